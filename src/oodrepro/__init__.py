@@ -1,0 +1,1 @@
+"""A reproducibility benchmark for Deep Verifier Networks and the variational Dirichlet method."""

@@ -1,0 +1,27 @@
+"""The unit of the benchmark: one method, on one classifier, against one set of negatives."""
+
+from typing import NamedTuple
+
+ATTACKS = ("fgsm", "bim", "deepfool", "cw")
+# Suffixes of an attack's name that hold the same negatives against other positives.
+ALL_POSITIVES = "_all_positives"
+NOISY_TWINS = "_noisy_twins"
+
+CAPTIONER = "show_attend_tell"
+# The control of caption verification: test images, each with another image's caption.
+MISMATCHED_CAPTIONS = "mismatched_captions"
+
+
+class Cell(NamedTuple):
+    """The first five columns of `metrics.csv`.
+
+    `validation` names what tuned the method: `ood` (the validation images of the same
+    negatives), `adversarial` (FGSM examples) or `none`. A cell with an empty `negative` and
+    `validation` stands for the accuracy of the method's classifier.
+    """
+
+    in_dist: str
+    backbone: str
+    negative: str
+    method: str
+    validation: str

@@ -1,0 +1,40 @@
+"""Settings of the adversarial sets. Step sizes are in [0, 1] pixel units."""
+
+from typing import Annotated
+
+from pydantic import Field, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from oodrepro.config.base import Section
+
+AttackStep = Annotated[float, Field(gt=0, le=1)]
+
+
+class Fgsm(Section):
+    step: AttackStep = 0.05
+
+
+class Bim(Section):
+    step: AttackStep = 0.01
+    steps: PositiveInt = 5
+
+
+class DeepFool(Section):
+    steps: PositiveInt = 50
+    overshoot: NonNegativeFloat = 0.02
+
+
+class CarliniWagner(Section):
+    c: PositiveFloat = 1
+    steps: PositiveInt = 100
+    learning_rate: PositiveFloat = 0.01
+    # The early stop sums over a batch, so this is part of the experiment.
+    batch_size: PositiveInt = 100
+
+
+class Attacks(Section):
+    # How many of the test images are attacked. `None` means all.
+    images: Annotated[int, Field(ge=20)] | None = None
+    fgsm: Fgsm = Fgsm()
+    bim: Bim = Bim()
+    deepfool: DeepFool = DeepFool()
+    cw: CarliniWagner = CarliniWagner()

@@ -1,0 +1,48 @@
+"""The building blocks of the settings."""
+
+from typing import Annotated, Literal
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+)
+
+Share = Annotated[float, Field(gt=0, lt=1)]
+PixelStep = Annotated[float, Field(ge=0, le=1)]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Recipe(Section):
+    """How large a network is, and how it is trained."""
+
+    width: Annotated[float, Field(gt=0, le=8)] = 1.0
+    epochs: PositiveInt
+    batch_size: Annotated[int, Field(ge=2)] = 128
+    optimiser: Literal["sgd", "nesterov", "adam"] = "nesterov"
+    learning_rate: PositiveFloat = 0.1
+    schedule: Literal["steps", "one_cycle"] = "steps"
+    # Shares of the run after which `steps` divides the rate by `divisor`.
+    milestones: tuple[Share, ...] = ()
+    divisor: PositiveFloat = 10
+    weight_decay: NonNegativeFloat = 0
+    clip_norm: PositiveFloat | None = None
+    shift: Annotated[int, Field(ge=0, le=16)] = 0
+    flip: bool = False
+    cutout: NonNegativeInt = 0
+
+
+class Splits(Section):
+    """How many images serve each purpose. `None` means all that are left."""
+
+    held_out: Annotated[int, Field(ge=20)] = 2500
+    train: Annotated[int, Field(ge=20)] | None = None
+    validation: Annotated[int, Field(ge=20)] = 1000
+    test: Annotated[int, Field(ge=20)] | None = None

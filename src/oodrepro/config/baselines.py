@@ -1,0 +1,63 @@
+"""Settings of the baselines. Step sizes are in [0, 1] pixel units."""
+
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
+
+from oodrepro.config.base import PixelStep, Section, Share
+
+NotEmpty = Field(min_length=1)
+
+
+class Odin(Section):
+    temperatures: Annotated[tuple[PositiveFloat, ...], NotEmpty] = (1, 10, 100, 1000)
+    steps: Annotated[tuple[PixelStep, ...], NotEmpty] = (
+        *(0, 0.0005, 0.001, 0.0014, 0.002, 0.0024),
+        *(0.005, 0.01, 0.05, 0.1, 0.2),
+    )
+
+
+class SteppedAccuracy(Section):
+    """The input step under which DVN's Table 4 reports the classifier's error."""
+
+    temperature: PositiveFloat = 1000
+    step: PixelStep = 0.0014
+
+
+class Mahalanobis(Section):
+    steps: Annotated[tuple[PixelStep, ...], NotEmpty] = (0, 0.0005, 0.001, 0.0014, 0.002, 0.005, 0.01)
+
+
+class Lid(Section):
+    references: PositiveInt = 100
+    neighbours: Annotated[tuple[Annotated[int, Field(ge=2)], ...], NotEmpty] = tuple(range(10, 100, 10))
+
+    @model_validator(mode="after")
+    def _enough_references(self) -> "Lid":
+        if max(self.neighbours) > self.references:
+            raise ValueError("neighbours must not exceed references")
+        return self
+
+
+class KernelDensity(Section):
+    # Multiples of the median distance between training images of one class.
+    bandwidths: Annotated[tuple[PositiveFloat, ...], NotEmpty] = (0.05, 0.1, 0.2, 0.5, 1)
+
+
+class McDropout(Section):
+    passes: PositiveInt = 100
+    dropout: Share = 0.5
+
+
+class LearnedConfidence(Section):
+    budget: PositiveFloat = 0.3
+    initial_weight: PositiveFloat = 0.1
+    step: PixelStep = 0.00025
+    cutout: NonNegativeInt = 16
+    cutout_svhn: NonNegativeInt = 20
+
+
+class Semantic(Section):
+    # One text file per head, in the GloVe or word2vec format. Empty means the shipped table.
+    word_vectors: tuple[Path, ...] = ()

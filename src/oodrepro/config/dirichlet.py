@@ -1,0 +1,37 @@
+"""Settings of the variational Dirichlet framework."""
+
+from typing import Literal
+
+from pydantic import NonNegativeFloat, NonNegativeInt
+
+from oodrepro.config.base import PixelStep, Section, Share
+
+Prior = Literal["ground_truth", "prediction", "uniform", "none", "released"]
+Smoothing = Literal[
+    "log1p", "sqrt", "cbrt", "identity", "square", "sigmoid", "softsign", "released"
+]
+
+
+class DirichletLoss(Section):
+    prior: Prior = "ground_truth"
+    eta: NonNegativeFloat = 0.01
+
+
+class DirichletScore(Section):
+    smoothing: Smoothing = "log1p"
+    # The paper's 0.01, read as a step on normalised pixels.
+    step: PixelStep = 0.0025
+
+
+class Released(Section):
+    """Where the first author's code differs from the text, beyond its prior and smoothing."""
+
+    step: PixelStep = 0.00125
+    cutout: NonNegativeInt = 16
+    dropout: Share = 0.5
+
+
+class Dirichlet(Section):
+    loss: DirichletLoss = DirichletLoss()
+    score: DirichletScore = DirichletScore()
+    released: Released = Released()

@@ -1,0 +1,59 @@
+"""Settings of Deep Verifier Networks."""
+
+from typing import Literal
+
+from pydantic import NonNegativeFloat, PositiveInt
+
+from oodrepro.config.base import Recipe, Section, Share
+
+
+def adam(epochs: int, learning_rate: float = 1e-3, **others: float) -> Recipe:
+    return Recipe.model_validate(
+        {"optimiser": "adam", "schedule": "one_cycle"}
+        | {"epochs": epochs, "learning_rate": learning_rate, **others}
+    )
+
+
+class DvnNetwork(Section):
+    latent: PositiveInt = 128
+    likelihood: Literal["unit_gaussian", "learned_variance", "bernoulli"] = "unit_gaussian"
+    # The paper's lambda.
+    information_weight: NonNegativeFloat = 10
+    encoder_sees_label: bool = False
+    # Hidden units of the critic T and of the discriminator D_z.
+    critic_width: PositiveInt = 256
+    # D_z is trained once the encoder is final.
+    prior_recipe: Recipe = adam(10, batch_size=256)
+
+
+class DvnScore(Section):
+    samples: PositiveInt = 100
+    prior: Literal["aggregate", "gaussian"] = "aggregate"
+    # The share of held-out images that the threshold keeps.
+    keep: Share = 0.95
+
+
+class Dvn(Section):
+    recipe: Recipe = adam(100)
+    network: DvnNetwork = DvnNetwork()
+    score: DvnScore = DvnScore()
+
+
+class GlowNetwork(Section):
+    levels: Literal[1, 2, 3, 4] = 3
+    depth: PositiveInt = 32
+
+
+class Glow(Section):
+    recipe: Recipe = adam(100, batch_size=64, clip_norm=50)
+    network: GlowNetwork = GlowNetwork()
+
+
+class PixelCnnNetwork(Section):
+    layers: PositiveInt = 15
+    mixtures: PositiveInt = 5
+
+
+class PixelCnn(Section):
+    recipe: Recipe = adam(100, batch_size=64, clip_norm=5)
+    network: PixelCnnNetwork = PixelCnnNetwork()

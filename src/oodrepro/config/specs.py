@@ -1,0 +1,48 @@
+"""What one network, attack or detector is made from: only the settings that it depends on."""
+
+import pkgutil
+from typing import Any
+
+from oodrepro.config.base import Recipe, Section, Splits
+from oodrepro.storage import digest
+
+
+class Spec(Section):
+    @property
+    def key(self) -> str:
+        return digest(self.model_dump(mode="json"))
+
+
+class NetworkSpec(Spec):
+    name: str
+    in_dist: str
+    # Empty for a verifier, which serves every classifier of its data set.
+    backbone: str
+    seed: int
+    # `module:Class` of an `Objective`.
+    objective: str
+    recipe: Recipe
+    options: dict[str, Any] = {}
+    held_out: int
+    train: int | None = None
+
+
+class AttackSpec(Spec):
+    name: str
+    classifier: NetworkSpec
+    settings: dict[str, Any]
+    splits: Splits
+    images: int | None
+
+
+class MethodSpec(Spec):
+    name: str
+    # `module:Class` of a `Detector`.
+    detector: str
+    settings: dict[str, Any]
+    verifier: NetworkSpec | None = None
+
+
+def resolve(address: str) -> Any:
+    """The class at `module:Class`. Specs hold addresses so that planning imports no torch."""
+    return pkgutil.resolve_name(address)

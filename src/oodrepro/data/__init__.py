@@ -1,0 +1,1 @@
+"""Image sets: the catalogue, downloads, readers and splits."""

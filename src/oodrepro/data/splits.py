@@ -1,0 +1,38 @@
+"""Which images train, calibrate, tune and test. No split depends on the run's seed."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oodrepro.errors import UserError
+
+Indices = NDArray[np.int64]
+
+
+def _shuffled(count: int) -> Indices:
+    # NumPy freezes the legacy generator's stream, so every release draws the same images.
+    return np.random.RandomState(0).permutation(count)
+
+
+def _require_more(count: int, reserved: int, name: str, key: str) -> None:
+    if count < reserved + 2:
+        raise UserError(
+            f"{name} has {count} images, which leaves too few after the {reserved} of "
+            f"splits.{key}. Lower that setting, or supply the whole set."
+        )
+
+
+def train_and_held_out(
+    name: str, count: int, held_out: int, train: int | None
+) -> tuple[Indices, Indices]:
+    """Split a training set. No network trains on the held-out slice: it sets thresholds."""
+    _require_more(count, held_out, name, "held_out")
+    order = _shuffled(count)
+    return order[held_out:][:train], order[:held_out]
+
+
+def validation_and_test(
+    name: str, count: int, validation: int, test: int | None
+) -> tuple[Indices, Indices]:
+    """Split a test set. The first images tune the baselines, and no method is tested on them."""
+    _require_more(count, validation, name, "validation")
+    return np.arange(validation), validation + _shuffled(count - validation)[:test]

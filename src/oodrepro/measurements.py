@@ -1,0 +1,137 @@
+"""Per-image scores on disk: the waist between the models and everything that is rendered.
+
+Each cell and seed is one file under `measurements/`. Scores of the clean images, which many cells
+share, sit beside it in a file named after its contents. So folders merge by copying.
+"""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oodrepro.cells import ALL_POSITIVES, NOISY_TWINS, Cell
+from oodrepro.errors import UserError
+from oodrepro.provenance import Environment, Provenance, Record
+from oodrepro.storage import fingerprint, load_arrays, load_header, save_arrays
+
+Scores = NDArray[np.float64]
+
+# Bin edges, in log10, of the Dirichlet concentrations that a measurement's details count.
+CONCENTRATION_EDGES = np.linspace(-6, 14, 201)
+
+_CLEAN_PREFIX = "clean."
+_DROPPED_BITS = 28
+
+
+class Description(Record):
+    cell: Cell
+    seed: int
+    # Equal keys mean equal settings, weights and data.
+    key: str
+    provenance: Provenance
+    environment: Environment
+    # Percentages that need no scores, by metric name: `test_accuracy` and `test_error`.
+    values: dict[str, float] = {}
+    # What the detector chose or found, such as `step` or `threshold`.
+    details: dict[str, Any] = {}
+
+
+@dataclass(frozen=True)
+class Detection:
+    """The scores of one cell. Larger means more in-distribution."""
+
+    clean: Scores
+    # Whether the classifier got each clean image right.
+    correct: NDArray[np.bool_]
+    negative: Scores
+    # For an attack: a noisy twin of each of the first correctly classified images.
+    twins: Scores | None = None
+
+
+@dataclass(frozen=True)
+class Measurement:
+    description: Description
+    detection: Detection | None = None
+
+    def pairs(self) -> dict[Cell, tuple[Scores, Scores]]:
+        """Positive and negative scores by cell. An attack has three sets of positives."""
+        cell, scores = self.description.cell, self.detection
+        if scores is None:
+            return {}
+        if scores.twins is None:
+            return {cell: (scores.clean, scores.negative)}
+        filtered = scores.clean[scores.correct]
+        positives = {
+            "": filtered,
+            ALL_POSITIVES: scores.clean,
+            NOISY_TWINS: np.concatenate([filtered[: len(scores.twins)], scores.twins]),
+        }
+        return {
+            cell._replace(negative=cell.negative + suffix): (positive, scores.negative)
+            for suffix, positive in positives.items()
+        }
+
+
+def pack(scores: Scores) -> NDArray[np.uint8]:
+    """Round to 25 significant bits, and group the bytes by rank so that they compress.
+
+    That is finer than float32, in the same space, and keeps the range of float64.
+    """
+    bits = np.ascontiguousarray(scores, "<f8").view("<u8")
+    rounded = (bits + (1 << (_DROPPED_BITS - 1))) >> _DROPPED_BITS << _DROPPED_BITS
+    return np.ascontiguousarray(rounded.view(np.uint8).reshape(-1, 8).T)
+
+
+def unpack(planes: NDArray[np.uint8]) -> Scores:
+    return np.ascontiguousarray(planes.T).view("<f8").ravel()
+
+
+def measurement_path(root: Path, cell: Cell, seed: int) -> Path:
+    stem = f"{cell.negative}.{cell.validation}" if cell.negative else "accuracy"
+    folder = root / "measurements" / cell.in_dist / cell.backbone / cell.method
+    return folder / f"{stem}.seed{seed}.npz"
+
+
+def measurement_paths(root: Path) -> list[Path]:
+    return sorted((root / "measurements").glob("*/*/*/*.seed*.npz"))
+
+
+def save_measurement(root: Path, measurement: Measurement) -> None:
+    description, scores = measurement.description, measurement.detection
+    path = measurement_path(root, description.cell, description.seed)
+    header, arrays = description.model_dump(), {}
+    if scores is not None:
+        clean = {"scores": pack(scores.clean), "correct": scores.correct}
+        header["clean"] = f"{_CLEAN_PREFIX}{fingerprint(*clean.values())}.npz"
+        save_arrays(path.with_name(header["clean"]), {}, clean, compress=True)
+        arrays["negative"] = pack(scores.negative)
+        if scores.twins is not None:
+            arrays["twins"] = pack(scores.twins)
+    save_arrays(path, header, arrays, compress=True)
+
+
+def load_measurement(path: Path) -> Measurement:
+    header, arrays = load_arrays(path)
+    if "clean" not in header:
+        return Measurement(Description(**header))
+    clean_path = path.with_name(header.pop("clean"))
+    if not clean_path.exists():
+        raise UserError(f"{path} needs {clean_path.name} beside it. Copy its whole folder.")
+    clean = load_arrays(clean_path)[1]
+    twins = unpack(arrays["twins"]) if "twins" in arrays else None
+    scores = Detection(unpack(clean["scores"]), clean["correct"], unpack(arrays["negative"]), twins)
+    return Measurement(Description(**header), scores)
+
+
+def load_measurements(root: Path) -> list[Measurement]:
+    return [load_measurement(path) for path in measurement_paths(root)]
+
+
+def remove_unused_clean_scores(folder: Path) -> None:
+    """Delete the clean scores that replaced measurements left behind."""
+    used = {load_header(path).get("clean") for path in folder.glob("*.seed*.npz")}
+    for path in folder.glob(f"{_CLEAN_PREFIX}*.npz"):
+        if path.name not in used:
+            path.unlink()

@@ -1,0 +1,69 @@
+"""What every classifier has in common."""
+
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import torch
+from torch import Tensor, nn
+
+
+def scaled(channels: int, width: float) -> int:
+    """The channel count of a layer in a network `width` times as wide as published."""
+    return max(2, round(channels * width))
+
+
+def pool(feature_map: Tensor) -> Tensor:
+    return feature_map.mean(dim=(2, 3))
+
+
+class Normalise(nn.Module):
+    """Standardises colours inside the model, so that attacks and input steps see [0, 1] pixels."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("mean", torch.full((3, 1, 1), 0.5))
+        self.register_buffer("deviation", torch.full((3, 1, 1), 0.25))
+
+    def fit(self, images: Tensor) -> None:
+        deviation, mean = torch.std_mean(images, dim=(0, 2, 3))
+        self.mean.copy_(mean.view(3, 1, 1))
+        self.deviation.copy_(deviation.clamp_min(1 / 255).view(3, 1, 1))
+
+    def forward(self, images: Tensor) -> Tensor:
+        return (images - self.mean) / self.deviation
+
+
+class Backbone(nn.Module):
+    """A chain of stages and a head. Feature detectors read the output of each stage."""
+
+    def __init__(self, stages: Sequence[nn.Module], features: int, classes: int) -> None:
+        super().__init__()
+        self.features = features
+        self.normalise = Normalise()
+        self.stages = nn.ModuleList(stages)
+        self.head: nn.Module = nn.Linear(features, classes)
+        for module in self.stages.modules():
+            if isinstance(module, nn.Conv2d):
+                nn.init.kaiming_uniform_(module.weight, nonlinearity="linear")
+
+    def feature_maps(self, images: Tensor) -> Iterator[Tensor]:
+        """Each stage's output, computed only when it is asked for."""
+        x = self.normalise(images)
+        for stage in self.stages:
+            x = stage(x)
+            yield x
+
+    def stage_features(self, images: Tensor, stage: int) -> Tensor:
+        """The spatial mean of one stage's output. Later stages do not run."""
+        return pool(next(islice(self.feature_maps(images), stage, None)))
+
+    def embed(self, images: Tensor) -> Tensor:
+        """The last hidden layer."""
+        return self.stage_features(images, len(self.stages) - 1)
+
+    def forward(self, images: Tensor) -> Tensor:
+        logits: Tensor = self.head(self.embed(images))
+        return logits

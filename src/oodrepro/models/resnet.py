@@ -1,0 +1,47 @@
+"""ResNet (He et al., 2016) for 32x32 images: a 3x3 stem and no first pooling."""
+
+from collections.abc import Sequence
+
+from torch import Tensor, nn
+
+from oodrepro.models.backbone import Backbone, scaled
+
+
+def _convolution(inputs: int, outputs: int, kernel: int, stride: int = 1) -> list[nn.Module]:
+    return [
+        nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False),
+        nn.BatchNorm2d(outputs),
+    ]
+
+
+class BasicBlock(nn.Module):
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__()
+        self.residual = nn.Sequential(
+            *_convolution(inputs, outputs, 3, stride),
+            nn.ReLU(inplace=True),
+            *_convolution(outputs, outputs, 3),
+        )
+        # Each block starts as the identity, which a deep network needs on a short schedule.
+        nn.init.zeros_(self.residual[-1].get_parameter("weight"))
+        reshapes = stride != 1 or inputs != outputs
+        self.shortcut = nn.Sequential(*_convolution(inputs, outputs, 1, stride) if reshapes else [])
+
+    def forward(self, x: Tensor) -> Tensor:
+        total: Tensor = self.residual(x).add_(self.shortcut(x))
+        return total.relu_()
+
+
+class ResNet(Backbone):
+    """Its stages are the stem and the four groups of blocks."""
+
+    def __init__(self, classes: int, width: float, *, blocks: Sequence[int]) -> None:
+        channels = scaled(64, width)
+        stages = [nn.Sequential(*_convolution(3, channels, 3), nn.ReLU(inplace=True))]
+        for group, count in enumerate(blocks):
+            outputs = scaled(64 * 2**group, width)
+            first = BasicBlock(channels, outputs, stride=2 if group else 1)
+            others = (BasicBlock(outputs, outputs, stride=1) for _ in range(count - 1))
+            stages.append(nn.Sequential(first, *others))
+            channels = outputs
+        super().__init__(stages, channels, classes)

@@ -1,0 +1,25 @@
+"""VGG13 (Simonyan and Zisserman, 2015) for 32x32 images, with batch normalisation."""
+
+from torch import nn
+
+from oodrepro.models.backbone import Backbone, scaled
+
+
+class VGG13(Backbone):
+    """Five stages of two convolutions and a pooling."""
+
+    def __init__(self, classes: int, width: float) -> None:
+        stages = []
+        channels = 3
+        for published in (64, 128, 256, 512, 512):
+            outputs = scaled(published, width)
+            layers: list[nn.Module] = []
+            for inputs in (channels, outputs):
+                layers += [
+                    nn.Conv2d(inputs, outputs, 3, padding=1, bias=False),
+                    nn.BatchNorm2d(outputs),
+                    nn.ReLU(inplace=True),
+                ]
+            stages.append(nn.Sequential(*layers, nn.MaxPool2d(2)))
+            channels = outputs
+        super().__init__(stages, channels, classes)

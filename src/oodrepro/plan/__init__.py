@@ -1,0 +1,1 @@
+"""From the cells asked for to the jobs that measure them. Imports no torch."""

@@ -1,0 +1,80 @@
+"""The device, the precision, and images as tensors."""
+
+from collections.abc import Callable, Iterator
+from importlib.metadata import version
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from oodrepro.errors import UserError
+from oodrepro.provenance import Environment
+
+_LIBRARIES = ("oodrepro", "torch", "torchattacks", "numpy", "scikit-learn")
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name == "cuda" and not torch.cuda.is_available():
+        raise UserError("device is 'cuda', but torch finds no GPU. Set device=cpu or device=auto.")
+    return torch.device(name)
+
+
+def has_native_bfloat16(device: torch.device) -> bool:
+    """Emulated bfloat16 is slower than float32, so only the hardware's own counts."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+
+
+def environment(device: torch.device, *, bfloat16: bool = False) -> Environment:
+    on_gpu = device.type == "cuda"
+    processor = f"cpu ({torch.backends.cpu.get_cpu_capability()})"
+    return Environment(
+        device=torch.cuda.get_device_name(device) if on_gpu else processor,
+        precision="bfloat16" if bfloat16 else "float32",
+        threads=torch.get_num_threads(),
+        versions={library: version(library) for library in _LIBRARIES},
+    )
+
+
+def as_tensor(images: NDArray[np.uint8]) -> Tensor:
+    """N x H x W x 3 bytes as an N x 3 x H x W tensor of bytes, channels-last and not copied."""
+    return torch.from_numpy(images).permute(0, 3, 1, 2)
+
+
+def as_input(batch: Tensor) -> Tensor:
+    """What a network reads: bytes become floats in [0, 1], and images are channels-last."""
+    if batch.dtype == torch.uint8:
+        batch = batch.float().div_(255)
+    return batch.contiguous(memory_format=torch.channels_last) if batch.ndim == 4 else batch
+
+
+def batch_size(device: torch.device) -> int:
+    """Images per inference pass: a CPU is fastest while the activations fit its cache."""
+    return 1000 if device.type == "cuda" else 100
+
+
+def batches(
+    device: torch.device, images: Tensor, *others: Tensor, size: int | None = None
+) -> Iterator[tuple[Tensor, ...]]:
+    """Matching slices of images and of any other per-image tensors, on the device."""
+    size = size or batch_size(device)
+    for start in range(0, len(images), size):
+        first, *rest = (tensor[start : start + size].to(device) for tensor in (images, *others))
+        yield as_input(first), *rest
+
+
+def map_batches(
+    function: Callable[..., Tensor],
+    device: torch.device,
+    images: Tensor,
+    *others: Tensor,
+    size: int | None = None,
+) -> Tensor:
+    """Apply `function` batch by batch, without gradients, and join the results on the host."""
+    with torch.no_grad():
+        parts = [function(*batch).cpu() for batch in batches(device, images, *others, size=size)]
+    return torch.cat(parts)

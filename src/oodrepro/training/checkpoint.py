@@ -1,0 +1,50 @@
+"""The state of an unfinished training run."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+from torch import nn
+
+from oodrepro.storage import DamagedFileError
+from oodrepro.training.weights import load_tensors, save_tensors
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    """A side file that is resumed only under the same `key`: the same settings and data."""
+
+    path: Path
+    key: str
+
+    def save(self, model: nn.Module, optimiser: torch.optim.Optimizer, losses: list[float]) -> None:
+        tensors = {f"model/{name}": value for name, value in model.state_dict().items()}
+        for name, parameter in model.named_parameters():
+            for slot, value in optimiser.state[parameter].items():
+                tensors[f"{slot}/{name}"] = value
+        save_tensors(self.path, {"key": self.key, "losses": losses}, tensors)
+
+    def restore(self, model: nn.Module, optimiser: torch.optim.Optimizer) -> list[float]:
+        """Load the last finished epoch, if there is one, and return each epoch's loss so far."""
+        if not self.path.exists():
+            return []
+        try:
+            header, tensors = load_tensors(self.path)
+        except DamagedFileError:
+            logger.warning("%s is damaged; training starts again", self.path)
+            return []
+        if header["key"] != self.key:
+            return []
+        model.load_state_dict({name: tensors.pop(f"model/{name}") for name in model.state_dict()})
+        for address, value in tensors.items():
+            slot, name = address.split("/")
+            parameter = model.get_parameter(name)
+            # Fused optimisers walk raw memory, so their state needs the parameter's layout.
+            like = parameter if slot != "step" else value.to(parameter.device)
+            optimiser.state[parameter][slot] = torch.empty_like(like).copy_(value)
+        losses: list[float] = header["losses"]
+        logger.info("resuming after epoch %d", len(losses))
+        return losses

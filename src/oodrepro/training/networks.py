@@ -1,0 +1,30 @@
+"""Building a network from its spec, and storing it with the record of its training."""
+
+from pathlib import Path
+
+import torch
+
+from oodrepro.config.specs import NetworkSpec, resolve
+from oodrepro.provenance import NetworkRecord
+from oodrepro.training.objective import Objective
+from oodrepro.training.weights import load_tensors, save_tensors
+
+
+def build_network(spec: NetworkSpec, classes: int, device: torch.device) -> Objective:
+    torch.manual_seed(spec.seed)
+    network: Objective = resolve(spec.objective)(spec, classes)
+    network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network
+
+
+def save_network(path: Path, network: Objective, record: NetworkRecord) -> None:
+    header = {"spec": network.spec.model_dump(mode="json"), "record": record.model_dump()}
+    save_tensors(path, header, network.state_dict())
+
+
+def load_network(path: Path, device: torch.device) -> Objective:
+    """The stored network, frozen and in evaluation mode."""
+    header, tensors = load_tensors(path)
+    network = build_network(NetworkSpec(**header["spec"]), header["record"]["classes"], device)
+    network.load_state_dict(tensors)
+    return network.eval().requires_grad_(False)
