@@ -1,0 +1,11 @@
+"""Every table and figure by name. The workflow derives its jobs from their cells."""
+
+from oodrepro.papers.dirichlet_tables import DIRICHLET_TABLES
+from oodrepro.papers.dvn_tables import DVN_TABLES
+from oodrepro.papers.figures import FIGURES, Figure
+from oodrepro.papers.table import Table
+
+Artefact = Table | Figure
+
+_ALL: tuple[Artefact, ...] = (*DVN_TABLES, *DIRICHLET_TABLES, *FIGURES)
+ARTEFACTS = {artefact.name: artefact for artefact in _ALL}

@@ -1,0 +1,80 @@
+"""Tables 1-4 of the variational Dirichlet framework."""
+
+from oodrepro.papers.names import METHODS, METRICS
+from oodrepro.papers.published import measured_cell
+from oodrepro.papers.table import Column, Entry, InDist, Negative, Numbers, Row, Table
+
+_OURS = ("dirichlet", "dirichlet_released")
+_NEGATIVES = ("isun", "lsun_resize", "tinyimagenet_resize")
+_METRICS = ("fpr_at_tpr95", "detection_error", "auroc", "aupr_in", "aupr_out")
+_RELEASED = (
+    f"{METHODS['dirichlet_released']} is not in the paper: "
+    "it follows the first author's code where that differs from the text."
+)
+
+
+def _table1() -> Table:
+    families = ("VGG13", "WideResNet", "ResNet-18")
+    backbones = {
+        "cifar10": ("vgg13", None, "resnet18"),
+        "cifar100": (None, "wrn28_10", None),
+        "svhn": ("vgg13", "wrn16_8", None),
+    }
+    methods = ("cross_entropy", *_OURS)
+
+    def accuracy(in_dist: str, backbone: str | None, method: str) -> Entry:
+        if backbone is None:
+            return "-"
+        cell = measured_cell(in_dist, backbone, "", method)
+        baseline = cell._replace(method="cross_entropy") if method in _OURS else None
+        return Numbers((cell,), "test_accuracy", baseline)
+
+    return Table(
+        "dirichlet_table1",
+        "Dirichlet, Table 1. Classification accuracy, and its difference from cross-entropy's.",
+        (Column("Data set"), *(Column(name, METHODS[m]) for m in methods for name in families)),
+        tuple(
+            (InDist(in_dist), *(accuracy(in_dist, name, m) for m in methods for name in names))
+            for in_dist, names in backbones.items()
+        ),
+        notes=(_RELEASED,),
+    )
+
+
+def _detection(number: int, subject: str, baselines: dict[InDist, tuple[str, ...]]) -> Table:
+    def row(model: InDist, negative: str, method: str) -> Row:
+        cell = measured_cell(model.name, model.backbone, negative, method)
+        numbers = (Numbers((cell,), metric) for metric in _METRICS)
+        return (model, Negative(negative), METHODS[method], *numbers)
+
+    return Table(
+        f"dirichlet_table{number}",
+        f"Dirichlet, Table {number}. OOD detection with {subject}.",
+        tuple(map(Column, ("Model", "OOD", "Method", *(METRICS[m] for m in _METRICS)))),
+        tuple(
+            row(model, negative, method)
+            for model, others in baselines.items()
+            for negative in _NEGATIVES
+            for method in ("msp", "odin", *others, *_OURS)
+        ),
+        notes=("MSP is the paper's Baseline. ODIN is tuned on OOD samples.", _RELEASED),
+    )
+
+
+DIRICHLET_TABLES = (
+    _table1(),
+    _detection(
+        2,
+        "VGG13",
+        {
+            InDist("cifar10", "vgg13"): ("mc_dropout", "learned_confidence"),
+            InDist("svhn", "vgg13"): ("learned_confidence",),
+        },
+    ),
+    _detection(
+        3,
+        "ResNet-18 and WideResNet-16-8",
+        {InDist("cifar10", "resnet18"): ("semantic",), InDist("svhn", "wrn16_8"): ()},
+    ),
+    _detection(4, "WideResNet-28-10", {InDist("cifar100", "wrn28_10"): ("semantic",)}),
+)

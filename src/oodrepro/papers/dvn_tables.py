@@ -1,0 +1,166 @@
+"""Tables 2-8 of Deep Verifier Networks."""
+
+from oodrepro.cells import CAPTIONER, MISMATCHED_CAPTIONS, Cell
+from oodrepro.papers.names import BACKBONES, METHODS, METRICS
+from oodrepro.papers.published import measured_cell
+from oodrepro.papers.table import Column, InDist, Negative, Numbers, Row, Table
+
+_BACKBONES = ("densenet100", "resnet34")
+_NEGATIVES = {
+    "cifar10": ("svhn", "tinyimagenet_resize", "lsun_resize"),
+    "cifar100": ("svhn", "tinyimagenet_resize", "lsun_resize"),
+    "svhn": ("cifar10", "tinyimagenet_resize", "lsun_resize"),
+}
+_METRICS = ("tnr_at_tpr95", "auroc", "detection_accuracy")
+
+
+def _table2() -> Table:
+    methods = ("odin", "mahalanobis", "dvn", "dvn_glow", "dvn_pixelcnn")
+    halves = {
+        "ood": "Validation on OOD samples",
+        "adversarial": "Validation on adversarial samples",
+    }
+    columns = [("ood", m) for m in _METRICS] + [("adversarial", m) for m in _METRICS[:2]]
+
+    def row(in_dist: str, backbone: str, negative: str) -> Row:
+        numbers = (
+            Numbers(
+                tuple(measured_cell(in_dist, backbone, negative, m, half) for m in methods), metric
+            )
+            for half, metric in columns
+        )
+        return (InDist(in_dist, backbone), Negative(negative), *numbers)
+
+    return Table(
+        "dvn_table2",
+        "DVN, Table 2. OOD verification of image classification under two validation set-ups. "
+        f"Each entry reads {' / '.join(METHODS[method] for method in methods)}.",
+        (
+            Column("In-distribution"),
+            Column("OOD"),
+            *(Column(METRICS[metric], halves[half]) for half, metric in columns),
+        ),
+        tuple(
+            row(in_dist, backbone, negative)
+            for backbone in _BACKBONES
+            for in_dist, negatives in _NEGATIVES.items()
+            for negative in negatives
+        ),
+        notes=(
+            "SUF is the Mahalanobis detector.",
+            "The three verifiers use no validation set, so one measurement fills both halves.",
+        ),
+    )
+
+
+def _table3() -> Table:
+    attacks = {"deepfool": "DeepFool", "cw": "CW", "bim": "BIM"}
+    # Each method's negative samples, and whether it pre-processes its input.
+    methods = {
+        "kd_pu": ("FGSM", "-"),
+        "lid": ("FGSM", "-"),
+        "mahalanobis": ("FGSM", "Yes"),
+        "dvn": ("-", "-"),
+    }
+    titles = ("Data set", "Method", "Negative sample", "Pre-processing", *attacks.values())
+
+    def half(in_dist: str, backbone: str, method: str) -> Row:
+        cells = (measured_cell(in_dist, backbone, a, method, "adversarial") for a in attacks)
+        numbers = (Numbers((cell,), "auroc") for cell in cells)
+        return (InDist(in_dist), METHODS[method], *methods[method], *numbers)
+
+    return Table(
+        "dvn_table3",
+        "DVN, Table 3. AUROC of detecting adversarial examples.",
+        tuple(Column(title, BACKBONES[backbone]) for backbone in _BACKBONES for title in titles),
+        tuple(
+            tuple(entry for backbone in _BACKBONES for entry in half(in_dist, backbone, method))
+            for in_dist in _NEGATIVES
+            for method in methods
+        ),
+        notes=("SUF is the Mahalanobis detector.",),
+        decimals=2,
+    )
+
+
+def _table4() -> Table:
+    sets = ("cifar10", "cifar100")
+    methods = {
+        "odin_mahalanobis": "ODIN/SUF (with the input step)",
+        "cross_entropy": "DenseNet/DVN (without it)",
+    }
+
+    def error(in_dist: str, method: str) -> Numbers:
+        return Numbers((measured_cell(in_dist, "densenet100", "", method),), "test_error")
+
+    return Table(
+        "dvn_table4",
+        "DVN, Table 4. Test error of DenseNet-100.",
+        (Column("Method"), *(Column(InDist(name)) for name in sets)),
+        tuple(
+            (title, *(error(name, method) for name in sets)) for method, title in methods.items()
+        ),
+        decimals=2,
+    )
+
+
+def _ablation(number: int, subject: str, heading: str, methods: dict[str, str]) -> Table:
+    def row(method: str, title: str) -> Row:
+        cell = measured_cell("cifar10", "resnet34", "svhn", method)
+        numbers = (Numbers((cell,), metric) for metric in _METRICS[:2])
+        return (InDist(cell.in_dist, cell.backbone), Negative(cell.negative), title, *numbers)
+
+    titles = ("In-distribution", "OOD", heading, *(METRICS[metric] for metric in _METRICS[:2]))
+    return Table(
+        f"dvn_table{number}",
+        f"DVN, Table {number}. {subject}",
+        tuple(map(Column, titles)),
+        tuple(row(method, title) for method, title in methods.items()),
+    )
+
+
+def _table8() -> Table:
+    def row(in_dist: str, negative: str) -> Row:
+        cell = Cell(in_dist, CAPTIONER, negative, "dvn", "none")
+        return (InDist(in_dist), Negative(negative), *(Numbers((cell,), m) for m in _METRICS))
+
+    return Table(
+        "dvn_table8",
+        "DVN, Table 8. OOD verification of image captioning.",
+        (Column("In-distribution"), Column("OOD"), *(Column(METRICS[m]) for m in _METRICS)),
+        tuple(
+            row(in_dist, negative)
+            for in_dist, other in (("flowers102", "cub200"), ("cub200", "flowers102"))
+            for negative in (other, "lsun", "coco", MISMATCHED_CAPTIONS)
+        ),
+        notes=(
+            "Mismatched captions is a control that the paper lacks: "
+            "the test images, each with another image's caption.",
+        ),
+    )
+
+
+DVN_TABLES = (
+    _table2(),
+    _table3(),
+    _table4(),
+    _ablation(
+        5,
+        "With and without disentangling y from z.",
+        "Disentangle",
+        {"dvn": "Yes", "dvn_no_disentanglement": "No"},
+    ),
+    _ablation(
+        6,
+        "With and without q(z) in place of the prior p(z).",
+        "q(z)",
+        {"dvn": "Yes", "dvn_gaussian_prior": "No"},
+    ),
+    _ablation(
+        7,
+        "With and without the label as an input of the encoder.",
+        "Encoder",
+        {"dvn": "q(z|x)", "dvn_label_encoder": "q(z|x,y)"},
+    ),
+    _table8(),
+)

@@ -1,0 +1,61 @@
+"""The numbers printed in the papers' tables, and the measurement that answers each."""
+
+import csv
+from functools import cache
+from importlib.resources import files
+from typing import NamedTuple
+
+from oodrepro.cells import Cell
+
+_TUNED_EITHER_WAY = ("odin", "mahalanobis")
+_TUNED_ON_FGSM = ("lid", "kd_pu")
+
+
+def measured_cell(
+    in_dist: str, backbone: str, negative: str, method: str, validation: str = ""
+) -> Cell:
+    """The cell that answers a printed one, whose `validation` may only be a column's heading."""
+    if not negative:
+        # DVN leaves the classifier untouched, so its error is the plain classifier's.
+        return Cell(in_dist, backbone, "", "cross_entropy" if method == "dvn" else method, "")
+    if method in _TUNED_EITHER_WAY:
+        tuned_on = validation or "ood"
+    else:
+        tuned_on = "adversarial" if method in _TUNED_ON_FGSM else "none"
+    return Cell(in_dist, backbone, negative, method, tuned_on)
+
+
+class Published(NamedTuple):
+    """One row of `published.csv`."""
+
+    paper: str
+    table: str
+    in_dist: str
+    backbone: str
+    negative: str
+    method: str
+    validation: str
+    metric: str
+    value: float
+
+    @property
+    def cell(self) -> Cell:
+        return measured_cell(
+            self.in_dist, self.backbone, self.negative, self.method, self.validation
+        )
+
+    @property
+    def artefact(self) -> str:
+        return f"{self.paper}_table{self.table}"
+
+
+KEY_COLUMNS = Published._fields[:-1]
+
+
+@cache
+def published() -> tuple[Published, ...]:
+    lines = files("oodrepro.papers").joinpath("published.csv").read_text("utf-8").splitlines()
+    return tuple(
+        Published._make([*(row[column] for column in KEY_COLUMNS), float(row["value"])])
+        for row in csv.DictReader(lines)
+    )
