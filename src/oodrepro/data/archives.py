@@ -1,0 +1,95 @@
+"""The files of a tar, a zip or a folder. Nothing is extracted, so nothing can be written astray."""
+
+import gzip
+import re
+import tarfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path, PurePath, PurePosixPath
+
+from oodrepro.data import limits
+from oodrepro.errors import UserError
+
+IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
+_SYSTEM_NAMES = {"__macosx", "@eadir", "desktop.ini", "thumbs.db"}
+_DAMAGE = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
+
+# A file's path, its size, and a function that reads it.
+_Member = tuple[PurePosixPath, int, Callable[[], bytes]]
+
+
+def is_image(path: PurePath) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def is_hidden(path: PurePath) -> bool:
+    return any(part.startswith(".") or part.lower() in _SYSTEM_NAMES for part in path.parts)
+
+
+def numeric_order(path: PurePath) -> tuple[list[str | int], str]:
+    """A sort key that puts `2.png` before `10.png`."""
+    pieces = re.split(r"([0-9]+)", path.as_posix())
+    return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], path.as_posix()
+
+
+def visible_files(folder: Path) -> Iterator[Path]:
+    return (p for p in folder.rglob("*") if p.is_file() and not is_hidden(p.relative_to(folder)))
+
+
+@dataclass(frozen=True)
+class Tree:
+    """A folder on disk, or the folder `inside` an archive. Paths are relative to that folder."""
+
+    path: Path
+    inside: str = ""
+
+    def read(
+        self, wanted: Callable[[PurePosixPath], bool]
+    ) -> Iterator[tuple[PurePosixPath, bytes]]:
+        """The wanted files in stored order, the only one in which a compressed tar reads fast."""
+        total = 0
+        try:
+            for count, (path, size, contents) in enumerate(self._members(), start=1):
+                limits.require_within(count, limits.MAX_FILES, "files", self.path)
+                if not path.is_relative_to(self.inside):
+                    continue
+                name = path.relative_to(self.inside)
+                if is_hidden(name) or not wanted(name):
+                    continue
+                total += size
+                limits.require_within(size, limits.MAX_MEMBER_BYTES, "bytes", self.describe(name))
+                limits.require_within(total, limits.MAX_UNPACKED_BYTES, "bytes", self.path)
+                yield name, contents()
+        except _DAMAGE as error:
+            raise UserError(f"{self.path} is damaged ({error}). Fetch it again.") from error
+
+    def describe(self, name: PurePath | str) -> str:
+        return str(self.path / self.inside / name)
+
+    def _members(self) -> Iterator[_Member]:
+        if self.path.is_dir():
+            return _folder_members(self.path)
+        return _zip_members(self.path) if self.path.suffix == ".zip" else _tar_members(self.path)
+
+
+def _folder_members(folder: Path) -> Iterator[_Member]:
+    for file in visible_files(folder):
+        yield PurePosixPath(*file.relative_to(folder).parts), file.stat().st_size, file.read_bytes
+
+
+def _zip_members(path: Path) -> Iterator[_Member]:
+    with zipfile.ZipFile(path) as archive:
+        for member in archive.infolist():
+            if not member.is_dir():
+                contents = partial(archive.read, member)
+                yield PurePosixPath(member.filename), member.file_size, contents
+
+
+def _tar_members(path: Path) -> Iterator[_Member]:
+    with tarfile.open(path, "r:gz") as archive:
+        for member in archive:
+            if member.isfile() and (file := archive.extractfile(member)):
+                yield PurePosixPath(member.name), member.size, file.read

@@ -1,0 +1,104 @@
+"""Where a set lies in `data_dir`, and what to tell a user who lacks it. No image is read."""
+
+import zipfile
+from pathlib import Path
+
+from oodrepro.data.archives import is_image, visible_files
+from oodrepro.data.catalogue import DataSet, OfficialFile, data_set
+from oodrepro.errors import UserError
+
+CAPTIONS_FOLDER = "text_c10"
+# The one set that is any folder of photographs, since the paper does not say which it used.
+SCENES = "lsun"
+
+
+def npz_path(name: str, split: str, data_dir: Path) -> Path:
+    return data_dir / name / f"{split}.npz"
+
+
+def captions_folder(name: str, data_dir: Path) -> Path:
+    return data_dir / name / CAPTIONS_FOLDER
+
+
+def official_files(entry: DataSet, split: str) -> list[OfficialFile]:
+    return [file for file in entry.files if file.split in (None, split)]
+
+
+def find_official(entry: DataSet, file: OfficialFile, data_dir: Path) -> Path | None:
+    """The file, or else the folder extracted from it. The file comes first: it can be checked."""
+    places = (data_dir / entry.name, data_dir / entry.torchvision_folder, data_dir)
+    found = [place / file.filename for place in places if (place / file.filename).is_file()]
+    if file.folder:
+        found += [place / file.folder for place in places if (place / file.folder).is_dir()]
+    return found[0] if found else None
+
+
+def has_scenes(name: str, data_dir: Path) -> bool:
+    return name == SCENES and any(map(is_image, visible_files(data_dir / name)))
+
+
+def local_files(name: str, split: str, data_dir: Path) -> list[Path]:
+    """The user's own `.npz` of a split, if there is one: when it changes, so do the results."""
+    path = npz_path(name, split, data_dir)
+    return [path] if path.is_file() else []
+
+
+def has_captions(name: str, split: str, data_dir: Path) -> bool:
+    """Whether the split will come with captions, once its images are there."""
+    entry = data_set(name)
+    if not entry.captioned:
+        return False
+    if (path := npz_path(name, split, data_dir)).is_file():
+        try:
+            with zipfile.ZipFile(path) as arrays:
+                return "captions.npy" in arrays.namelist()
+        except zipfile.BadZipFile as error:
+            raise UserError(f"{path} is not an .npz file. Save it with numpy.savez.") from error
+    return entry.generated or captions_folder(name, data_dir).is_dir()
+
+
+def is_available(name: str, split: str, data_dir: Path, *, captions: bool = False) -> bool:
+    """Whether the split can be had with no network."""
+    entry = data_set(name)
+    if split not in entry.sizes or (captions and not has_captions(name, split, data_dir)):
+        return False
+    if entry.generated or local_files(name, split, data_dir) or has_scenes(name, data_dir):
+        return True
+    files = official_files(entry, split)
+    return bool(files) and all(find_official(entry, file, data_dir) for file in files)
+
+
+def can_download(name: str, *, captions: bool = False) -> bool:
+    """Whether a download alone is enough. Captions are always fetched by hand."""
+    return bool(data_set(name).files) and not captions
+
+
+def is_obtainable(
+    name: str, split: str, data_dir: Path, *, offline: bool, captions: bool = False
+) -> bool:
+    """Whether `prepare` can give the split, counting downloaded images beside local captions."""
+    if captions and not has_captions(name, split, data_dir):
+        return False
+    downloadable = not offline and can_download(name) and split in data_set(name).sizes
+    return downloadable or is_available(name, split, data_dir)
+
+
+def how_to_get(name: str, data_dir: Path, *, captions: bool = False) -> str:
+    """The address of a set, and exactly where to put it."""
+    entry = data_set(name)
+    folder = data_dir / name
+    arrays = " and ".join(str(npz_path(name, split, data_dir)) for split in entry.sizes)
+    if entry.generated:
+        return f"{name} is generated, and needs no file."
+    if name == SCENES:
+        return f"Put full-size LSUN scene images in {folder}, or supply {arrays}."
+    if not entry.files:
+        return f"{name} has no download: supply {arrays}."
+    fetch = f"Download {' and '.join(file.url for file in entry.files)} into {folder}"
+    if captions and entry.captions_url:
+        return (
+            f"{fetch}, and copy the folder {CAPTIONS_FOLDER} of {entry.captions_url} to "
+            f"{captions_folder(name, data_dir)}. If {arrays} exists, it is read instead, "
+            "and must hold 'captions'."
+        )
+    return f"{fetch}, or supply {arrays}."
