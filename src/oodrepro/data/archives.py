@@ -66,6 +66,14 @@ class Tree:
         except _DAMAGE as error:
             raise UserError(f"{self.path} is damaged ({error}). Fetch it again.") from error
 
+    def read_one(self, name: str) -> bytes:
+        for _, contents in self.read(lambda path: str(path) == name):
+            return contents
+        raise self.missing(name)
+
+    def missing(self, name: str) -> UserError:
+        return UserError(f"{self.describe(name)} is missing. Extract the official archive again.")
+
     def describe(self, name: PurePath | str) -> str:
         return str(self.path / self.inside / name)
 

@@ -11,6 +11,9 @@ MAX_MEMBER_BYTES = 500 * 10**6
 # Tiny-ImageNet has 120,000.
 MAX_FILES = 500_000
 MAX_IMAGE_PIXELS = 64 * 10**6
+MAX_CAPTION_CHARACTERS = 2_000
+# A line of 300 numbers has about 3,000.
+MAX_VECTOR_LINE_CHARACTERS = 10**6
 
 
 def require_within(amount: int, limit: int, unit: str, subject: object) -> None:

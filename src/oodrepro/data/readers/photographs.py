@@ -1,0 +1,24 @@
+"""COCO and LSUN at full size: the unlabelled negatives of caption verification."""
+
+from functools import partial
+
+from PIL import Image
+
+from oodrepro.data.archives import Tree
+from oodrepro.data.images import ImageSet
+from oodrepro.data.pixels import ImageSizeError, centre_square, read_images
+
+
+def read_coco(tree: Tree, side: int) -> ImageSet:
+    return ImageSet(read_images(tree, partial(centre_square, side=side))[1])
+
+
+def read_scenes(tree: Tree, side: int) -> ImageSet:
+    return ImageSet(read_images(tree, partial(_shrunk, side=side))[1])
+
+
+def _shrunk(image: Image.Image, side: int) -> Image.Image:
+    # An enlarged image would give itself away by its blur.
+    if min(image.size) < side:
+        raise ImageSizeError(f"{image.width}x{image.height}, smaller than {side}x{side}")
+    return centre_square(image, side)
