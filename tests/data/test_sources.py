@@ -45,8 +45,11 @@ def test_a_part_is_not_enough(tmp_path, pack, name, split, file):
     assert not sources.is_available(name, split, tmp_path)
 
 
-def test_local_files_name_only_the_npz(tmp_path, pack):
+def test_local_files_are_those_without_a_checksum(tmp_path, pack):
     pack(tmp_path, {"svhn/test.npz": b"", "svhn/train_32x32.mat": b""})
+    pack(tmp_path, {"cub200/text_c10/001.Gull/Gull_1.txt": b"", "lsun/a.jpg": b""})
+    assert sources.local_files("cub200", "all", tmp_path) == [tmp_path / "cub200/text_c10"]
+    assert sources.local_files("lsun", "test", tmp_path) == [tmp_path / "lsun"]
     assert sources.local_files("svhn", "test", tmp_path) == [tmp_path / "svhn/test.npz"]
     assert sources.local_files("svhn", "train", tmp_path) == []
 

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from oodrepro.data import limits
 from oodrepro.data.archives import Tree, is_image, numeric_order
@@ -44,7 +44,7 @@ def read_images(
     for name, contents in progress(files, f"Reading {tree.path.name}"):
         try:
             images[name] = np.asarray(shape(decode(contents)))
-        except Image.UnidentifiedImageError as error:
+        except UnidentifiedImageError as error:
             raise _unusable(tree, name, "not an image") from error
         except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
             raise _unusable(tree, name, error) from error

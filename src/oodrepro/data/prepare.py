@@ -15,7 +15,6 @@ from oodrepro.data.readers.odin import read_odin
 from oodrepro.data.readers.photographs import read_coco, read_scenes
 from oodrepro.data.readers.svhn import read_svhn
 from oodrepro.data.readers.tinyimagenet import read_tinyimagenet
-from oodrepro.data.toys import toy_set
 from oodrepro.errors import UserError
 
 _NOISE = {"gaussian_noise": gaussian_noise, "uniform_noise": uniform_noise}
@@ -29,10 +28,15 @@ def prepare(name: str, split: str, data_dir: Path, *, offline: bool) -> ImageSet
     if not sources.is_obtainable(name, split, data_dir, offline=offline):
         cause = ", and the run is offline" if sources.can_download(name) else ""
         raise UserError(f"{name} is not in {data_dir}{cause}. {sources.how_to_get(name, data_dir)}")
-    if supplied := sources.local_files(name, split, data_dir):
-        return read_npz(supplied[0], entry)
+    if (supplied := sources.npz_path(name, split, data_dir)).is_file():
+        return read_npz(supplied, entry)
+    if entry.toy:
+        # scikit-learn takes longer to import than most sets take to read.
+        from oodrepro.data.toys import toy_set
+
+        return toy_set(entry, split)
     if entry.generated:
-        return toy_set(entry, split) if entry.toy else _NOISE[name](entry)
+        return _NOISE[name](entry)
     if name == sources.SCENES:
         return read_scenes(Tree(data_dir / name), entry.side)
     return _read_official(entry, split, data_dir)

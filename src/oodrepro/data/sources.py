@@ -38,9 +38,13 @@ def has_scenes(name: str, data_dir: Path) -> bool:
 
 
 def local_files(name: str, split: str, data_dir: Path) -> list[Path]:
-    """The user's own `.npz` of a split, if there is one: when it changes, so do the results."""
-    path = npz_path(name, split, data_dir)
-    return [path] if path.is_file() else []
+    """What the user supplies of a split that no checksum pins: if it changes, so do the results."""
+    if (path := npz_path(name, split, data_dir)).is_file():
+        return [path]
+    if has_scenes(name, data_dir):
+        return [data_dir / name]
+    captions = captions_folder(name, data_dir)
+    return [captions] if captions.is_dir() else []
 
 
 def has_captions(name: str, split: str, data_dir: Path) -> bool:
@@ -62,7 +66,7 @@ def is_available(name: str, split: str, data_dir: Path, *, captions: bool = Fals
     entry = data_set(name)
     if split not in entry.sizes or (captions and not has_captions(name, split, data_dir)):
         return False
-    if entry.generated or local_files(name, split, data_dir) or has_scenes(name, data_dir):
+    if entry.generated or npz_path(name, split, data_dir).is_file() or has_scenes(name, data_dir):
         return True
     files = official_files(entry, split)
     return bool(files) and all(find_official(entry, file, data_dir) for file in files)
