@@ -2,7 +2,7 @@
 
 from oodrepro.papers.names import METHODS, METRICS
 from oodrepro.papers.published import measured_cell
-from oodrepro.papers.table import Column, Entry, InDist, Negative, Numbers, Row, Table
+from oodrepro.papers.table import DASH, Column, Entry, InDist, Negative, Numbers, Row, Table
 
 _OURS = ("dirichlet", "dirichlet_released")
 _NEGATIVES = ("isun", "lsun_resize", "tinyimagenet_resize")
@@ -24,7 +24,7 @@ def _table1() -> Table:
 
     def accuracy(in_dist: str, backbone: str | None, method: str) -> Entry:
         if backbone is None:
-            return "-"
+            return DASH
         cell = measured_cell(in_dist, backbone, "", method)
         baseline = cell._replace(method="cross_entropy") if method in _OURS else None
         return Numbers((cell,), "test_accuracy", baseline)

@@ -2,7 +2,7 @@
 
 from oodrepro.cells import CAPTIONER, MISMATCHED_CAPTIONS, Cell
 from oodrepro.papers.names import BACKBONES, METHODS, METRICS
-from oodrepro.papers.published import measured_cell
+from oodrepro.papers.published import ODIN_BACKBONE_NOTE, measured_cell
 from oodrepro.papers.table import Column, InDist, Negative, Numbers, Row, Table
 
 _BACKBONES = ("densenet100", "resnet34")
@@ -49,6 +49,7 @@ def _table2() -> Table:
         notes=(
             "SUF is the Mahalanobis detector.",
             "The three verifiers use no validation set, so one measurement fills both halves.",
+            f"Backbones: {ODIN_BACKBONE_NOTE}.",
         ),
     )
 

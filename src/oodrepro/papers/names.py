@@ -1,4 +1,6 @@
-"""What tables and figures call the backbones, methods and metrics."""
+"""What tables and figures call the sets, backbones, methods and metrics."""
+
+from oodrepro.data.catalogue import SETS
 
 BACKBONES = {
     "densenet100": "DenseNet-100",
@@ -38,3 +40,11 @@ METRICS = {
     "test_accuracy": "Test accuracy",
     "test_error": "Test error",
 }
+
+
+def set_title(name: str) -> str:
+    return SETS[name].title if name in SETS else name.replace("_", " ").capitalize()
+
+
+def backbone_title(name: str) -> str:
+    return BACKBONES.get(name, name)

@@ -10,6 +10,8 @@ from oodrepro.cells import Cell
 _TUNED_EITHER_WAY = ("odin", "mahalanobis")
 _TUNED_ON_FGSM = ("lid", "kd_pu")
 
+ODIN_BACKBONE_NOTE = "the paper's caption gives ODIN a WideResNet-40-4, and we follow its rows"
+
 
 def measured_cell(
     in_dist: str, backbone: str, negative: str, method: str, validation: str = ""
@@ -47,6 +49,11 @@ class Published(NamedTuple):
     @property
     def artefact(self) -> str:
         return f"{self.paper}_table{self.table}"
+
+    @property
+    def note(self) -> str:
+        """A doubt about the printed number itself."""
+        return ODIN_BACKBONE_NOTE if (self.artefact, self.method) == ("dvn_table2", "odin") else ""
 
 
 KEY_COLUMNS = Published._fields[:-1]

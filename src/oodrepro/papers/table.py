@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 from oodrepro.cells import Cell
 
+# Where the paper prints no number.
+DASH = "-"
+
 
 @dataclass(frozen=True)
 class InDist:
