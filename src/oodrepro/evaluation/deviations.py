@@ -1,0 +1,138 @@
+"""How a measurement departs from the papers. Read from provenance, so rewording costs no rerun."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+from oodrepro.cells import ATTACKS, Cell
+from oodrepro.config.base import Recipe
+from oodrepro.data.catalogue import SETS
+from oodrepro.evaluation import defaults
+from oodrepro.evaluation.differences import differences
+from oodrepro.papers.names import backbone_title, set_title
+from oodrepro.provenance import DataRecord, NetworkRecord, Provenance
+
+STAND_IN = "stand-in set"
+PARTIAL = "partial set"
+
+_SPLITS = {"train": "training ", "test": "test "}
+_CAPTION_FOLDS = 5
+
+
+class Deviation(NamedTuple):
+    kind: str
+    detail: str
+    # Whether it could explain a gap from the published number.
+    material: bool = True
+
+    @property
+    def text(self) -> str:
+        return f"{self.kind}: {self.detail}"
+
+    @property
+    def concerns_data(self) -> bool:
+        return self.kind in (STAND_IN, PARTIAL)
+
+
+def is_toy(cell: Cell) -> bool:
+    return cell.in_dist in SETS and SETS[cell.in_dist].toy
+
+
+def deviations(cell: Cell, made: Provenance) -> tuple[Deviation, ...]:
+    checks = (_sets, _samples, _networks, _settings, _attacks)
+    return tuple(dict.fromkeys(found for check in checks for found in check(cell, made)))
+
+
+def _trained(made: Provenance) -> list[NetworkRecord]:
+    return [network for network in (made.classifier, made.verifier) if network]
+
+
+def _changes(used: Mapping[str, Any], default: Mapping[str, Any]) -> str:
+    changed = differences(used, default).items()
+    return ", ".join(f"{key} {ours} (default {theirs})" for key, (ours, theirs) in changed)
+
+
+def _sets(cell: Cell, made: Provenance) -> Iterator[Deviation]:
+    if is_toy(cell):
+        yield Deviation("toy data", f"{set_title(cell.in_dist)} is in neither paper")
+    for name in (cell.in_dist, cell.negative):
+        if name in SETS and (official := SETS[name].stands_in_for):
+            yield Deviation(STAND_IN, f"{set_title(name)} in place of {set_title(official)}")
+    for data in (*(network.data for network in _trained(made)), *made.data):
+        size = SETS[data.name].sizes.get(data.split, 0) if data.name in SETS else 0
+        if data.count < size:
+            images = f"{_SPLITS.get(data.split, '')}images of {set_title(data.name)}"
+            yield Deviation(PARTIAL, f"{data.count:,} of the {size:,} {images}")
+
+
+def _testable(data: DataRecord, cell: Cell) -> int:
+    """How many of a set's images a full run tests."""
+    if data.name not in SETS or SETS[data.name].side == 32:
+        return data.count - defaults.DEFAULTS.splits.validation
+    return data.count // _CAPTION_FOLDS if data.name == cell.in_dist else data.count
+
+
+def _samples(cell: Cell, made: Provenance) -> Iterator[Deviation]:
+    full = defaults.DEFAULTS.splits
+    splits = full.model_dump() | made.splits
+    if any(network.trained_on == splits["train"] for network in _trained(made)):
+        yield Deviation("smaller training set", f"{splits['train']:,} images")
+    if splits["held_out"] > full.held_out:
+        yield Deviation("smaller training set", f"{splits['held_out']:,} images are held out")
+    testable = max((_testable(data, cell) for data in made.data), default=0)
+    if splits["test"] is not None and splits["test"] < testable:
+        yield Deviation("smaller test sample", f"at most {splits['test']:,} images of each set")
+    if cell.validation not in ("", "none") and splits["validation"] < full.validation:
+        detail = f"{splits['validation']:,} images (default {full.validation:,})"
+        yield Deviation("smaller validation set", detail)
+    if made.attack and (images := made.attack.settings.get("images")) and images < testable:
+        yield Deviation("smaller attack sample", f"made from at most {images:,} test images")
+
+
+def _networks(cell: Cell, made: Provenance) -> Iterator[Deviation]:
+    title = backbone_title(cell.backbone)
+    yield from _recipe(title, made.classifier, defaults.classifier_recipe(cell))
+    if made.verifier:
+        yield from _recipe(made.verifier.name, made.verifier, defaults.verifier_recipe(cell))
+
+
+def _recipe(title: str, network: NetworkRecord, recipe: Recipe | None) -> Iterator[Deviation]:
+    used = network.recipe
+    if (width := used.get("width", 1)) != 1:
+        kind = "narrower network" if width < 1 else "wider network"
+        yield Deviation(kind, f"{title} at width {width:g}")
+    if recipe is None:
+        return
+    if (epochs := used.get("epochs", recipe.epochs)) != recipe.epochs:
+        kind = "shorter schedule" if epochs < recipe.epochs else "longer schedule"
+        yield Deviation(kind, f"{title} for {epochs} epochs (default {recipe.epochs})")
+    # The method decides on Cutout, and the data set on mirroring.
+    others = recipe.model_dump(mode="json", exclude={"width", "epochs", "cutout", "flip"})
+    if changes := _changes(used, others):
+        yield Deviation("different schedule", f"{title} with {changes}")
+
+
+def _settings(cell: Cell, made: Provenance) -> Iterator[Deviation]:
+    default = defaults.method_defaults(cell)
+    used = dict(made.settings)
+    full = default.get("samples", 0)
+    if used.get("samples", full) < full:
+        yield Deviation("fewer importance samples", f"{used.pop('samples')} (default {full})")
+    if changes := _changes(used, default):
+        yield Deviation("different settings", f"{cell.method} with {changes}")
+    for network in _trained(made):
+        if changes := _changes(network.options, default):
+            yield Deviation("different network", f"{network.name} with {changes}")
+    if not made.classifier.options.get("word_vectors", True):
+        yield Deviation("other word vectors", "the shipped table in place of Shalev et al.'s five")
+
+
+def _attacks(cell: Cell, made: Provenance) -> Iterator[Deviation]:
+    for attack in (made.attack, made.tuning_attack):
+        if attack and (changes := _changes(attack.settings, defaults.attack_defaults(attack.name))):
+            yield Deviation("different attack", f"{attack.name} with {changes}")
+    if made.attack and made.attack.name in ("deepfool", "cw"):
+        detail = f"{made.attack.name} follows torchattacks, not Lee et al."
+        yield Deviation("other attack implementation", detail)
+    if cell.negative in ATTACKS:
+        detail = "only correctly classified images, as Lee et al. do, where DVN's text takes all"
+        yield Deviation("filtered positives", detail, material=False)

@@ -1,0 +1,117 @@
+"""The measurements of one results folder, gathered by cell."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from statistics import fmean
+
+from oodrepro.cells import Cell
+from oodrepro.data.catalogue import TOY_IN_DIST, TOY_NEGATIVES, stand_ins
+from oodrepro.evaluation.deviations import Deviation, deviations, is_toy
+from oodrepro.evaluation.metrics import checked, detection_metrics
+from oodrepro.evaluation.run import Run, load_run
+from oodrepro.evaluation.seeds import require_same_settings
+from oodrepro.measurements import Description, Measurement, Scores, load_measurements
+
+NOT_RUN = "not run"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """One seed of one cell."""
+
+    description: Description
+    # The positives' and the negatives' scores. An accuracy has none.
+    scores: tuple[Scores, Scores] | None
+
+    @cached_property
+    def values(self) -> dict[str, float]:
+        description = self.description
+        if self.scores is None:
+            return description.values
+        name = f"{' '.join(description.cell)}, seed {description.seed}"
+        return detection_metrics(*(checked(scores, name) for scores in self.scores))
+
+
+@dataclass(frozen=True)
+class Result:
+    """Every seed of one cell, lowest first."""
+
+    cell: Cell
+    trials: tuple[Trial, ...]
+
+    @cached_property
+    def values(self) -> dict[str, float]:
+        """Each metric's mean over the seeds."""
+        metrics = self.trials[0].values
+        return {name: fmean(trial.values[name] for trial in self.trials) for name in metrics}
+
+    @cached_property
+    def deviations(self) -> tuple[Deviation, ...]:
+        return deviations(self.cell, self.trials[0].description.provenance)
+
+    @property
+    def seeds(self) -> list[int]:
+        return [trial.description.seed for trial in self.trials]
+
+
+@dataclass(frozen=True)
+class Results:
+    run: Run
+    by_cell: dict[Cell, Result]
+
+    def answer(self, cell: Cell) -> Result | None:
+        """What to hold against a paper's cell: the official sets, or else a stand-in."""
+        if self.run.toy_data:
+            return None
+        negatives = [cell.negative, *stand_ins(cell.negative)]
+        candidates = (cell._replace(negative=name) for name in negatives)
+        return next((self.by_cell[c] for c in candidates if c in self.by_cell), None)
+
+    def shown(self, cell: Cell) -> Result | None:
+        """What tables and figures show for a paper's cell: in a toy run, its toy twin."""
+        if not self.run.toy_data:
+            return self.answer(cell)
+        in_dist, negative = self.shown_in_dist(cell.in_dist), self.shown_negative(cell.negative)
+        return self.by_cell.get(cell._replace(in_dist=in_dist, negative=negative))
+
+    def shown_in_dist(self, name: str) -> str:
+        return TOY_IN_DIST.get(name, name) if self.run.toy_data else name
+
+    def shown_negative(self, name: str) -> str:
+        return TOY_NEGATIVES.get(name, name) if self.run.toy_data else name
+
+    def why_unanswered(self, cell: Cell) -> str:
+        if self.run.toy_data:
+            return "toy results are never held against published numbers"
+        needs = [cell.in_dist, f"{cell.in_dist} captions"]
+        # With a stand-in at hand, the official set's absence is not what keeps a cell empty.
+        if self._measured_negatives.isdisjoint(stand_ins(cell.negative)):
+            needs.append(cell.negative)
+        for name in needs:
+            if name in self.run.unavailable:
+                return f"{name} could not be had: {self.run.unavailable[name]}"
+        return "not in any slice run so far"
+
+    @cached_property
+    def _measured_negatives(self) -> set[str]:
+        return {cell.negative for cell in self.by_cell}
+
+
+def gather(measurements: list[Measurement]) -> dict[Cell, Result]:
+    trials: dict[Cell, list[Trial]] = defaultdict(list)
+    for measurement in sorted(measurements, key=lambda m: m.description.seed):
+        description = measurement.description
+        if measurement.detection is None:
+            trials[description.cell].append(Trial(description, None))
+        for cell, scores in measurement.pairs().items():
+            trials[cell].append(Trial(description, scores))
+    for seeds in trials.values():
+        require_same_settings([trial.description for trial in seeds])
+    return {cell: Result(cell, tuple(trials[cell])) for cell in sorted(trials)}
+
+
+def load_results(root: Path) -> Results:
+    by_cell = gather(load_measurements(root))
+    return Results(load_run(root, toy_data=bool(by_cell) and all(map(is_toy, by_cell))), by_cell)

@@ -1,0 +1,31 @@
+"""`run.json`: the little that rendering needs to know beyond the measurements."""
+
+from pathlib import Path
+
+from pydantic import Field, NonNegativeFloat
+
+from oodrepro.config.settings import Settings
+from oodrepro.errors import UserError
+from oodrepro.provenance import Record
+from oodrepro.storage import DamagedFileError, decode_header
+
+
+class Run(Record):
+    preset: str
+    toy_data: bool
+    tolerance: NonNegativeFloat = Settings().tolerance
+    # Why a set, or "<set> captions", could not be had.
+    unavailable: dict[str, str] = Field(default_factory=dict)
+
+
+def load_run(root: Path, *, toy_data: bool) -> Run:
+    """The folder's `run.json`. `toy_data` and the folder's name serve where it is silent."""
+    path = root / "run.json"
+    defaults = {"preset": root.resolve().name, "toy_data": toy_data}
+    try:
+        stored = decode_header(path.read_bytes(), path) if path.exists() else {}
+        return Run.model_validate(defaults | stored)
+    except UserError:
+        raise
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise DamagedFileError(path, str(error).partition("\n")[0]) from error

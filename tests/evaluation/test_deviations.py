@@ -1,0 +1,71 @@
+import pytest
+from synthetic import provenance
+
+from oodrepro.cells import CAPTIONER, Cell
+from oodrepro.evaluation.deviations import deviations
+
+DVN = Cell("cifar10", "resnet34", "svhn", "dvn", "none")
+ODIN = DVN._replace(method="odin", validation="ood")
+BIM = DVN._replace(negative="bim_all_positives")
+CAPTIONS = Cell("cub200", CAPTIONER, "coco", "dvn", "none")
+DIRICHLET = Cell("svhn", "vgg13", "isun", "dirichlet", "none")
+
+
+def found(cell, **changes):
+    stored = cell._replace(negative=cell.negative.removesuffix("_all_positives"))
+    return deviations(cell, provenance(stored, **changes))
+
+
+@pytest.mark.parametrize(
+    ("cell", "changes"),
+    [
+        (DVN, {"settings": {"samples": 100, "prior": "aggregate", "keep": 0.9}}),
+        (DVN, {"splits": {"validation": 400, "test": 30_000, "train": None}}),
+        (DVN, {"verifier_options": {"a_future_key": 1}}),
+        (BIM, {"attack": {"images": 9000}}),
+        (DVN._replace(method="dvn_gaussian_prior"), {"settings": {"prior": "gaussian"}}),
+        (DVN._replace(method="mine"), {"settings": {"samples": 3}}),
+        (CAPTIONS, {"verifier_options": {"latent": 100}}),
+        (DIRICHLET, {"recipe": {"flip": False, "cutout": 16}}),
+        (DIRICHLET._replace(method="dirichlet_eta_10"), {"options": {"eta": 10}}),
+        (DIRICHLET._replace(method="dirichlet_released"), {"settings": {"step": 0.00125}}),
+        (DIRICHLET._replace(method="semantic"), {"options": {"word_vectors": ["glove.txt"]}}),
+    ],
+)
+def test_a_faithful_run_has_none(cell, changes):
+    assert found(cell, **changes) == ()
+
+
+@pytest.mark.parametrize(
+    ("cell", "changes", "text"),
+    [
+        (DVN._replace(negative="tinyimagenet_rebuilt"), {}, "stand-in set: Tiny-ImageNet (reb"),
+        (DVN, {"counts": {"svhn/test": 10_000}}, "partial set: 10,000 of the 26,032 test"),
+        (DVN, {"counts": {"cifar10/train": 5000}}, "partial set: 5,000 of the 50,000 training"),
+        (CAPTIONS, {"counts": {"cub200/all": 2850}}, "partial set: 2,850 of the 11,788 images"),
+        (DVN, {"splits": {"train": 1000}}, "smaller training set: 1,000"),
+        (DVN, {"splits": {"test": 2000}}, "smaller test sample: at most 2,000"),
+        (ODIN, {"splits": {"validation": 400}}, "smaller validation set: 400"),
+        (BIM, {"attack": {"images": 500}}, "smaller attack sample: made from at most 500"),
+        (BIM, {"attack": {"steps": 2}}, "different attack: bim with steps 2 (default 5)"),
+        (DVN, {"recipe": {"width": 0.25}}, "narrower network: ResNet-34 at width 0.25"),
+        (DVN, {"verifier_recipe": {"epochs": 6}}, "shorter schedule: dvn for 6 epochs"),
+        (DVN, {"recipe": {"schedule": "one_cycle"}}, "different schedule: ResNet-34 with sch"),
+        (DVN, {"settings": {"samples": 6}}, "fewer importance samples: 6 (default 100)"),
+        (ODIN, {"settings": {"temperatures": [1.0]}}, "different settings: odin with temp"),
+        (DIRICHLET, {"options": {"eta": 1}}, "different network: dirichlet with eta 1"),
+        (DVN, {"verifier_options": {"prior_recipe": {"epochs": 1}}}, "different network: dvn"),
+        (DIRICHLET._replace(method="semantic"), {"options": {"word_vectors": []}}, "other word"),
+        (DVN._replace(negative="cw_all_positives"), {}, "other attack implementation: cw"),
+        (Cell("digits", "vgg13", "", "cross_entropy", ""), {}, "toy data"),
+    ],
+)
+def test_each_departure_is_named_and_material(cell, changes, text):
+    (deviation,) = found(cell, **changes)
+    assert deviation.text.startswith(text)
+    assert deviation.material
+
+
+def test_lees_filter_is_stated_but_is_a_reading_of_the_paper():
+    (deviation,) = found(DVN._replace(negative="bim"))
+    assert (deviation.kind, deviation.material) == ("filtered positives", False)

@@ -1,0 +1,137 @@
+"""Fake measurement folders, for everything that is computed from scores."""
+
+import json
+import zlib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from oodrepro.cells import ATTACKS, Cell
+from oodrepro.config.settings import Settings
+from oodrepro.data.catalogue import SETS, TOY_IN_DIST, TOY_NEGATIVES
+from oodrepro.evaluation.defaults import verifier_recipe
+from oodrepro.measurements import (
+    CONCENTRATION_EDGES,
+    Description,
+    Detection,
+    Measurement,
+    save_measurement,
+)
+from oodrepro.provenance import AttackRecord, DataRecord, Environment, NetworkRecord, Provenance
+
+DEFAULTS = Settings()
+ENVIRONMENT = Environment(device="cpu", precision="float32", threads=1, versions={})
+
+
+def _data(name: str, split: str, counts: dict[str, int]) -> DataRecord:
+    split = split if split in SETS[name].sizes else "all"
+    count = counts.get(f"{name}/{split}", SETS[name].sizes[split])
+    return DataRecord(name=name, split=split, count=count, fingerprint=f"{name}-{count}")
+
+
+def _attack(name: str | None, changes: dict[str, Any]) -> AttackRecord | None:
+    if name not in ATTACKS:
+        return None
+    return AttackRecord(
+        name=name,
+        settings=getattr(DEFAULTS.attacks, name).model_dump() | {"images": None} | changes,
+        fingerprint=name,
+        results={"attacked": 90, "success_rate": 95, "success_rate_8bit": 13, "mean_l2": 0.5},
+        seconds=1,
+        environment=ENVIRONMENT,
+    )
+
+
+def provenance(cell: Cell, seed: int = 0, **changes: dict[str, Any]) -> Provenance:
+    """A full-size run, but for `changes`.
+
+    They are mappings named `settings`, `splits`, `recipe`, `options`, `verifier_recipe`,
+    `verifier_options`, `attack` and `counts` (by `<set>/<split>`).
+    """
+    counts, splits = changes.get("counts", {}), DEFAULTS.splits.model_dump()
+    splits |= changes.get("splits", {})
+    train = _data(cell.in_dist, "train", counts)
+    pace = np.random.default_rng(zlib.crc32(cell.method.encode())).uniform(0.2, 1)
+
+    def network(name: str, backbone: str, recipe: Any, prefix: str) -> NetworkRecord:
+        return NetworkRecord(
+            name=name,
+            backbone=backbone,
+            seed=seed,
+            classes=10,
+            recipe=recipe.model_dump(mode="json") | changes.get(f"{prefix}recipe", {}),
+            options=changes.get(f"{prefix}options", {}),
+            data=train,
+            trained_on=splits["train"] or train.count - 100,
+            fingerprint=f"{name}-{seed}",
+            loss_curve=[2 / epoch**pace for epoch in range(1, 7)],
+            held_out={"accuracy": 90} if backbone else {"bits_per_dimension": 3.5},
+            seconds=1,
+            environment=ENVIRONMENT,
+        )
+
+    name = cell.method if cell.method.startswith("dirichlet") else "cross_entropy"
+    recipe = verifier_recipe(cell)
+    return Provenance(
+        settings=changes.get("settings", {}),
+        splits=splits,
+        classifier=network(name, cell.backbone, getattr(DEFAULTS.classifiers, cell.backbone), ""),
+        verifier=network(cell.method, "", recipe, "verifier_") if recipe else None,
+        data=[
+            _data(name, "test", counts) for name in (cell.in_dist, cell.negative) if name in SETS
+        ],
+        attack=_attack(cell.negative, changes.get("attack", {})),
+        tuning_attack=_attack("fgsm" if cell.validation == "adversarial" else None, {}),
+    )
+
+
+def measurement(
+    cell: Cell,
+    seed: int = 0,
+    *,
+    scores: tuple[Iterable[float], Iterable[float]] | None = None,
+    accuracy: float = 90,
+    **changes: dict[str, Any],
+) -> Measurement:
+    """Two Gaussians, unless `scores` are given. Every tenth clean image is misclassified."""
+    fields = {"cell": cell, "seed": seed, "key": "synthetic", "environment": ENVIRONMENT}
+    fields["provenance"] = provenance(cell, seed, **changes)
+    if not cell.negative:
+        values = {"test_accuracy": accuracy, "test_error": 100 - accuracy}
+        return Measurement(Description(**fields, values=values))
+    random = np.random.default_rng([seed, zlib.crc32(" ".join(cell).encode())])
+    if scores is None:
+        clean = np.random.default_rng(seed).normal(0, 1, 200)
+        scores = clean, random.normal(-random.uniform(0, 4), 1, 150)
+    clean, negative = (np.array(list(group), float) for group in scores)
+    correct = np.arange(len(clean)) % 10 != 9
+    twins = clean[correct][:50] - 0.5 if cell.negative in ATTACKS else None
+    details: dict[str, Any] = {"threshold": float(np.quantile(clean, 0.05))}
+    if cell.method.startswith("dirichlet"):
+        for name, group in (("clean", clean), ("negative", negative)):
+            details[f"{name}_concentration"] = np.histogram(group, CONCENTRATION_EDGES)[0].tolist()
+    detection = Detection(clean, correct, negative, twins)
+    return Measurement(Description(**fields, details=details), detection)
+
+
+def write(root: Path, cells: Iterable[Cell], seed: int = 0, **changes: Any) -> Path:
+    for cell in cells:
+        save_measurement(root, measurement(cell, seed, **changes))
+    return root
+
+
+def write_run(root: Path, **fields: Any) -> None:
+    run = {"format": 1, "preset": "test", "toy_data": False, "tolerance": 2, "unavailable": {}}
+    (root / "run.json").write_text(json.dumps(run | fields))
+
+
+def as_toys(cells: Iterable[Cell]) -> set[Cell]:
+    return {
+        cell._replace(
+            in_dist=TOY_IN_DIST[cell.in_dist],
+            negative=TOY_NEGATIVES.get(cell.negative, cell.negative),
+        )
+        for cell in cells
+    }
