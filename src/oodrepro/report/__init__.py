@@ -1,0 +1,1 @@
+"""Tables, figures and summaries, rendered from the measurements alone."""

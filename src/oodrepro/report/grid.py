@@ -1,0 +1,115 @@
+"""A table filled with measured values, ready for any format."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from oodrepro.evaluation.deviations import Deviation
+from oodrepro.evaluation.results import NOT_RUN, Result, Results
+from oodrepro.papers.names import backbone_title, set_title
+from oodrepro.papers.table import DASH, Entry, InDist, Negative, Numbers, Table
+from oodrepro.report.footnotes import Footnotes, Note
+
+
+class Span(NamedTuple):
+    text: str
+    marks: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Box:
+    """One entry. Its spans are joined by slashes."""
+
+    spans: tuple[Span, ...]
+    # The title of a set, which print leaves out where the row above has the same.
+    names_set: bool = False
+    deviations: tuple[Deviation, ...] = ()
+
+
+class Heading(NamedTuple):
+    group: str
+    title: str
+    numeric: bool
+
+
+@dataclass(frozen=True)
+class Grid:
+    name: str
+    caption: str
+    headings: list[Heading]
+    rows: list[list[Box]]
+    remarks: tuple[str, ...]
+    footnotes: Footnotes
+
+    @property
+    def notes(self) -> list[Note]:
+        return [*self.footnotes.notes(), *(Note("", remark) for remark in self.remarks)]
+
+    def printed_rows(self) -> list[list[Box]]:
+        """The rows, with each set named only at the top of its block."""
+        printed = [self.rows[0]]
+        for above, row in zip(self.rows, self.rows[1:], strict=False):
+            same_block, boxes = True, []
+            for upper, box in zip(above, row, strict=True):
+                same_block &= not box.names_set or box == upper
+                boxes.append(Box(()) if box.names_set and same_block else box)
+            printed.append(boxes)
+        return printed
+
+
+class _Filler:
+    def __init__(self, results: Results, decimals: int) -> None:
+        self.results = results
+        self.decimals = decimals
+        self.footnotes = Footnotes(toy=results.run.toy_data)
+
+    def title(self, entry: str | InDist | Negative) -> str:
+        if isinstance(entry, InDist):
+            name = set_title(self.results.shown_in_dist(entry.name))
+            return f"{name}, {backbone_title(entry.backbone)}" if entry.backbone else name
+        if isinstance(entry, Negative):
+            return set_title(self.results.shown_negative(entry.name))
+        return entry
+
+    def box(self, entry: Entry) -> Box:
+        if not isinstance(entry, Numbers):
+            return Box((Span(self.title(entry)),), names_set=not isinstance(entry, str))
+        found = [self.results.shown(cell) for cell in entry.cells]
+        if not any(found):
+            return Box((Span(NOT_RUN),))
+        spans = tuple(self._number(result, entry) if result else Span(NOT_RUN) for result in found)
+        return Box(spans, deviations=tuple(d for r in found if r for d in r.deviations))
+
+    def _number(self, result: Result, entry: Numbers) -> Span:
+        value = result.values[entry.metric]
+        text = f"{value:.{self.decimals}f}"
+        if entry.baseline and (baseline := self.results.shown(entry.baseline)):
+            text += f" ({value - baseline.values[entry.metric]:+z.{self.decimals}f})"
+        return Span(text, self.footnotes.mark(result.deviations))
+
+
+def _merged(rows: list[list[Box]], headings: list[Heading]) -> list[list[Box]]:
+    """One row for each set of labels: several of the papers' sets share one toy set."""
+    merged: dict[tuple[Box, ...], list[Box]] = {}
+    for row in rows:
+        labels = tuple(box for box, head in zip(row, headings, strict=True) if not head.numeric)
+        earlier = zip(merged.get(labels, row), row, strict=True)
+        merged[labels] = [new if old.spans == (Span(DASH),) else old for old, new in earlier]
+    return list(merged.values())
+
+
+def fill(table: Table, results: Results) -> Grid:
+    filler = _Filler(results, table.decimals)
+    headings = []
+    for index, column in enumerate(table.columns):
+        numeric = any(isinstance(row[index], Numbers) for row in table.rows)
+        headings.append(Heading(column.group, filler.title(column.title), numeric))
+    rows = _merged([list(map(filler.box, row)) for row in table.rows], headings)
+    distinct = [index for index, heading in enumerate(headings) if heading not in headings[:index]]
+    return Grid(
+        table.name,
+        f"{table.caption} Measured values, as percentages (preset {results.run.preset}).",
+        [headings[index] for index in distinct],
+        [[row[index] for index in distinct] for row in rows],
+        table.notes,
+        filler.footnotes,
+    )

@@ -1,0 +1,57 @@
+"""Write a results folder's tables, figures and listings from its measurements."""
+
+from pathlib import Path
+
+from oodrepro.errors import UserError, unknown
+from oodrepro.evaluation.results import Results, load_results
+from oodrepro.papers.artefacts import ARTEFACTS, Artefact
+from oodrepro.papers.table import Table
+from oodrepro.report import listings
+from oodrepro.report.grid import fill
+from oodrepro.report.table_csv import as_csv
+from oodrepro.report.table_latex import as_latex
+from oodrepro.report.table_markdown import as_markdown
+from oodrepro.storage import write_text
+
+_FORMATS = {".csv": as_csv, ".md": as_markdown, ".tex": as_latex}
+_LISTINGS = {
+    "metrics.csv": listings.metrics_csv,
+    "comparison.csv": listings.comparison_csv,
+    "models.csv": listings.models_csv,
+    "attacks.csv": listings.attacks_csv,
+}
+
+
+def _write_artefact(root: Path, artefact: Artefact, results: Results) -> None:
+    paths = [root / name for name in artefact.files]
+    if isinstance(artefact, Table):
+        grid = fill(artefact, results)
+        for path in paths:
+            write_text(path, _FORMATS[path.suffix](grid))
+    else:
+        # A table's job is spared the second that matplotlib takes to import.
+        from oodrepro.report.figures.draw import write_figure
+
+        write_figure(artefact, results, paths)
+
+
+def _write_listings(root: Path, results: Results) -> None:
+    for name, listing in _LISTINGS.items():
+        write_text(root / name, listing(results))
+
+
+def render_artefact(root: Path, name: str) -> None:
+    if name not in ARTEFACTS:
+        raise UserError(unknown("table or figure", name, ARTEFACTS))
+    _write_artefact(root, ARTEFACTS[name], load_results(root))
+
+
+def render_comparison(root: Path) -> None:
+    _write_listings(root, load_results(root))
+
+
+def render_all(root: Path) -> None:
+    results = load_results(root)
+    _write_listings(root, results)
+    for artefact in ARTEFACTS.values():
+        _write_artefact(root, artefact, results)

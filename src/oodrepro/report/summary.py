@@ -1,0 +1,77 @@
+"""A few lines for the terminal: the main AUROCs, the verdicts and where the outputs are."""
+
+from collections import Counter
+from pathlib import Path
+
+from oodrepro.cells import ALL_POSITIVES, ATTACKS, NOISY_TWINS
+from oodrepro.evaluation.comparison import VERDICTS, compare
+from oodrepro.evaluation.results import Result, Results, load_results
+from oodrepro.papers.names import backbone_title, set_title
+from oodrepro.report.footnotes import Footnotes
+
+_MAIN_METHODS = ("msp", "odin", "mahalanobis", "lid", "kd_pu", "dvn", "dirichlet")
+_MOST_COLUMNS = 7
+
+
+def _main_results(results: Results) -> list[list[Result]]:
+    """For each paper's own method, the main results of the classifier that has the most."""
+    by_model: dict[tuple[str, str], list[Result]] = {}
+    for cell, result in results.by_cell.items():
+        plain = cell.negative and not cell.negative.endswith((ALL_POSITIVES, NOISY_TWINS))
+        if plain and cell.method in _MAIN_METHODS:
+            by_model.setdefault(cell[:2], []).append(result)
+    ranked = sorted(by_model.values(), key=len, reverse=True)
+    chosen: list[list[Result]] = []
+    for method in ("dvn", "dirichlet"):
+        having = [group for group in ranked if any(r.cell.method == method for r in group)]
+        chosen += [group for group in having[:1] if all(group is not other for other in chosen)]
+    return chosen or ranked[:1]
+
+
+def _column_order(negative: str) -> tuple[bool, bool, str]:
+    """Real images, then attacks, and noise if there is room."""
+    return negative.endswith("_noise"), negative in ATTACKS, negative
+
+
+def _auroc_table(group: list[Result], footnotes: Footnotes) -> list[str]:
+    first = group[0].cell
+    names = sorted({result.cell.negative for result in group}, key=_column_order)
+    negatives = names[:_MOST_COLUMNS]
+
+    def entry(result: Result | None) -> str:
+        if result is None:
+            return "-"
+        marks = footnotes.mark(found for found in result.deviations if found.concerns_data)
+        return f"{result.values['auroc']:.1f}" + (f" [{','.join(marks)}]" if marks else "")
+
+    rows = [[f"{set_title(first.in_dist)}, {backbone_title(first.backbone)}", *negatives]]
+    for method in _MAIN_METHODS:
+        if cells := [result.cell for result in group if result.cell.method == method]:
+            validation = Counter(sorted(cell.validation for cell in cells)).most_common(1)[0][0]
+            row = {r.cell.negative: r for r in group if r.cell[3:] == (method, validation)}
+            title = method if validation == "none" else f"{method} ({validation})"
+            rows.append([f"  {title}", *(entry(row.get(name)) for name in negatives)])
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return [
+        "  ".join([title.ljust(widths[0]), *map(str.rjust, entries, widths[1:])])
+        for title, *entries in rows
+    ]
+
+
+def _verdicts(results: Results) -> list[str]:
+    rows = compare(results)
+    counts = Counter(row.verdict for row in rows)
+    tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS)
+    lines = [f"Of {len(rows)} published numbers, within {results.run.tolerance:g} points: {tally}."]
+    if indicative := sum(row.indicative for row in rows):
+        lines.append(f"{indicative} of those verdicts are indicative only: see their deviations.")
+    return lines
+
+
+def summary(root: Path) -> str:
+    results = load_results(root)
+    footnotes = Footnotes(toy=results.run.toy_data)
+    tables = [line for group in _main_results(results) for line in _auroc_table(group, footnotes)]
+    opening = f"AUROC (%), preset {results.run.preset}" if tables else "No main method was run."
+    outputs = f"Outputs are in {root}: metrics.csv, comparison.csv, tables/, figures/"
+    return "\n".join([opening, *tables, *map(str, footnotes.notes()), *_verdicts(results), outputs])

@@ -1,0 +1,77 @@
+import csv
+
+import pytest
+from synthetic import write
+
+from oodrepro.cells import Cell
+from oodrepro.papers.published import KEY_COLUMNS, published
+from oodrepro.report.render import render_comparison
+from oodrepro.report.summary import summary
+
+STAND_IN = Cell("cifar10", "resnet34", "tinyimagenet_rebuilt", "dvn", "none")
+ATTACK = Cell("cifar10", "resnet34", "bim", "lid", "adversarial")
+ACCURACY = Cell("cifar10", "vgg13", "", "cross_entropy", "")
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root = write(tmp_path_factory.mktemp("results"), [ATTACK, ACCURACY], accuracy=93.5)
+    for seed in (0, 1):
+        write(root, [STAND_IN], seed, scores=([1, 3], [0, 2]))
+    render_comparison(root)
+    return root
+
+
+def read(path):
+    return list(csv.DictReader(path.read_text().splitlines()))
+
+
+def test_six_columns_name_a_row_of_metrics(root):
+    rows = read(root / "metrics.csv")
+    assert list(rows[0])[:7] == [*Cell._fields, "metric", "value"]
+    by_key = {tuple(row.values())[:6]: row for row in rows}
+    assert len(by_key) == len(rows) == 4 * 8 + 2
+    assert by_key[(*ACCURACY, "test_error")]["value"] == "6.5"
+    row = by_key[(*STAND_IN, "auroc")]
+    assert (row["value"], row["seeds"]) == ("75.0", "0 1")
+    assert row["deviations"].startswith("stand-in set")
+
+
+def test_an_attack_is_held_against_three_sets_of_positives(root):
+    rows = [row for row in read(root / "metrics.csv") if row["method"] == "lid"]
+    counts = {row["negative"]: row["positives"] for row in rows}
+    assert counts == {"bim": "180", "bim_all_positives": "200", "bim_noisy_twins": "100"}
+
+
+def test_the_comparison_keeps_every_published_row(root):
+    rows = read(root / "comparison.csv")
+    assert list(rows[0])[:12] == [*KEY_COLUMNS, "published", "measured", "verdict", "deviations"]
+    assert [(*list(row.values())[:8], float(row["published"])) for row in rows] == list(published())
+    for row in rows:
+        assert (row["verdict"] == "not run") == (row["measured"] == "") == bool(row["reason"])
+    answered = [row for row in rows if row["measured_negative"] == STAND_IN.negative]
+    assert len(answered) == 5
+    assert all(row["indicative"] == "true" and "stand-in" in row["deviations"] for row in answered)
+
+
+def test_each_network_and_attack_is_listed_once(root):
+    models = read(root / "models.csv")
+    assert [(row["backbone"], row["network"], row["seed"]) for row in models] == [
+        ("", "dvn", "0"),
+        ("", "dvn", "1"),
+        ("resnet34", "cross_entropy", "0"),
+        ("resnet34", "cross_entropy", "1"),
+        ("vgg13", "cross_entropy", "0"),
+    ]
+    assert (models[0]["held_out_bits_per_dimension"], models[0]["held_out_accuracy"]) == ("3.5", "")
+    attacks = [(row["attack"], row["success_rate_8bit"]) for row in read(root / "attacks.csv")]
+    assert attacks == [("bim", "13.0"), ("fgsm", "13.0")]
+
+
+def test_the_summary_has_aurocs_verdicts_and_the_folder(root):
+    text = summary(root)
+    assert "75.0 [a]" in text
+    assert "[a] Stand-in set" in text
+    assert "859 not run" in text
+    assert str(root) in text
+    assert "all_positives" not in text

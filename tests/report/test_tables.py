@@ -1,0 +1,102 @@
+import csv
+import re
+
+import pytest
+from synthetic import as_toys, measurement, write, write_run
+
+from oodrepro.cells import Cell
+from oodrepro.errors import UserError
+from oodrepro.evaluation.results import Results, gather
+from oodrepro.evaluation.run import Run
+from oodrepro.papers.artefacts import ARTEFACTS
+from oodrepro.papers.table import Table
+from oodrepro.report.grid import fill
+from oodrepro.report.render import render_artefact
+from oodrepro.report.table_latex import as_latex
+from oodrepro.report.table_markdown import as_markdown
+
+TABLES = {name: table for name, table in ARTEFACTS.items() if isinstance(table, Table)}
+DVN = Cell("cifar10", "densenet100", "svhn", "dvn", "none")
+AUROC_75 = ([1, 3], [0, 2])
+
+
+def rendered(root, name):
+    """The rows of the CSV, the Markdown and the LaTeX."""
+    render_artefact(root, name)
+    as_csv, markdown, latex = ((root / path).read_text() for path in ARTEFACTS[name].files)
+    return list(csv.DictReader(as_csv.splitlines())), markdown, latex
+
+
+def test_table_2_joins_its_methods_under_each_validation(tmp_path):
+    write(tmp_path, [DVN], scores=AUROC_75)
+    write(tmp_path, [DVN._replace(method="odin", validation="ood")], scores=([1], [0]))
+    (first, second, *_), _, _ = rendered(tmp_path, "dvn_table2")
+    rest = "not run / 75.0 / not run / not run"
+    assert first["Validation on OOD samples: AUROC"] == f"100.0 / {rest}"
+    assert first["Validation on adversarial samples: AUROC"] == f"not run / {rest}"
+    assert second["Validation on OOD samples: AUROC"] == "not run"
+
+
+def test_table_3_has_its_backbones_side_by_side(tmp_path):
+    write(tmp_path, [DVN._replace(backbone="resnet34", negative="bim")], scores=AUROC_75)
+    rows, markdown, _ = rendered(tmp_path, "dvn_table3")
+    assert (rows[3]["DenseNet-100: BIM"], rows[3]["ResNet-34: BIM"]) == ("not run", "75.00")
+    assert "only correctly classified images" in markdown
+
+
+def test_table_1_shows_the_difference_from_cross_entropy(tmp_path):
+    write(tmp_path, [Cell("cifar10", "vgg13", "", "cross_entropy", "")], accuracy=90)
+    write(tmp_path, [Cell("cifar10", "vgg13", "", "dirichlet", "")], accuracy=89.5)
+    assert rendered(tmp_path, "dirichlet_table1")[0][0]["Dirichlet: VGG13"] == "89.5 (-0.5)"
+
+
+def test_stand_ins_and_partial_sets_are_marked_in_every_format(tmp_path):
+    write(tmp_path, [DVN], scores=AUROC_75, counts={"svhn/test": 10_000})
+    stand_in = DVN._replace(negative="tinyimagenet_rebuilt")
+    write(tmp_path, [stand_in], scores=AUROC_75, recipe={"width": 0.5})
+    rows, markdown, latex = rendered(tmp_path, "dvn_table2")
+    assert "75.0 [b,*]" in rows[1]["Validation on OOD samples: AUROC"]
+    assert rows[0]["Notes"] == "[a] Partial set: 10,000 of the 26,032 test images of SVHN."
+    assert rows[1]["Notes"].startswith("[b] Stand-in set")
+    for text in ("75.0<sup>a</sup>", "<sup>a</sup> Partial set", "<sup>b</sup> Stand-in set"):
+        assert text in markdown
+    for text in (r"75.0\textsuperscript{b,*}", "{a}Partial set", "{b}Stand-in set", "{*}Indic"):
+        assert text in latex
+
+
+@pytest.mark.parametrize("name", TABLES)
+def test_a_toy_table_is_full_and_well_formed(name):
+    cells = as_toys(TABLES[name].cells)
+    results = Results(Run(preset="demo", toy_data=True), gather([measurement(c) for c in cells]))
+    grid = fill(TABLES[name], results)
+    markdown, latex = as_markdown(grid), as_latex(grid)
+    assert "Toy results" in markdown
+    assert not re.search("not run|CIFAR|SVHN|CUB", markdown)
+    assert len({tuple(row) for row in grid.rows}) == len(grid.rows)
+
+    columns = len(grid.headings)
+    lines = [line for line in markdown.splitlines() if line.startswith("|")]
+    assert {len(re.findall(r"(?<!\\)\|", line)) for line in lines} == {columns + 1}
+    assert latex.count("{") == latex.count("}")
+    for line in (line for line in latex.splitlines() if line.endswith(r"\\")):
+        spanned = sum(int(width) - 1 for width in re.findall(r"multicolumn\{(\d+)", line))
+        assert line.count(" & ") + 1 + spanned == columns
+
+
+def test_toy_sets_that_coincide_appear_once(tmp_path):
+    write(tmp_path, as_toys(TABLES["dvn_table4"].cells + TABLES["dirichlet_table1"].cells))
+    assert list(rendered(tmp_path, "dvn_table4")[0][0]) == ["Method", "Digits", "Notes"]
+    (row,) = rendered(tmp_path, "dirichlet_table1")[0]
+    assert "-" not in row.values()
+
+
+def test_text_is_escaped(tmp_path):
+    write_run(tmp_path, preset=r"a_b|<i>&50%\x")
+    _, markdown, latex = rendered(tmp_path, "dvn_table7")
+    assert r"a\_b\|\<i\>\&50%\\x" in markdown
+    assert r"a\_b\textbar{}\textless{}i\textgreater{}\&50\%\textbackslash{}x" in latex
+
+
+def test_a_mistyped_name_gets_the_nearest(tmp_path):
+    with pytest.raises(UserError, match="Did you mean 'dvn_table2'"):
+        render_artefact(tmp_path, "dvn_tabel2")
