@@ -1,0 +1,94 @@
+import json
+import subprocess
+import sys
+from importlib.metadata import version
+
+import numpy as np
+import pytest
+from synthetic import write
+
+from oodrepro.cli.main import main
+from oodrepro.evaluation.metrics import detection_metrics
+from oodrepro.papers.artefacts import ARTEFACTS
+
+_LISTING_MODULES = """
+import atexit, sys
+from oodrepro.cli.main import main
+atexit.register(lambda: print(*sys.modules, file=sys.stderr))
+main()
+"""
+
+
+def in_a_process(*arguments):
+    """The command's output, and the modules that it imported."""
+    command = [sys.executable, "-c", _LISTING_MODULES, *map(str, arguments)]
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
+    return done.stdout, set(done.stderr.split())
+
+
+@pytest.fixture
+def run(monkeypatch, capsys, tmp_path):
+    """Run in a folder with `id.npy` and `ood.txt`. Gives the exit code or message, and stdout."""
+    monkeypatch.chdir(tmp_path)
+    np.save("id.npy", [1.0, 3.0])
+    (tmp_path / "ood.txt").write_text("0\n2\n")
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["oodrepro", *arguments])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, capsys.readouterr().out
+
+    return run
+
+
+def test_metrics_as_json(run):
+    code, output = run("metrics", "id.npy", "ood.txt", "--json")
+    assert code == 0
+    assert json.loads(output) == pytest.approx(detection_metrics([1, 3], [0, 2]))
+
+
+def test_metrics_as_text(run):
+    lines = [line.split() for line in run("metrics", "id.npy", "ood.txt")[1].splitlines()]
+    assert ["auroc", "75.00"] in lines
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("metrics", "id.npy", "gone.txt"), "Error: gone.txt: No such file"),
+        (("metrics", ".", "ood.txt"), "Error: .: "),
+        (("report", "gone"), "Error: gone holds no measurements"),
+    ],
+)
+def test_bad_input_gets_one_line(run, arguments, message):
+    complaint, output = run(*arguments)
+    assert complaint.startswith(message)
+    assert "\n" not in complaint
+    assert output == ""
+
+
+def test_report_points_from_the_results_folder_to_a_preset(run, tmp_path):
+    write(tmp_path / "mine", ARTEFACTS["dvn_table5"].cells)
+    assert run("report", ".")[0].endswith("such as mine.")
+
+
+def test_version(run):
+    assert run("--version") == (0, f"oodrepro {version('oodrepro')}\n")
+
+
+def test_help_imports_no_heavy_library():
+    output, modules = in_a_process("--help")
+    assert "metrics" in output
+    assert "typer" in modules
+    assert not {"numpy", "pydantic", "matplotlib", "torch"} & modules
+
+
+def test_report_renders_everything_without_torch(tmp_path):
+    output, modules = in_a_process("report", write(tmp_path, ARTEFACTS["dvn_table5"].cells))
+    expected = {"metrics.csv", "comparison.csv", "models.csv", "attacks.csv"}
+    expected |= {path for artefact in ARTEFACTS.values() for path in artefact.files}
+    assert all((tmp_path / path).stat().st_size for path in expected)
+    assert "Of 866 published numbers" in output
+    assert "matplotlib" in modules
+    assert "torch" not in modules
