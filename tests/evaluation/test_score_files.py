@@ -48,6 +48,8 @@ def test_text_as_people_save_it(tmp_path, text):
         ("0.5\n1\nTotal,1.5", "line 3: 'Total'"),
         ("0.5x\n1\n2", "line 1: '0.5x'"),
         ("O.5\n1\n2", "line 1: 'O.5'"),
+        ("score\nabout 0.5\n2", "line 2: 'about'"),
+        ("0,5;1 234,5", "line 1: '1 234' could be one score or two"),
         ("nan\n1\n2", "line 1: 'nan'"),
         ("score\n#DIV/0!\n2", "line 2: '#DIV/0!'"),
         ("N/A\n1\n2", "line 1: 'N/A'"),

@@ -12,8 +12,10 @@ _WITH_DECIMAL_COMMA = re.compile(r"[+-]?(\d+(,\d+)?(e[+-]?\d+)?|inf|infinity)", 
 _THOUSANDS = re.compile(r"[+-]?[1-9]\d{0,2},\d{3}")
 # No column of whole numbers is written like these: -0,5 or 1,05.
 _SURELY_DECIMAL = re.compile(r"-0,\d.*|.*,0\d.*")
-# Starts with a letter, and is not a mistyped number such as O.5.
-_WORDY = re.compile(r"\W*[^\W\d](?![.,]\d+\W*$)")
+_STARTS_WITH_LETTER = re.compile(r"\W*[^\W\d]")
+# A score with something before it, such as "about 0.5" or "O.5".
+_ENDS_IN_DECIMALS = re.compile(r"(\s[+-]?\d+|^\w)[.,]\d+(e[+-]?\d+)?\W*$", re.IGNORECASE)
+_SPACED_THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}[^\S\t]\d{3}(?!\d)")
 _WORD = re.compile(r'[^\s;"]+')
 _FIELD = re.compile(r'[^\s;",]+')
 _CELL = re.compile(r'[^\t;",]+')
@@ -50,6 +52,7 @@ def parse_scores(text: str, source: str) -> list[float]:
         return []
     for line in body:
         _refuse_text(line)
+        _refuse_spaced_thousands(line)
     if _has_decimal_commas(body, heading):
         rows = [[word.replace(",", ".") for word in line.words] for line in body]
     else:
@@ -64,7 +67,8 @@ def _is_heading(text: str) -> bool:
     """Whether a line is words. A damaged or missing first score must not pass for a title."""
     cells = [cell.strip() for cell in _CELL.findall(text)]
     return (
-        _WORDY.match(text) is not None
+        _STARTS_WITH_LETTER.match(text) is not None
+        and not _ENDS_IN_DECIMALS.search(text)
         and not _NUMBER.fullmatch(_FIELD.findall(text)[0])
         and not any(_NUMBER.fullmatch(cell) or _MISSING.fullmatch(cell) for cell in cells)
     )
@@ -74,6 +78,12 @@ def _refuse_text(line: _Line) -> None:
     for field in _FIELD.findall(line.text):
         if not _NUMBER.fullmatch(field):
             raise line.refusal(field, "is not a number. Keep only the scores, one per line.")
+
+
+def _refuse_spaced_thousands(line: _Line) -> None:
+    """Only a row that has nothing but spaces between its scores can hold `1 234`."""
+    if re.search(r"[,;\t]", line.text) and (found := _SPACED_THOUSANDS.search(line.text)):
+        raise line.refusal(found[0], "could be one score or two. Remove the space.")
 
 
 def _named_columns(heading: str) -> int:
