@@ -25,3 +25,11 @@ class Cell(NamedTuple):
     negative: str
     method: str
     validation: str
+
+    def tuned_on(self) -> str | None:
+        """The negatives whose validation images tune the method."""
+        return {"ood": self.negative, "adversarial": "fgsm"}.get(self.validation)
+
+    def attacks(self) -> set[str]:
+        """The adversarial sets that this cell is tested or tuned on."""
+        return {name for name in ATTACKS if name in (self.negative, self.tuned_on())}

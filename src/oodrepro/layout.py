@@ -3,7 +3,12 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from oodrepro.config.specs import AttackSpec, NetworkSpec
+from oodrepro.config.specs import AttackSpec, NetworkSpec, ScoringSpec
+from oodrepro.data.catalogue import SETS, evaluation_split
+
+
+def training_split(name: str) -> str:
+    return "train" if "train" in SETS[name].sizes else "all"
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,12 @@ class Layout:
     def images(self, name: str, split: str) -> Path:
         return self.work / "images" / name / f"{split}.npz"
 
+    def training_images(self, name: str) -> Path:
+        return self.images(name, training_split(name))
+
+    def test_images(self, name: str) -> Path:
+        return self.images(name, evaluation_split(name))
+
     def weights(self, spec: NetworkSpec) -> Path:
         folder = self.work / "weights" / spec.in_dist / spec.backbone
         return folder / f"{spec.name}.seed{spec.seed}.{spec.key}.safetensors"
@@ -35,3 +46,9 @@ class Layout:
         victim = spec.classifier
         folder = self.work / "attacks" / victim.in_dist / victim.backbone
         return folder / f"{spec.name}.seed{victim.seed}.{spec.key}.npz"
+
+    def receipt(self, spec: ScoringSpec) -> Path:
+        """The list of the measurements that a scoring job made."""
+        subject = spec.classifier
+        folder = self.work / "receipts" / subject.in_dist / subject.backbone
+        return folder / f"{spec.group}.seed{subject.seed}.{spec.key}.json"

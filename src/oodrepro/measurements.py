@@ -12,9 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from oodrepro.cells import ALL_POSITIVES, NOISY_TWINS, Cell
-from oodrepro.errors import UserError
 from oodrepro.provenance import Environment, Provenance, Record
-from oodrepro.storage import fingerprint, load_arrays, load_header, save_arrays
+from oodrepro.storage import DamagedFileError, fingerprint, load_arrays, load_header, save_arrays
 
 Scores = NDArray[np.float64]
 
@@ -118,7 +117,7 @@ def load_measurement(path: Path) -> Measurement:
         return Measurement(Description(**header))
     clean_path = path.with_name(header.pop("clean"))
     if not clean_path.exists():
-        raise UserError(f"{path} needs {clean_path.name} beside it. Copy its whole folder.")
+        raise DamagedFileError(path, f"{clean_path.name} is not beside it")
     clean = load_arrays(clean_path)[1]
     twins = unpack(arrays["twins"]) if "twins" in arrays else None
     scores = Detection(unpack(clean["scores"]), clean["correct"], unpack(arrays["negative"]), twins)

@@ -22,6 +22,15 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device(name)
 
 
+def start(device: str, threads: int) -> torch.device:
+    """Set this process up for one job."""
+    torch.set_num_threads(threads)
+    # TensorFloat-32 would decide on a GPU whether an image on the boundary is misclassified.
+    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.benchmark = True
+    return choose_device(device)
+
+
 def has_native_bfloat16(device: torch.device) -> bool:
     """Emulated bfloat16 is slower than float32, so only the hardware's own counts."""
     if device.type == "cuda":

@@ -23,8 +23,10 @@ Arrays = dict[str, NDArray[Any]]
 
 
 class DamagedFileError(UserError):
-    def __init__(self, path: Path, cause: Exception) -> None:
-        super().__init__(f"{path} is damaged or not ours ({cause}). Delete it and run again.")
+    def __init__(self, path: Path, cause: object) -> None:
+        super().__init__(
+            f"{path} cannot be read ({cause}). Copy it anew, or delete it and run again."
+        )
 
 
 @contextmanager

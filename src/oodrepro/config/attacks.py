@@ -21,6 +21,8 @@ class Bim(Section):
 class DeepFool(Section):
     steps: PositiveInt = 50
     overshoot: NonNegativeFloat = 0.02
+    # False selects torchattacks' own loop over images, which gives the same pixels more slowly.
+    batched: bool = True
 
 
 class CarliniWagner(Section):
@@ -29,6 +31,9 @@ class CarliniWagner(Section):
     learning_rate: PositiveFloat = 0.01
     # The early stop sums over a batch, so this is part of the experiment.
     batch_size: PositiveInt = 100
+
+
+AttackSettings = Fgsm | Bim | DeepFool | CarliniWagner
 
 
 class Attacks(Section):

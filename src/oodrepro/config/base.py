@@ -39,6 +39,13 @@ class Recipe(Section):
     cutout: NonNegativeInt = 0
 
 
+def adam(epochs: int, learning_rate: float = 1e-3, **others: float) -> Recipe:
+    return Recipe.model_validate(
+        {"optimiser": "adam", "schedule": "one_cycle"}
+        | {"epochs": epochs, "learning_rate": learning_rate, **others}
+    )
+
+
 class Splits(Section):
     """How many images serve each purpose. `None` means all that are left."""
 

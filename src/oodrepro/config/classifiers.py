@@ -1,6 +1,6 @@
 """The recipe of each backbone."""
 
-from oodrepro.config.base import Recipe, Section
+from oodrepro.config.base import Recipe, Section, adam
 
 _DIRICHLET_PAPER = Recipe(
     epochs=200,
@@ -24,3 +24,4 @@ class Classifiers(Section):
     vgg13: Recipe = _DIRICHLET_PAPER
     wrn28_10: Recipe = _DIRICHLET_PAPER
     wrn16_8: Recipe = _DIRICHLET_PAPER
+    show_attend_tell: Recipe = adam(100, batch_size=64, clip_norm=5, shift=4, flip=True)

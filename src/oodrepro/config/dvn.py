@@ -4,14 +4,7 @@ from typing import Literal
 
 from pydantic import NonNegativeFloat, PositiveInt
 
-from oodrepro.config.base import Recipe, Section, Share
-
-
-def adam(epochs: int, learning_rate: float = 1e-3, **others: float) -> Recipe:
-    return Recipe.model_validate(
-        {"optimiser": "adam", "schedule": "one_cycle"}
-        | {"epochs": epochs, "learning_rate": learning_rate, **others}
-    )
+from oodrepro.config.base import Recipe, Section, Share, adam
 
 
 class DvnNetwork(Section):

@@ -1,8 +1,10 @@
-"""What one network, attack or detector is made from: only the settings that it depends on."""
+"""What each job is made from: only the settings that it depends on."""
 
 import pkgutil
+from pathlib import Path
 from typing import Any
 
+from oodrepro.cells import Cell
 from oodrepro.config.base import Recipe, Section, Splits
 from oodrepro.storage import digest
 
@@ -11,6 +13,14 @@ class Spec(Section):
     @property
     def key(self) -> str:
         return digest(self.model_dump(mode="json"))
+
+
+class ImagesSpec(Spec):
+    name: str
+    split: str
+    data_dir: Path
+    offline: bool
+    needs_captions: bool
 
 
 class NetworkSpec(Spec):
@@ -36,11 +46,21 @@ class AttackSpec(Spec):
 
 
 class MethodSpec(Spec):
-    name: str
     # `module:Class` of a `Detector`.
     detector: str
     settings: dict[str, Any]
     verifier: NetworkSpec | None = None
+
+
+class ScoringSpec(Spec):
+    """Some cells of one classifier, with the methods and attacks that they name."""
+
+    group: str
+    classifier: NetworkSpec
+    splits: Splits
+    cells: tuple[Cell, ...]
+    methods: dict[str, MethodSpec]
+    attacks: dict[str, AttackSpec]
 
 
 def resolve(address: str) -> Any:

@@ -1,4 +1,4 @@
-"""Which images train, calibrate, tune and test. No split depends on the run's seed."""
+"""Which images train, calibrate, tune and test. Only the caption folds depend on the seed."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -6,6 +6,8 @@ from numpy.typing import NDArray
 from oodrepro.errors import UserError
 
 Indices = NDArray[np.int64]
+
+_FOLDS = 5
 
 
 def _shuffled(count: int) -> Indices:
@@ -36,3 +38,10 @@ def validation_and_test(
     """Split a test set. The first images tune the baselines, and no method is tested on them."""
     _require_more(count, validation, name, "validation")
     return np.arange(validation), validation + _shuffled(count - validation)[:test]
+
+
+def cross_validation_fold(count: int, seed: int) -> tuple[Indices, Indices]:
+    """The 80/20 split of a captioned set. The seed picks which fifth is tested."""
+    folds = np.array_split(_shuffled(count), _FOLDS)
+    test = folds.pop(seed % _FOLDS)
+    return np.concatenate(folds), test

@@ -6,36 +6,25 @@ import time
 import torch
 
 from oodrepro.config.specs import NetworkSpec
-from oodrepro.data.images import ImageSet, load_data_record, load_image_set
-from oodrepro.data.splits import train_and_held_out
+from oodrepro.data.catalogue import SETS
+from oodrepro.data.images import load_data_record
+from oodrepro.jobs.examples import training_examples
 from oodrepro.layout import Layout
 from oodrepro.provenance import NetworkRecord
-from oodrepro.runtime import as_tensor, environment, has_native_bfloat16
+from oodrepro.runtime import environment, has_native_bfloat16
 from oodrepro.storage import digest, fingerprint
 from oodrepro.training.checkpoint import Checkpoint
 from oodrepro.training.loop import train
 from oodrepro.training.networks import build_network, save_network
-from oodrepro.training.objective import Examples
 
 logger = logging.getLogger(__name__)
 
 
-def as_examples(image_set: ImageSet) -> Examples:
-    return Examples(as_tensor(image_set.images), torch.from_numpy(image_set.labels))
-
-
-def training_examples(spec: NetworkSpec, layout: Layout) -> tuple[Examples, Examples]:
-    """The images that a network trains on, and the held-out slice."""
-    whole = load_image_set(layout.images(spec.in_dist, "train"))
-    fit, held_out = train_and_held_out(spec.in_dist, len(whole), spec.held_out, spec.train)
-    return as_examples(whole.take(fit)), as_examples(whole.take(held_out))
-
-
 def run(spec: NetworkSpec, layout: Layout, device: torch.device) -> None:
     started = time.perf_counter()
-    data = load_data_record(layout.images(spec.in_dist, "train"))
+    data = load_data_record(layout.training_images(spec.in_dist))
     fit, held_out = training_examples(spec, layout)
-    classes = int(max(fit.targets.max(), held_out.targets.max())) + 1
+    classes = SETS[spec.in_dist].classes
     network = build_network(spec, classes, device)
     path = layout.weights(spec)
     checkpoint = Checkpoint(path.with_suffix(".checkpoint"), digest([spec.key, data.fingerprint]))

@@ -71,14 +71,15 @@ def train(
     spec, device = objective.spec, objective.device
     recipe = spec.recipe
     label = " ".join(filter(None, (spec.in_dist, spec.backbone, spec.name)))
-    images, targets = (tensor.to(device) for tensor in examples)
-    size = min(recipe.batch_size, len(images))
-    steps = len(images) // size
-
     seed_stage(spec.seed, 0)
     objective.before_training(examples)
     optimiser = make_optimiser(objective, recipe)
     losses = checkpoint.restore(objective, optimiser) if checkpoint else []
+    examples = objective.encode(examples)
+    images, targets = (tensor.to(device) for tensor in examples)
+    size = min(recipe.batch_size, len(images))
+    steps = len(images) // size
+
     objective.train()
     for epoch in range(len(losses), recipe.epochs):
         started = time.perf_counter()

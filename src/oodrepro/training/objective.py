@@ -35,6 +35,10 @@ class Objective(nn.Module, ABC):
     def before_training(self, train: Examples) -> None:
         """Set whatever is read off the data and not learned."""
 
+    def encode(self, examples: Examples) -> Examples:
+        """The examples in the form that `loss` takes."""
+        return examples
+
     def after_training(self, train: Examples) -> None:
         """Fit whatever needs the finished network."""
 

@@ -1,0 +1,30 @@
+from pathlib import Path
+
+
+configfile: Path(workflow.basedir) / "config.yaml"
+
+
+include: "workflow/rules/common.smk"
+include: "workflow/rules/data.smk"
+include: "workflow/rules/train.smk"
+include: "workflow/rules/attack.smk"
+include: "workflow/rules/score.smk"
+include: "workflow/rules/render.smk"
+
+
+rule all:
+    """Train, attack, score and render everything."""
+    default_target: True
+    localrule: True
+    input:
+        rules.report.input,
+
+
+onstart:
+    plan.write_specs()
+
+
+onsuccess:
+    from oodrepro.report.summary import summary
+
+    print(f"\n{summary(ROOT)}\n")

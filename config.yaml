@@ -1,0 +1,12 @@
+# Any key of docs/settings.md can go here, or after `--config`. Both override the preset.
+
+preset: demo  # demo, quick, standard or paper
+data_dir: data
+results_dir: results
+offline: false  # true: download nothing, and let the cells of missing sets read "not run"
+
+# Narrow a run. An empty list means no limit.
+datasets: []  # for example [cifar10]
+backbones: []  # [resnet34, vgg13]
+methods: []  # [dvn, mahalanobis]
+negatives: []  # [svhn, bim]

@@ -1,0 +1,29 @@
+"""Settings of caption verification."""
+
+from typing import Annotated
+
+from pydantic import Field, PositiveInt
+
+from oodrepro.config.base import Recipe, Section, adam
+from oodrepro.config.dvn import DvnNetwork
+
+
+class CaptionerNetwork(Section):
+    vocabulary: Annotated[int, Field(ge=10)] = 3000
+    words: PositiveInt = 24
+
+
+class CaptionVerifierNetwork(DvnNetwork):
+    latent: PositiveInt = 100
+    embedding: PositiveInt = 1024
+    code: PositiveInt = 128
+    # The text encoder is trained first, and then frozen.
+    text_recipe: Recipe = adam(200, batch_size=64, clip_norm=5, shift=4, flip=True)
+
+
+class Captions(Section):
+    # These sets are too small for `splits.held_out`.
+    held_out: Annotated[int, Field(ge=20)] = 300
+    captioner: CaptionerNetwork = CaptionerNetwork()
+    recipe: Recipe = adam(300, batch_size=64, flip=True)
+    network: CaptionVerifierNetwork = CaptionVerifierNetwork()

@@ -1,0 +1,61 @@
+"""Defaults, then the preset, then the user's own keys."""
+
+from collections.abc import Mapping
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from oodrepro.config.settings import Settings
+from oodrepro.errors import UserError, unknown
+
+
+def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        if isinstance(value, Mapping) and isinstance(base.get(key), Mapping):
+            merged[key] = _merge(base[key], value)
+        else:
+            # Nested values from `--config` arrive as text, whatever they spell.
+            merged[key] = None if value in ("null", "None") else value
+    return merged
+
+
+def _dotted_keys(tree: Mapping[str, Any], prefix: str = "") -> list[str]:
+    keys = []
+    for key, value in tree.items():
+        keys.append(prefix + key)
+        if isinstance(value, Mapping):
+            keys += _dotted_keys(value, f"{prefix}{key}.")
+    return keys
+
+
+def _complaint(error: ErrorDetails, defaults: Mapping[str, Any]) -> str:
+    key = ".".join(map(str, error["loc"]))
+    if error["type"] == "extra_forbidden":
+        parents = [str(name) for name in error["loc"][:-1]]
+        section = reduce(lambda tree, name: tree[name], parents, defaults)
+        return unknown("setting", key, _dotted_keys(section, "".join(f"{p}." for p in parents)))
+    if error["type"] == "literal_error":
+        choices = [
+            part.strip(" '") for part in error["ctx"]["expected"].replace(" or ", ",").split(",")
+        ]
+        return unknown(key, str(error["input"]), choices)
+    shown = "" if isinstance(error["input"], Mapping) else f" is {error['input']!r}"
+    return f"Setting '{key}'{shown}: {error['msg']}."
+
+
+def load_settings(config: Mapping[str, Any], presets: Path) -> Settings:
+    defaults = Settings().model_dump()
+    files = {path.stem: path for path in presets.glob("*.yaml")}
+    preset = str(config.get("preset", defaults["preset"]))
+    if preset not in files:
+        raise UserError(unknown("preset", preset, files))
+    layers = (yaml.safe_load(files[preset].read_text(encoding="utf-8")), config)
+    try:
+        return Settings.model_validate(reduce(_merge, layers, defaults))
+    except ValidationError as error:
+        raise UserError("\n".join(_complaint(e, defaults) for e in error.errors())) from None

@@ -1,0 +1,34 @@
+"""Learned confidence (DeVries and Taylor, 2018)."""
+
+from torch import Tensor
+from torch.nn.functional import logsigmoid
+
+from oodrepro.detectors.base import Detector, as_scores
+from oodrepro.detectors.probe import Probe, ascent_direction
+from oodrepro.measurements import Scores
+from oodrepro.runtime import map_batches
+from oodrepro.training.confidence import ConfidenceClassifier
+
+
+class LearnedConfidence(Detector):
+    """score = log c(x'), where x' is x after one sign step that raises c."""
+
+    def __init__(self, probe: Probe, step: float) -> None:
+        self.probe = probe
+        self.step = step
+
+    def _logit(self, images: Tensor) -> Tensor:
+        classifier = self.probe.classifier
+        assert isinstance(classifier, ConfidenceClassifier)
+        return classifier.confidence_logit(classifier.backbone.embed(images))
+
+    def _stepped(self, images: Tensor) -> Tensor:
+        return self._logit(images + self.step * ascent_direction(self._logit, images))
+
+    def score(self, images: Tensor) -> Scores:
+        logits = self.probe.memory.get(
+            images,
+            ("confidence", self.step),
+            lambda: map_batches(self._stepped, self.probe.device, images),
+        )
+        return as_scores(logsigmoid(logits.double()))

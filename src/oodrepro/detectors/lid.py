@@ -1,0 +1,44 @@
+"""Local intrinsic dimensionality (Ma et al., 2018)."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from oodrepro.detectors.probe import Probe
+from oodrepro.detectors.tuning import RegressionDetector
+from oodrepro.errors import UserError
+from oodrepro.training.objective import Examples
+
+_TINY = 1e-12
+
+
+def intrinsic_dimension(points: Tensor, references: Tensor, neighbours: int) -> Tensor:
+    """The maximum-likelihood estimate -1 / mean_i log(r_i / r_k) over the k nearest references."""
+    distances = torch.cdist(points.double(), references.double())
+    nearest = distances.topk(neighbours, largest=False).values.clamp_min(_TINY)
+    return 1 / (nearest[:, -1:] / nearest).log().mean(1).clamp_min(_TINY)
+
+
+class Lid(RegressionDetector):
+    """The estimate at each layer. The references are training images, the same for every batch."""
+
+    setting_name = "neighbours"
+
+    def __init__(self, probe: Probe, references: int, neighbours: Sequence[int]) -> None:
+        super().__init__(probe, neighbours)
+        self.references = references
+
+    def fit(self, train: Examples, held_out: Examples) -> Self:
+        if len(train.images) < self.references:
+            raise UserError(
+                f"LID needs {self.references} training images and has {len(train.images)}. "
+                "Lower lid.references."
+            )
+        self.layers = self.probe.outputs(train.images[: self.references]).features
+        return self
+
+    def features(self, images: Tensor, setting: float) -> Tensor:
+        pairs = zip(self.probe.outputs(images).features, self.layers, strict=True)
+        return torch.stack([intrinsic_dimension(*pair, int(setting)) for pair in pairs], dim=1)

@@ -1,0 +1,81 @@
+"""Mahalanobis distance at several layers (Lee et al., 2018), which the DVN paper calls SUF."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from oodrepro.detectors.probe import Probe
+from oodrepro.detectors.tuning import RegressionDetector
+from oodrepro.models.backbone import pool
+from oodrepro.runtime import map_batches
+from oodrepro.training.objective import Examples
+
+# Directions with less than this share of the largest variance hold only float32 rounding.
+_RANK_TOLERANCE = 1e-10
+
+
+class TiedGaussians:
+    """One mean per class, and one covariance for all, inverted on the directions that vary."""
+
+    def __init__(self, features: Tensor, labels: Tensor, device: torch.device) -> None:
+        features = features.double()
+        present, index = labels.unique(return_inverse=True)
+        means = torch.stack([features[labels == label].mean(0) for label in present])
+        centred = features - means[index]
+        variances, directions = torch.linalg.eigh(centred.T @ centred / len(features))
+        varies = variances > _RANK_TOLERANCE * variances.max()
+        self.whitening = (directions[:, varies] / variances[varies].sqrt()).to(device)
+        self.means = means.to(device) @ self.whitening
+
+    def confidence(self, features: Tensor) -> Tensor:
+        """Minus half the squared distance to the nearest class."""
+        white = features.double() @ self.whitening
+        nearest = torch.cdist(white.detach(), self.means).argmin(1)
+        confidence: Tensor = -(white - self.means[nearest]).square().sum(1) / 2
+        return confidence
+
+
+class Mahalanobis(RegressionDetector):
+    """Each layer's confidence, after a sign step of its own that raises that confidence."""
+
+    setting_name = "step"
+
+    def __init__(self, probe: Probe, steps: Sequence[float]) -> None:
+        super().__init__(probe, steps)
+
+    def fit(self, train: Examples, held_out: Examples) -> Self:
+        self.layers = [
+            TiedGaussians(features, train.targets, self.probe.device)
+            for features in self.probe.outputs(train.images).features
+        ]
+        return self
+
+    def features(self, images: Tensor, setting: float) -> Tensor:
+        device, backbone = self.probe.device, self.probe.backbone
+        if setting == 0:
+            pairs = zip(self.layers, self.probe.outputs(images).features, strict=True)
+            return torch.stack([layer.confidence(f.to(device)) for layer, f in pairs], dim=1)
+
+        def stepped(batch: Tensor, signs: Tensor) -> Tensor:
+            confidences = [
+                layer.confidence(backbone.stage_features(batch + setting * signs[:, i], i))
+                for i, layer in enumerate(self.layers)
+            ]
+            return torch.stack(confidences, dim=1)
+
+        signs = self.memory.get(images, "signs", lambda: map_batches(self._signs, device, images))
+        return map_batches(stepped, device, images, signs)
+
+    @torch.enable_grad()
+    def _signs(self, images: Tensor) -> Tensor:
+        """Images x layers x pixels, from one forward pass."""
+        images = images.detach().requires_grad_()
+        gradients = [
+            torch.autograd.grad(layer.confidence(pool(output)).sum(), images, retain_graph=True)[0]
+            for layer, output in zip(
+                self.layers, self.probe.backbone.feature_maps(images), strict=True
+            )
+        ]
+        return torch.stack(gradients, dim=1).sign().to(torch.int8)

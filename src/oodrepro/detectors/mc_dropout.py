@@ -1,0 +1,34 @@
+"""Monte Carlo dropout (Gal, 2016), which the Dirichlet paper calls BNN."""
+
+import torch
+from torch import Tensor, nn
+
+from oodrepro.detectors.base import Detector, as_scores
+from oodrepro.detectors.probe import Probe
+from oodrepro.measurements import Scores
+from oodrepro.runtime import map_batches
+
+
+class McDropout(Detector):
+    """score = the share of passes that vote for the commonest class: 1 - the variation ratio."""
+
+    def __init__(self, probe: Probe, passes: int) -> None:
+        self.probe = probe
+        self.passes = passes
+
+    def _agreement(self, features: Tensor) -> Tensor:
+        # Every image meets the same thinned networks, so its score does not depend on its batch.
+        generator = torch.Generator().manual_seed(self.probe.classifier.spec.seed)
+        hidden = features.expand(self.passes, -1, -1)
+        for layer in self.probe.backbone.head.children():
+            if isinstance(layer, nn.Dropout):
+                kept = torch.rand(self.passes, 1, hidden.shape[2], generator=generator) >= layer.p
+                hidden = hidden * kept.to(hidden.device) / (1 - layer.p)
+            else:
+                hidden = layer(hidden)
+        votes = nn.functional.one_hot(hidden.argmax(2), hidden.shape[2]).sum(0)
+        return votes.amax(1).double() / self.passes
+
+    def score(self, images: Tensor) -> Scores:
+        features = self.probe.outputs(images).features[-1]
+        return as_scores(map_batches(self._agreement, self.probe.device, features))

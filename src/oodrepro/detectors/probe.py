@@ -1,0 +1,93 @@
+"""A classifier as detectors see it: each set of images passes through it once."""
+
+import math
+from collections.abc import Callable, Hashable
+from typing import Any, NamedTuple, TypeVar
+
+import torch
+from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
+
+from oodrepro.models.backbone import pool
+from oodrepro.runtime import batches, map_batches
+from oodrepro.training.classification import Classifier
+from oodrepro.training.objective import Examples
+
+T = TypeVar("T")
+
+
+class PerImages:
+    """Remembers what was computed from a tensor of images, for as long as that tensor lives."""
+
+    def __init__(self) -> None:
+        self._results: Any = WeakIdKeyDictionary()
+
+    def get(self, images: Tensor, key: Hashable, compute: Callable[[], T]) -> T:
+        known: dict[Hashable, T] = self._results.setdefault(images, {})
+        if key not in known:
+            known[key] = compute()
+        return known[key]
+
+
+class Outputs(NamedTuple):
+    logits: Tensor
+    # The spatial mean of each stage; the last is the last hidden layer.
+    features: list[Tensor]
+
+
+class Probe:
+    def __init__(self, classifier: Classifier) -> None:
+        self.classifier = classifier
+        self.backbone = classifier.backbone
+        self.device = classifier.device
+        # Detectors on one classifier share their work here.
+        self.memory = PerImages()
+
+    def outputs(self, images: Tensor) -> Outputs:
+        return self.memory.get(images, "outputs", lambda: self._forward(images))
+
+    def predict(self, images: Tensor) -> Tensor:
+        return self.outputs(images).logits.argmax(1)
+
+    def is_correct(self, examples: Examples) -> Tensor:
+        return self.predict(examples.images) == examples.targets
+
+    def stepped_logits(
+        self, images: Tensor, name: Hashable, objective: Callable[[Tensor], Tensor], step: float
+    ) -> Tensor:
+        """The logits after one sign step up `objective`, whose gradient is kept under `name`."""
+        if step == 0:
+            return self.outputs(images).logits
+
+        def signs() -> Tensor:
+            return map_batches(lambda x: ascent_direction(objective, x), self.device, images)
+
+        def logits() -> Tensor:
+            known = self.memory.get(images, name, signs)
+            return map_batches(
+                lambda x, s: self.classifier(x + step * s), self.device, images, known
+            )
+
+        return self.memory.get(images, (name, step), logits)
+
+    @torch.no_grad()
+    def _forward(self, images: Tensor) -> Outputs:
+        rows = []
+        for (batch,) in batches(self.device, images):
+            features = [pool(stage) for stage in self.backbone.feature_maps(batch)]
+            rows.append([part.cpu() for part in (self.backbone.head(features[-1]), *features)])
+        logits, *features = (torch.cat(column) for column in zip(*rows, strict=True))
+        return Outputs(logits, features)
+
+
+def top_log_odds(logits: Tensor) -> Tensor:
+    """log p - log(1 - p) of the predicted class, which no confidence saturates."""
+    top, predicted = logits.max(dim=1)
+    return top - logits.scatter(1, predicted[:, None], -math.inf).logsumexp(dim=1)
+
+
+def ascent_direction(objective: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:
+    """The sign of the gradient of a per-image objective."""
+    with torch.enable_grad():
+        images = images.detach().requires_grad_()
+        return torch.autograd.grad(objective(images).sum(), images)[0].sign().to(torch.int8)

@@ -1,0 +1,22 @@
+"""Multiple semantic label representations (Shalev et al., 2018)."""
+
+from torch import Tensor
+
+from oodrepro.detectors.base import Detector, as_scores
+from oodrepro.detectors.probe import Probe
+from oodrepro.measurements import Scores
+from oodrepro.models.heads import SemanticHead
+from oodrepro.runtime import map_batches
+
+
+class SemanticNorm(Detector):
+    """score = the sum of the squared norms of the predicted word vectors."""
+
+    def __init__(self, probe: Probe) -> None:
+        self.probe = probe
+
+    def score(self, images: Tensor) -> Scores:
+        head = self.probe.backbone.head
+        assert isinstance(head, SemanticHead)
+        features = self.probe.outputs(images).features[-1]
+        return as_scores(map_batches(head.squared_norm, self.probe.device, features))

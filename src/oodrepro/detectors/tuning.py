@@ -1,0 +1,77 @@
+"""How the baselines choose a setting on their validation images."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import roc_auc_score
+from sklearn.pipeline import Pipeline, make_pipeline
+from sklearn.preprocessing import StandardScaler
+from torch import Tensor
+
+from oodrepro.detectors.base import TunedDetector, as_scores, threshold_keeping
+from oodrepro.detectors.probe import PerImages, Probe
+from oodrepro.measurements import Scores
+
+# A handful of features and hundreds of images need the penalty only to keep a perfect
+# separation finite.
+_INVERSE_PENALTY = 100
+
+
+def _is_positive(positives: Scores, negatives: Scores) -> Any:
+    return np.arange(len(positives) + len(negatives)) < len(positives)
+
+
+def merit(positives: Scores, negatives: Scores) -> tuple[float, float]:
+    """TNR at 95% TPR, with AUROC to break its many ties."""
+    rejected = float(np.mean(negatives < threshold_keeping(positives, 0.95)))
+    scores = np.concatenate([positives, negatives])
+    return rejected, roc_auc_score(_is_positive(positives, negatives), scores)
+
+
+class RegressionDetector(TunedDetector):
+    """A logistic regression over a few features that depend on one setting.
+
+    As in Lee et al. (2018), half of the validation images fit the regression, and the other half
+    choose the setting.
+    """
+
+    setting_name: str
+
+    def __init__(self, probe: Probe, candidates: Sequence[float]) -> None:
+        self.probe = probe
+        self.candidates = candidates
+        self.memory = PerImages()
+
+    @abstractmethod
+    def features(self, images: Tensor, setting: float) -> Tensor:
+        """Images x features."""
+
+    def _features(self, images: Tensor, setting: float) -> Scores:
+        return self.memory.get(images, setting, lambda: as_scores(self.features(images, setting)))
+
+    def _halves(self, sets: Sequence[Tensor], setting: float) -> list[Scores]:
+        halves = [np.array_split(self._features(images, setting), 2) for images in sets]
+        return [np.concatenate(half) for half in zip(*halves, strict=True)]
+
+    def tune(self, positives: Sequence[Tensor], negatives: Tensor) -> Self:
+        trials = []
+        for setting in self.candidates:
+            fit_in, choose_in = self._halves(positives, setting)
+            fit_out, choose_out = self._halves([negatives], setting)
+            regression: Pipeline = make_pipeline(
+                StandardScaler(), LogisticRegression(C=_INVERSE_PENALTY, max_iter=1000)
+            ).fit(np.concatenate([fit_in, fit_out]), _is_positive(fit_in, fit_out))
+            decide = regression.decision_function
+            trials.append((merit(decide(choose_in), decide(choose_out)), setting, regression))
+        _, self.setting, self.regression = max(trials, key=lambda trial: trial[0])
+        return self
+
+    def score(self, images: Tensor) -> Scores:
+        scores: Scores = self.regression.decision_function(self._features(images, self.setting))
+        return scores
+
+    def details(self, clean: Tensor, negatives: Tensor) -> dict[str, Any]:
+        return {self.setting_name: self.setting}

@@ -1,0 +1,80 @@
+"""Runs one job of the workflow: `python -m oodrepro.jobs KIND ROOT SUBJECT --log FILE`.
+
+Each kind imports only what it needs, since torch alone takes seconds.
+"""
+
+import argparse
+import logging
+import sys
+import time
+from importlib import import_module
+from pathlib import Path
+
+from oodrepro.config.specs import AttackSpec, ImagesSpec, NetworkSpec, ScoringSpec, Spec
+from oodrepro.errors import UserError
+from oodrepro.layout import Layout
+
+logger = logging.getLogger("oodrepro.jobs")
+
+_ON_A_DEVICE: dict[str, type[Spec]] = {
+    "train": NetworkSpec,
+    "attack": AttackSpec,
+    "score": ScoringSpec,
+}
+
+
+def _run(kind: str, layout: Layout, subject: str, device: str, threads: int) -> None:
+    if kind == "prepare":
+        from oodrepro.jobs import prepare
+
+        prepare.run(ImagesSpec.model_validate_json(Path(subject).read_bytes()), layout)
+    elif kind == "render":
+        from oodrepro.report import render
+
+        if subject == "comparison":
+            render.render_comparison(layout.root)
+        else:
+            render.render_artefact(layout.root, subject)
+    else:
+        from oodrepro.runtime import start
+
+        spec = _ON_A_DEVICE[kind].model_validate_json(Path(subject).read_bytes())
+        import_module(f"oodrepro.jobs.{kind}").run(spec, layout, start(device, threads))
+
+
+def _log_to(path: Path) -> None:
+    """The terminal gets the messages; the file also gets times, warnings and tracebacks."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    file = logging.FileHandler(path, encoding="utf-8")
+    file.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    logging.basicConfig(format="%(message)s", handlers=[file, logging.StreamHandler()])
+    logging.getLogger("oodrepro").setLevel(logging.INFO)
+    logging.captureWarnings(True)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("kind", choices=["prepare", "render", *_ON_A_DEVICE])
+    parser.add_argument("root", type=Path, help="the results folder of the preset")
+    parser.add_argument("subject", help="a spec file, or the name of what to render")
+    parser.add_argument("--log", type=Path, required=True)
+    parser.add_argument("--device", default="auto")
+    parser.add_argument("--threads", type=int, default=1)
+    job = parser.parse_args()
+    _log_to(job.log)
+    started = time.perf_counter()
+    try:
+        _run(job.kind, Layout(job.root), job.subject, job.device, job.threads)
+    except (UserError, OSError) as error:
+        logger.error("Error: %s", error)
+        return 1
+    except Exception:
+        logger.exception("The job failed.")
+        return 1
+    elapsed = time.perf_counter() - started
+    logger.info("finished in %.0f s (%.0f s of CPU)", elapsed, time.process_time())
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

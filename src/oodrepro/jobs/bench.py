@@ -1,0 +1,75 @@
+"""One classifier with the images that it is tested on, each loaded once and only if needed."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from oodrepro.config.specs import MethodSpec, ScoringSpec, resolve
+from oodrepro.detectors.base import Detector
+from oodrepro.detectors.captions import CaptionProbe
+from oodrepro.detectors.probe import Probe
+from oodrepro.jobs.examples import evaluation_examples, negative_images, training_examples
+from oodrepro.layout import Layout
+from oodrepro.storage import load_arrays
+from oodrepro.training.captioner import Captioner
+from oodrepro.training.classification import Classifier
+from oodrepro.training.networks import load_network
+from oodrepro.training.objective import Examples
+
+
+class Negatives(NamedTuple):
+    # What a baseline that is tuned on these negatives takes as positive.
+    validation_positives: list[Tensor]
+    validation: Tensor
+    test: Tensor
+    test_twins: Tensor | None = None
+
+
+class Bench:
+    def __init__(self, spec: ScoringSpec, layout: Layout, device: torch.device) -> None:
+        self.spec = spec
+        self.layout = layout
+        self.device = device
+        self.validation, self.test = evaluation_examples(spec.classifier, spec.splits, layout)
+        self._negatives: dict[str, Negatives] = {}
+
+    @cached_property
+    def probe(self) -> Probe | CaptionProbe:
+        network = load_network(self.layout.weights(self.spec.classifier), self.device)
+        assert isinstance(network, Classifier | Captioner)
+        return Probe(network) if isinstance(network, Classifier) else CaptionProbe(network)
+
+    @cached_property
+    def _training(self) -> tuple[Examples, Examples]:
+        return training_examples(self.spec.classifier, self.layout)
+
+    @cached_property
+    def _correct_validation_images(self) -> Tensor:
+        return self.validation.images[self.probe.is_correct(self.validation)]
+
+    def fitted(self, method: MethodSpec) -> Detector:
+        keywords = dict(method.settings)
+        if method.verifier:
+            keywords["verifier"] = load_network(self.layout.weights(method.verifier), self.device)
+        detector: Detector = resolve(method.detector)(self.probe, **keywords)
+        return detector.fit(*self._training)
+
+    def negatives(self, name: str) -> Negatives:
+        if name not in self._negatives:
+            self._negatives[name] = self._load_negatives(name)
+        return self._negatives[name]
+
+    def _load_negatives(self, name: str) -> Negatives:
+        if name not in self.spec.attacks:
+            images = negative_images(name, self.spec.splits, self.layout)
+            return Negatives([self.validation.images], *images)
+        arrays = load_arrays(self.layout.attack(self.spec.attacks[name]))[1]
+        stored = {part: torch.from_numpy(array) for part, array in arrays.items()}
+        return Negatives(
+            [self._correct_validation_images, stored["validation_twins"]],
+            stored["validation_negatives"],
+            stored["test_negatives"],
+            stored["test_twins"],
+        )

@@ -1,0 +1,41 @@
+"""The provenance of a cell, read from the headers of the files that it is made from."""
+
+from typing import Any
+
+from oodrepro.cells import Cell
+from oodrepro.config.specs import NetworkSpec, ScoringSpec
+from oodrepro.data.catalogue import SETS
+from oodrepro.data.images import load_data_record
+from oodrepro.layout import Layout
+from oodrepro.provenance import AttackRecord, NetworkRecord, Provenance
+from oodrepro.storage import digest, load_header, load_tensor_header
+
+_NOT_PART_OF_A_RESULT: dict[str, Any] = {
+    part: {"seconds"} for part in ("classifier", "verifier", "attack", "tuning_attack")
+}
+
+
+def provenance_of(cell: Cell, spec: ScoringSpec, layout: Layout) -> Provenance:
+    def network(of: NetworkSpec) -> NetworkRecord:
+        return NetworkRecord(**load_tensor_header(layout.weights(of))["record"])
+
+    def attack(name: str | None) -> AttackRecord | None:
+        if name not in spec.attacks:
+            return None
+        return AttackRecord(**load_header(layout.attack(spec.attacks[name])))
+
+    method = spec.methods[cell.method]
+    sets = [name for name in (cell.in_dist, cell.negative) if name in SETS]
+    return Provenance(
+        settings=method.settings,
+        splits=spec.splits.model_dump(),
+        classifier=network(spec.classifier),
+        verifier=network(method.verifier) if method.verifier else None,
+        data=[load_data_record(layout.test_images(name)) for name in sets],
+        attack=attack(cell.negative),
+        tuning_attack=attack(cell.tuned_on()),
+    )
+
+
+def key_of(provenance: Provenance) -> str:
+    return digest(provenance.model_dump(mode="json", exclude=_NOT_PART_OF_A_RESULT))

@@ -1,0 +1,100 @@
+"""Measure some cells of one classifier. A cell that is already up to date is left alone."""
+
+import logging
+import time
+from itertools import groupby
+from typing import Any
+
+import numpy as np
+import torch
+
+from oodrepro.cells import MISMATCHED_CAPTIONS, Cell
+from oodrepro.config.specs import ScoringSpec
+from oodrepro.data.images import load_image_set
+from oodrepro.detectors.base import Detector, TunedDetector
+from oodrepro.detectors.captions import score_mismatched
+from oodrepro.detectors.odin import SteppedSoftmax
+from oodrepro.errors import UserError
+from oodrepro.jobs.bench import Bench
+from oodrepro.jobs.examples import as_examples
+from oodrepro.jobs.lineage import key_of, provenance_of
+from oodrepro.layout import Layout
+from oodrepro.measurements import (
+    Description,
+    Detection,
+    Measurement,
+    measurement_path,
+    remove_unused_clean_scores,
+    save_measurement,
+)
+from oodrepro.plan.receipts import stored_key, write_receipt
+from oodrepro.runtime import environment
+
+logger = logging.getLogger(__name__)
+
+
+def measure_accuracy(bench: Bench, detector: Detector) -> dict[str, float]:
+    """On the whole test set: nothing is tuned on these predictions."""
+    whole = load_image_set(bench.layout.test_images(bench.spec.classifier.in_dist))
+    images, labels = as_examples(whole)
+    predictor = detector if isinstance(detector, SteppedSoftmax) else bench.probe
+    accuracy = 100 * (predictor.predict(images) == labels).double().mean().item()
+    return {"test_accuracy": accuracy, "test_error": 100 - accuracy}
+
+
+def measure_detection(
+    bench: Bench, detector: Detector, cell: Cell
+) -> tuple[Detection, dict[str, Any]]:
+    if isinstance(detector, TunedDetector) and (name := cell.tuned_on()):
+        tuning = bench.negatives(name)
+        detector.tune(tuning.validation_positives, tuning.validation)
+    clean = detector.score(bench.test.images)
+    correct = bench.probe.is_correct(bench.test).numpy()
+    if cell.negative == MISMATCHED_CAPTIONS:
+        return Detection(clean, correct, score_mismatched(detector, bench.test.images)), {}
+    negatives = bench.negatives(cell.negative)
+    twins = None if negatives.test_twins is None else detector.score(negatives.test_twins)
+    detection = Detection(clean, correct, detector.score(negatives.test), twins)
+    return detection, detector.details(bench.test.images, negatives.test)
+
+
+def _refuse_nan(detection: Detection, cell: Cell) -> None:
+    parts = (detection.clean, detection.negative, detection.twins)
+    if any(np.isnan(part).any() for part in parts if part is not None):
+        raise UserError(
+            f"{cell.method} gave NaN scores against {cell.negative}. Check the training log of "
+            "its network, and lower the learning rate if its loss was unstable."
+        )
+
+
+def run(spec: ScoringSpec, layout: Layout, device: torch.device) -> None:
+    seed = spec.classifier.seed
+    bench = Bench(spec, layout, device)
+    provenance = {cell: provenance_of(cell, spec, layout) for cell in spec.cells}
+    paths = {cell: measurement_path(layout.root, cell, seed) for cell in spec.cells}
+    pending = [cell for cell in spec.cells if stored_key(paths[cell]) != key_of(provenance[cell])]
+    pending.sort(key=lambda cell: (cell.method, cell.validation))
+    for method, cells in groupby(pending, lambda cell: cell.method):
+        started = time.perf_counter()
+        detector = bench.fitted(spec.methods[method])
+        for cell in cells:
+            detection, details, values = None, {}, {}
+            if cell.negative:
+                detection, details = measure_detection(bench, detector, cell)
+                _refuse_nan(detection, cell)
+            else:
+                values = measure_accuracy(bench, detector)
+            description = Description(
+                cell=cell,
+                seed=seed,
+                key=key_of(provenance[cell]),
+                provenance=provenance[cell],
+                environment=environment(device),
+                values=values,
+                details=details,
+            )
+            save_measurement(layout.root, Measurement(description, detection))
+            elapsed = time.perf_counter() - started
+            logger.info("measured %s (%.0f s)", " ".join(filter(None, cell)), elapsed)
+        remove_unused_clean_scores(paths[cell].parent)
+    write_receipt(spec, layout)

@@ -1,0 +1,128 @@
+"""The jobs that measure a list of cells."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from oodrepro.cells import ATTACKS, Cell
+from oodrepro.config.base import Splits
+from oodrepro.config.settings import Settings
+from oodrepro.config.specs import (
+    AttackSpec,
+    ImagesSpec,
+    MethodSpec,
+    NetworkSpec,
+    ScoringSpec,
+    Spec,
+)
+from oodrepro.data.catalogue import SETS, evaluation_split
+from oodrepro.data.sources import local_files
+from oodrepro.layout import Layout, training_split
+from oodrepro.plan.methods import method_of
+from oodrepro.plan.networks import network_spec, options
+
+
+@dataclass(frozen=True)
+class Job:
+    spec: Spec
+    inputs: tuple[Path, ...]
+
+
+class Jobs:
+    """Every job that some cells need, by its output file."""
+
+    def __init__(self, cells: Iterable[Cell], settings: Settings, layout: Layout) -> None:
+        self.settings = settings
+        self.layout = layout
+        self.by_output: dict[Path, Job] = {}
+        self.scoring: list[ScoringSpec] = []
+        groups = defaultdict(list)
+        for cell in cells:
+            groups[cell.in_dist, cell.backbone, method_of(cell).group or cell.method].append(cell)
+        self._captioned = {in_dist for in_dist, _, _ in groups if SETS[in_dist].captioned}
+        for seed in dict.fromkeys(settings.seeds):
+            for (_, _, group), members in groups.items():
+                self._score(group, members, seed)
+
+    def _add(self, output: Path, spec: Spec, inputs: Iterable[Path]) -> Path:
+        self.by_output[output] = Job(spec, tuple(dict.fromkeys(inputs)))
+        return output
+
+    def _images(self, name: str, split: str) -> Path:
+        output, data_dir = self.layout.images(name, split), self.settings.data_dir
+        if output in self.by_output:
+            return output
+        spec = ImagesSpec(
+            name=name,
+            split=split,
+            data_dir=data_dir,
+            offline=self.settings.offline,
+            needs_captions=name in self._captioned,
+        )
+        return self._add(output, spec, local_files(name, split, data_dir))
+
+    def _training_images(self, name: str) -> Path:
+        return self._images(name, training_split(name))
+
+    def _test_images(self, name: str) -> Path:
+        return self._images(name, evaluation_split(name))
+
+    def _weights(self, spec: NetworkSpec) -> Path:
+        inputs = [
+            self._training_images(spec.in_dist),
+            *map(Path, spec.options.get("word_vectors", ())),
+        ]
+        return self._add(self.layout.weights(spec), spec, inputs)
+
+    def _attack(self, spec: AttackSpec) -> Path:
+        inputs = [self._weights(spec.classifier), self._test_images(spec.classifier.in_dist)]
+        return self._add(self.layout.attack(spec), spec, inputs)
+
+    def _splits(self, classifier: NetworkSpec) -> Splits:
+        return self.settings.splits.model_copy(update={"held_out": classifier.held_out})
+
+    def _score(self, group: str, cells: list[Cell], seed: int) -> None:
+        settings, (in_dist, backbone, *_) = self.settings, cells[0]
+        classifier = network_spec(method_of(cells[0]).classifier, in_dist, backbone, seed, settings)
+        splits = self._splits(classifier)
+        methods = {cell.method: self._method(cell, seed) for cell in cells}
+        attacks = {
+            name: AttackSpec(
+                name=name,
+                classifier=classifier,
+                settings=options(getattr(settings.attacks, name)),
+                splits=splits,
+                images=settings.attacks.images,
+            )
+            for name in ATTACKS
+            if any(name in cell.attacks() for cell in cells)
+        }
+        spec = ScoringSpec(
+            group=group,
+            classifier=classifier,
+            splits=splits,
+            cells=tuple(cells),
+            methods=methods,
+            attacks=attacks,
+        )
+        inputs = [
+            self._weights(classifier),
+            self._training_images(in_dist),
+            self._test_images(in_dist),
+            *(self._test_images(cell.negative) for cell in cells if cell.negative in SETS),
+            *(self._weights(method.verifier) for method in methods.values() if method.verifier),
+            *map(self._attack, attacks.values()),
+        ]
+        self._add(self.layout.receipt(spec), spec, inputs)
+        self.scoring.append(spec)
+
+    def _method(self, cell: Cell, seed: int) -> MethodSpec:
+        method, verifier = method_of(cell), None
+        if method.verifier:
+            verifier = network_spec(method.verifier, cell.in_dist, "", seed, self.settings)
+        return MethodSpec(
+            detector=f"oodrepro.detectors.{method.detector}",
+            settings=method.settings(self.settings),
+            verifier=verifier,
+        )

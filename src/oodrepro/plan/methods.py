@@ -1,0 +1,99 @@
+"""Every method by name: its detector, its settings and the networks that it needs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from oodrepro.cells import CAPTIONER, Cell
+from oodrepro.config.settings import Settings
+from oodrepro.plan.networks import ETAS, OTHER_PRIORS, Options, options
+
+OTHER_SMOOTHINGS = ("identity", "sqrt", "cbrt", "square", "sigmoid", "softsign")
+
+
+@dataclass(frozen=True)
+class Method:
+    # `module:Class` under `oodrepro.detectors`.
+    detector: str
+    settings: Callable[[Settings], Options] = lambda settings: {}
+    classifier: str = "cross_entropy"
+    verifier: str | None = None
+    validations: tuple[str, ...] = ("none",)
+    # Methods of one group are scored in one job, and share their forward passes.
+    group: str | None = None
+
+
+def _dvn(verifier: str, **changes: Any) -> Method:
+    return Method("dvn:Dvn", lambda s: options(s.dvn.score, **changes), verifier=verifier)
+
+
+def _dirichlet(classifier: str = "dirichlet", **changes: Any) -> Method:
+    return Method(
+        "dirichlet:DirichletEntropy",
+        lambda s: options(s.dirichlet.score, **changes),
+        classifier,
+        group=classifier,
+    )
+
+
+_EITHER_VALIDATION = ("ood", "adversarial")
+_FGSM_VALIDATION = ("adversarial",)
+
+METHODS = {
+    "msp": Method("msp:MaximumSoftmax", group="softmax"),
+    # These two name only accuracy cells: the plain classifier, and the same after ODIN's step.
+    "cross_entropy": Method("msp:MaximumSoftmax", group="softmax"),
+    "odin_mahalanobis": Method(
+        "odin:SteppedSoftmax", lambda s: options(s.stepped_accuracy), group="softmax"
+    ),
+    "odin": Method("odin:Odin", lambda s: options(s.odin), validations=_EITHER_VALIDATION),
+    "mahalanobis": Method(
+        "mahalanobis:Mahalanobis",
+        lambda s: options(s.mahalanobis),
+        validations=_EITHER_VALIDATION,
+        group="features",
+    ),
+    "lid": Method(
+        "lid:Lid", lambda s: options(s.lid), validations=_FGSM_VALIDATION, group="features"
+    ),
+    "kd_pu": Method(
+        "kd_pu:KernelDensity",
+        lambda s: options(s.kd_pu),
+        validations=_FGSM_VALIDATION,
+        group="features",
+    ),
+    "dvn": _dvn("dvn"),
+    "dvn_gaussian_prior": _dvn("dvn", prior="gaussian"),
+    "dvn_no_disentanglement": _dvn("dvn_no_disentanglement"),
+    "dvn_label_encoder": _dvn("dvn_label_encoder"),
+    "dvn_learned_variance": _dvn("dvn_learned_variance"),
+    "dvn_bernoulli": _dvn("dvn_bernoulli"),
+    "dvn_glow": Method("likelihood:ExactLikelihood", verifier="dvn_glow"),
+    "dvn_pixelcnn": Method("likelihood:ExactLikelihood", verifier="dvn_pixelcnn"),
+    "dirichlet": _dirichlet(),
+    "dirichlet_plain": _dirichlet(smoothing="identity", step=0),
+    "dirichlet_no_step": _dirichlet(step=0),
+    **{f"dirichlet_smoothing_{name}": _dirichlet(smoothing=name) for name in OTHER_SMOOTHINGS},
+    **{f"dirichlet_prior_{name}": _dirichlet(f"dirichlet_prior_{name}") for name in OTHER_PRIORS},
+    **{f"dirichlet_eta_{eta}": _dirichlet(f"dirichlet_eta_{eta}") for eta in ETAS},
+    "dirichlet_released": Method(
+        "dirichlet:DirichletEntropy",
+        lambda s: options(s.dirichlet.score, smoothing="released", step=s.dirichlet.released.step),
+        "dirichlet_released",
+    ),
+    "mc_dropout": Method(
+        "mc_dropout:McDropout", lambda s: {"passes": s.mc_dropout.passes}, "mc_dropout"
+    ),
+    "learned_confidence": Method(
+        "learned_confidence:LearnedConfidence",
+        lambda s: {"step": s.learned_confidence.step},
+        "learned_confidence",
+    ),
+    "semantic": Method("semantic:SemanticNorm", classifier="semantic"),
+}
+
+_CAPTION_DVN = Method("dvn:Dvn", lambda s: options(s.dvn.score), "captioner", "dvn_captions")
+
+
+def method_of(cell: Cell) -> Method:
+    return _CAPTION_DVN if cell.backbone == CAPTIONER else METHODS[cell.method]

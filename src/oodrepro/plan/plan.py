@@ -1,0 +1,80 @@
+"""What the Snakefile asks: the jobs of its targets, and the inputs of each rule."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from oodrepro.config.settings import Settings
+from oodrepro.errors import UserError, unknown
+from oodrepro.layout import Layout
+from oodrepro.measurements import measurement_paths
+from oodrepro.papers.artefacts import ARTEFACTS
+from oodrepro.plan.jobs import Job, Jobs
+from oodrepro.plan.receipts import discard_if_stale, measurement_paths_of
+from oodrepro.plan.selection import Selection, accuracy_cells, every_cell
+from oodrepro.storage import encode_header, write_text
+
+_WHOLE_RUN = ("all", "compare", "report")
+
+
+def usable_cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _artefacts_named(targets: Iterable[str]) -> list[str]:
+    """The tables and figures among the targets, or none if any target needs the whole run."""
+    known = [*_WHOLE_RUN, *ARTEFACTS]
+    for target in targets:
+        if "/" not in target and target not in known:
+            raise UserError(unknown("target", target, known))
+    names = [Path(target).stem for target in targets]
+    return names if all(name in ARTEFACTS for name in names) else []
+
+
+class Plan:
+    def __init__(self, settings: Settings, targets: Iterable[str] = ()) -> None:
+        self.settings = settings
+        self.layout = Layout(settings.results_dir / settings.preset)
+        self.threads = min(settings.threads, usable_cpus())
+        self._selection = selection = Selection(settings)
+        # Always resolved, so that every set that is missing is known whatever the target.
+        self.cells = selection.select(every_cell(settings))
+        if names := _artefacts_named(list(targets)):
+            self.cells = selection.select(cell for name in names for cell in ARTEFACTS[name].cells)
+        else:
+            self.cells = sorted({*self.cells, *accuracy_cells(self.cells)})
+        if not self.cells and not selection.unavailable:
+            raise UserError(
+                "No cell of these targets is left after datasets, backbones, methods and "
+                "negatives have narrowed the run. Widen one of them."
+            )
+        self.jobs = Jobs(self.cells, settings, self.layout)
+        for spec in self.jobs.scoring:
+            discard_if_stale(spec, self.layout)
+        ours = {p for spec in self.jobs.scoring for p in measurement_paths_of(spec, self.layout)}
+        self._other_slices = [p for p in measurement_paths(self.layout.root) if p not in ours]
+
+    def job(self, output: str | Path) -> Job:
+        return self.jobs.by_output[Path(output)]
+
+    def spec_path(self, output: str | Path) -> Path:
+        return Path(f"{output}.spec")
+
+    def rendering_inputs(self, artefact: str | None = None) -> list[Path]:
+        """What one table or figure waits for; with no name, what the comparison waits for."""
+        wanted = set(self._selection.select(ARTEFACTS[artefact].cells) if artefact else self.cells)
+        specs = [spec for spec in self.jobs.scoring if not wanted.isdisjoint(spec.cells)]
+        return [*map(self.layout.receipt, specs), *self._other_slices]
+
+    def run_description(self) -> str:
+        """The little that rendering needs to know beyond the measurements."""
+        shown = self.settings.model_dump(include={"preset", "toy_data", "tolerance"})
+        return encode_header(
+            shown | {"unavailable": dict(sorted(self._selection.unavailable.items()))}
+        )
+
+    def write_specs(self) -> None:
+        """Give each job its settings as a file. Dry runs never get here."""
+        write_text(self.layout.root / "run.json", self.run_description() + "\n")
+        for output, job in self.jobs.by_output.items():
+            write_text(self.spec_path(output), job.spec.model_dump_json(indent=1))

@@ -1,0 +1,133 @@
+"""Which cells a run measures: those of its targets, narrowed by the settings and by the data."""
+
+from collections.abc import Iterable
+from itertools import product
+from pathlib import Path
+
+from oodrepro.cells import ALL_POSITIVES, ATTACKS, CAPTIONER, MISMATCHED_CAPTIONS, NOISY_TWINS, Cell
+from oodrepro.config.classifiers import Classifiers
+from oodrepro.config.settings import Settings
+from oodrepro.data.catalogue import SETS, TOY_IN_DIST, TOY_NEGATIVES, evaluation_split, stand_ins
+from oodrepro.data.sources import how_to_get, is_available
+from oodrepro.errors import UserError, unknown
+from oodrepro.layout import training_split
+from oodrepro.papers.artefacts import ARTEFACTS
+from oodrepro.plan.methods import METHODS, method_of
+
+# Held against every negative of DVN's Table 2 and every extra one, on each of its classifiers.
+_COMPARED = ("msp", "odin", "mahalanobis", "lid", "kd_pu", "dvn", "dvn_glow", "dvn_pixelcnn")
+# Likewise, but only on the classifier of its ablation tables.
+_VARIANTS = (
+    *("dvn_no_disentanglement", "dvn_gaussian_prior", "dvn_label_encoder"),
+    *("dvn_learned_variance", "dvn_bernoulli"),
+)
+_POSITIVES = ("", ALL_POSITIVES, NOISY_TWINS)
+
+
+def _without_positives(negative: str) -> str:
+    return negative.removesuffix(ALL_POSITIVES).removesuffix(NOISY_TWINS)
+
+
+def check_names(settings: Settings) -> None:
+    attacks = [attack + positives for attack in ATTACKS for positives in _POSITIVES]
+    negatives = [*SETS, *attacks, MISMATCHED_CAPTIONS]
+    for kind, names, known in (
+        ("data set", settings.datasets, [name for name in SETS if SETS[name].labelled]),
+        ("backbone", settings.backbones, list(Classifiers.model_fields)),
+        ("method", settings.methods, list(METHODS)),
+        ("negative", settings.negatives + settings.extra_negatives, negatives),
+    ):
+        for name in names:
+            if name not in known:
+                raise UserError(unknown(kind, name, known))
+
+
+def every_cell(settings: Settings) -> list[Cell]:
+    """The cells of all tables and figures, and those that the benchmark adds to the papers."""
+    cells = [cell for artefact in ARTEFACTS.values() for cell in artefact.cells]
+    named = map(_without_positives, settings.extra_negatives + settings.negatives)
+    extra = [name for name in named if name in ATTACKS or (name in SETS and SETS[name].side == 32)]
+    table2, ablated = ARTEFACTS["dvn_table2"].cells, ARTEFACTS["dvn_table5"].cells[0]
+    for subject in dict.fromkeys(cell[:2] for cell in table2):
+        printed = [cell.negative for cell in table2 if cell[:2] == subject]
+        methods = _COMPARED + (_VARIANTS if subject == ablated[:2] else ())
+        for negative, method in product(dict.fromkeys(printed + extra), methods):
+            if negative != subject[0]:
+                cells += [Cell(*subject, negative, method, v) for v in METHODS[method].validations]
+    return cells
+
+
+def accuracy_cells(cells: Iterable[Cell]) -> list[Cell]:
+    """The accuracy of each classifier that these cells use."""
+    return [
+        Cell(cell.in_dist, cell.backbone, "", method_of(cell).classifier, "")
+        for cell in cells
+        if cell.backbone != CAPTIONER
+    ]
+
+
+class Selection:
+    """Turns the papers' cells into those that this run measures."""
+
+    def __init__(self, settings: Settings) -> None:
+        check_names(settings)
+        self.settings = settings
+        # Why each set that was asked for is left out.
+        self.unavailable: dict[str, str] = {}
+        self._found: dict[tuple[str, str, bool], bool] = {}
+
+    def select(self, cells: Iterable[Cell]) -> list[Cell]:
+        chosen = (self._resolve(cell) for cell in cells)
+        return sorted({cell for cell in chosen if cell})
+
+    def _resolve(self, cell: Cell) -> Cell | None:
+        actual = self._with_actual_sets(cell)
+        settings = self.settings
+        negatives = [_without_positives(name) for name in settings.negatives]
+        filters = (
+            (settings.datasets, (cell.in_dist, actual.in_dist)),
+            (settings.backbones, (cell.backbone,)),
+            (settings.methods, (cell.method,)),
+            (negatives if cell.negative else (), (cell.negative, actual.negative)),
+        )
+        if any(wanted and set(wanted).isdisjoint(names) for wanted, names in filters):
+            return None
+        return actual if self._has_data(actual) else None
+
+    def _with_actual_sets(self, cell: Cell) -> Cell:
+        if self.settings.toy_data:
+            negative = TOY_NEGATIVES.get(cell.negative, cell.negative)
+            return cell._replace(in_dist=TOY_IN_DIST[cell.in_dist], negative=negative)
+        if cell.negative in SETS:
+            for name in stand_ins(cell.negative):
+                if self._replaces(name, cell.negative):
+                    return cell._replace(negative=name)
+        return cell
+
+    def _replaces(self, stand_in: str, official: str) -> bool:
+        """A stand-in serves when it alone is asked for, or when it alone can be had."""
+        wanted = self.settings.negatives
+        if stand_in in wanted and official not in wanted:
+            return True
+        return not self._can_have(official, "test") and self._can_have(stand_in, "test")
+
+    def _can_have(self, name: str, split: str, captions: bool = False) -> bool:
+        """Online, every set is tried, and one that cannot be had stops the run with an error."""
+        key = (name, split, captions)
+        if self.settings.offline and key not in self._found:
+            self._found[key] = is_available(name, split, self.settings.data_dir, captions=captions)
+        return self._found.get(key, True)
+
+    def _has_data(self, cell: Cell) -> bool:
+        needs = [(cell.in_dist, training_split(cell.in_dist), False)]
+        needs += [
+            (n, evaluation_split(n), False) for n in (cell.in_dist, cell.negative) if n in SETS
+        ]
+        if cell.backbone == CAPTIONER:
+            needs.append((cell.in_dist, "all", True))
+        missing = [need for need in needs if not self._can_have(*need)]
+        for name, _, captions in missing:
+            # `run.json` is committed, so it names no folder of the machine that made it.
+            mend = how_to_get(name, Path("data_dir"), captions=captions)
+            self.unavailable[f"{name} captions" if captions else name] = mend
+        return not missing

@@ -1,0 +1,48 @@
+"""The variational Dirichlet loss (Eqs. 4-5)."""
+
+import torch
+from torch import Tensor
+
+from oodrepro.config.dirichlet import Prior
+from oodrepro.config.specs import NetworkSpec
+from oodrepro.models.dirichlet import (
+    divergence_from_preserving,
+    divergence_from_uniform,
+    expected_surprise,
+)
+from oodrepro.models.heads import dropout_head
+from oodrepro.training.classification import Classifier
+
+
+def divergence_from_prior(alpha: Tensor, labels: Tensor, prior: Prior) -> Tensor:
+    match prior:
+        case "ground_truth":
+            return divergence_from_preserving(alpha, labels)
+        case "prediction":
+            return divergence_from_preserving(alpha, alpha.argmax(1))
+        case "uniform":
+            return divergence_from_uniform(alpha)
+        case "released":
+            return divergence_from_uniform(alpha.scatter(1, labels[:, None], 1))
+        case "none":
+            return torch.zeros_like(alpha[:, 0])
+
+
+def dirichlet_loss(logits: Tensor, labels: Tensor, prior: Prior, eta: float) -> Tensor:
+    """Minus the evidence lower bound of each image, with alpha = exp(logits), in float64."""
+    alpha = logits.double().exp()
+    return expected_surprise(alpha, labels) + eta * divergence_from_prior(alpha, labels, prior)
+
+
+class DirichletClassifier(Classifier):
+    def __init__(self, spec: NetworkSpec, classes: int) -> None:
+        super().__init__(spec, classes)
+        # The first author's code gives VGG13, and only VGG13, hidden layers with dropout.
+        if "dropout" in spec.options and spec.backbone == "vgg13":
+            self.backbone.head = dropout_head(
+                self.backbone.features, classes, spec.recipe.width, spec.options["dropout"]
+            )
+
+    def loss(self, images: Tensor, targets: Tensor) -> Tensor:
+        options = self.spec.options
+        return dirichlet_loss(self(images), targets, options["prior"], options["eta"]).mean()

@@ -1,0 +1,26 @@
+"""DVN with a class-conditional gated PixelCNN in place of its VAE."""
+
+from torch import Tensor
+
+from oodrepro.config.dvn import PixelCnnNetwork
+from oodrepro.config.specs import NetworkSpec
+from oodrepro.models import logistic_mixture
+from oodrepro.models.backbone import scaled
+from oodrepro.models.pixelcnn import PixelCnn
+from oodrepro.training.likelihood import LikelihoodVerifier
+
+_CHANNELS = 128
+
+
+class PixelCnnVerifier(LikelihoodVerifier):
+    def __init__(self, spec: NetworkSpec, classes: int) -> None:
+        super().__init__(spec, classes)
+        options = PixelCnnNetwork(**spec.options)
+        outputs = options.mixtures * logistic_mixture.PARAMETERS_PER_COMPONENT
+        channels = scaled(_CHANNELS, spec.recipe.width)
+        self.network = PixelCnn(classes, options.layers, channels, outputs)
+
+    def log_probability(self, images: Tensor, labels: Tensor) -> Tensor:
+        x = 2 * images - 1
+        per_pixel = logistic_mixture.log_probability(x, self.network(x, labels).float())
+        return per_pixel.double().sum(dim=(1, 2))

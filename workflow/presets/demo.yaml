@@ -1,0 +1,38 @@
+# Every method, table and figure at toy size, offline, on images that ship in the dependencies.
+toy_data: true
+splits: {held_out: 100, validation: 40, test: 120}
+attacks: {images: 50, cw: {steps: 30, c: 10, learning_rate: 0.05}, fgsm: {step: 0.15}, bim: {step: 0.04}}
+
+classifiers:
+  resnet34: &tiny {width: 0.0625, epochs: 4, batch_size: 32, schedule: one_cycle, shift: 0}
+  densenet100: {<<: *tiny, width: 0.1, epochs: 3}
+  vgg13: {<<: *tiny, epochs: 5}
+  resnet18: *tiny
+  wrn16_8: {<<: *tiny, width: 0.03}
+  wrn28_10: {<<: *tiny, width: 0.025}
+  show_attend_tell: {width: 0.0625, epochs: 3, learning_rate: 0.01, shift: 0}
+
+dvn:
+  recipe: &tiny_verifier {width: 0.0625, epochs: 5, batch_size: 32, learning_rate: 0.01}
+  network: &small_latent {latent: 16, critic_width: 32, prior_recipe: {epochs: 10}}
+  score: {samples: 5}
+glow:
+  recipe: {width: 0.03, epochs: 1, batch_size: 32, learning_rate: 0.003}
+  network: {levels: 2, depth: 2}
+pixelcnn:
+  recipe: {width: 0.05, epochs: 1, batch_size: 32, learning_rate: 0.01}
+  network: {layers: 2, mixtures: 2}
+captions:
+  held_out: 100
+  captioner: {vocabulary: 100, words: 12}
+  recipe: {<<: *tiny_verifier, epochs: 3}
+  network:
+    <<: *small_latent
+    embedding: 32
+    code: 16
+    text_recipe: {width: 0.0625, epochs: 3, learning_rate: 0.01, shift: 0}
+
+odin: {temperatures: [1, 1000], steps: [0, 0.005]}
+mahalanobis: {steps: [0, 0.005]}
+lid: {neighbours: [10, 50]}
+kd_pu: {bandwidths: [0.1, 0.5]}
