@@ -15,9 +15,9 @@ include: "workflow/rules/render.smk"
 rule all:
     """Train, attack, score and render everything."""
     default_target: True
-    localrule: True
     input:
         rules.report.input,
+    localrule: True
 
 
 onstart:

@@ -3,12 +3,16 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from oodrepro.config.specs import AttackSpec, NetworkSpec, ScoringSpec
+from oodrepro.config.specs import AttackSpec, NetworkSpec, ScoringSpec, Spec
 from oodrepro.data.catalogue import SETS, evaluation_split
 
 
 def training_split(name: str) -> str:
     return "train" if "train" in SETS[name].sizes else "all"
+
+
+def _stem(name: str, network: NetworkSpec, spec: Spec) -> Path:
+    return Path(network.in_dist, network.backbone, f"{name}.seed{network.seed}.{spec.key}")
 
 
 @dataclass(frozen=True)
@@ -39,16 +43,21 @@ class Layout:
         return self.images(name, evaluation_split(name))
 
     def weights(self, spec: NetworkSpec) -> Path:
-        folder = self.work / "weights" / spec.in_dist / spec.backbone
-        return folder / f"{spec.name}.seed{spec.seed}.{spec.key}.safetensors"
+        return self.work / "weights" / f"{_stem(spec.name, spec, spec)}.safetensors"
 
     def attack(self, spec: AttackSpec) -> Path:
-        victim = spec.classifier
-        folder = self.work / "attacks" / victim.in_dist / victim.backbone
-        return folder / f"{spec.name}.seed{victim.seed}.{spec.key}.npz"
+        return self.work / "attacks" / f"{_stem(spec.name, spec.classifier, spec)}.npz"
 
-    def receipt(self, spec: ScoringSpec) -> Path:
-        """The list of the measurements that a scoring job made."""
-        subject = spec.classifier
-        folder = self.work / "receipts" / subject.in_dist / subject.backbone
-        return folder / f"{spec.group}.seed{subject.seed}.{spec.key}.json"
+    def marker(self, spec: NetworkSpec | AttackSpec | ScoringSpec) -> Path:
+        """The empty file that tells the workflow that a job is done."""
+        match spec:
+            case NetworkSpec():
+                rule, stem = "train", _stem(spec.name, spec, spec)
+            case AttackSpec():
+                rule, stem = "attack", _stem(spec.name, spec.classifier, spec)
+            case ScoringSpec():
+                rule, stem = "score", _stem(spec.group, spec.classifier, spec)
+        return self.work / "jobs" / rule / f"{stem}.done"
+
+    def receipt(self, spec: ScoringSpec) -> Path:  # TEMP
+        return self.work / "receipts" / f"{_stem(spec.group, spec.classifier, spec)}.json"  # TEMP

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import Field
 
 from oodrepro.cells import ALL_POSITIVES, NOISY_TWINS, Cell
 from oodrepro.provenance import Environment, Provenance, Record
@@ -20,7 +21,6 @@ Scores = NDArray[np.float64]
 # Bin edges, in log10, of the Dirichlet concentrations that a measurement's details count.
 CONCENTRATION_EDGES = np.linspace(-6, 14, 201)
 
-_CLEAN_PREFIX = "clean."
 _DROPPED_BITS = 28
 
 
@@ -32,9 +32,9 @@ class Description(Record):
     provenance: Provenance
     environment: Environment
     # Percentages that need no scores, by metric name: `test_accuracy` and `test_error`.
-    values: dict[str, float] = {}
+    values: dict[str, float] = Field(default_factory=dict)
     # What the detector chose or found, such as `step` or `threshold`.
-    details: dict[str, Any] = {}
+    details: dict[str, Any] = Field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,10 @@ def measurement_path(root: Path, cell: Cell, seed: int) -> Path:
     return folder / f"{stem}.seed{seed}.npz"
 
 
+def _clean_name(seed: int, contents: str) -> str:
+    return f"clean-seed{seed}.{contents}.npz"
+
+
 def measurement_paths(root: Path) -> list[Path]:
     return sorted((root / "measurements").glob("*/*/*/*.seed*.npz"))
 
@@ -103,7 +107,7 @@ def save_measurement(root: Path, measurement: Measurement) -> None:
     header, arrays = description.model_dump(), {}
     if scores is not None:
         clean = {"scores": pack(scores.clean), "correct": scores.correct}
-        header["clean"] = f"{_CLEAN_PREFIX}{fingerprint(*clean.values())}.npz"
+        header["clean"] = _clean_name(description.seed, fingerprint(*clean.values()))
         save_arrays(path.with_name(header["clean"]), {}, clean, compress=True)
         arrays["negative"] = pack(scores.negative)
         if scores.twins is not None:
@@ -128,9 +132,9 @@ def load_measurements(root: Path) -> list[Measurement]:
     return [load_measurement(path) for path in measurement_paths(root)]
 
 
-def remove_unused_clean_scores(folder: Path) -> None:
+def remove_unused_clean_scores(folder: Path, seed: int) -> None:
     """Delete the clean scores that replaced measurements left behind."""
-    used = {load_header(path).get("clean") for path in folder.glob("*.seed*.npz")}
-    for path in folder.glob(f"{_CLEAN_PREFIX}*.npz"):
+    used = {load_header(path).get("clean") for path in folder.glob(f"*.seed{seed}.npz")}
+    for path in folder.glob(_clean_name(seed, "*")):
         if path.name not in used:
             path.unlink()

@@ -27,7 +27,6 @@ def start(device: str, threads: int) -> torch.device:
     torch.set_num_threads(threads)
     # TensorFloat-32 would decide on a GPU whether an image on the boundary is misclassified.
     torch.backends.cudnn.allow_tf32 = False
-    torch.backends.cudnn.benchmark = True
     return choose_device(device)
 
 
@@ -35,7 +34,7 @@ def has_native_bfloat16(device: torch.device) -> bool:
     """Emulated bfloat16 is slower than float32, so only the hardware's own counts."""
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return device.type == "cpu" and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def environment(device: torch.device, *, bfloat16: bool = False) -> Environment:
@@ -62,8 +61,8 @@ def as_input(batch: Tensor) -> Tensor:
 
 
 def batch_size(device: torch.device) -> int:
-    """Images per inference pass: a CPU is fastest while the activations fit its cache."""
-    return 1000 if device.type == "cuda" else 100
+    """Images per pass. A CPU is fastest within its cache; DenseNet's gradient takes 35 MB each."""
+    return 256 if device.type == "cuda" else 100
 
 
 def batches(

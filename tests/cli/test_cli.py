@@ -5,11 +5,11 @@ from importlib.metadata import version
 
 import numpy as np
 import pytest
-from synthetic import write
 
 from oodrepro.cli.main import main
 from oodrepro.evaluation.metrics import detection_metrics
 from oodrepro.papers.artefacts import ARTEFACTS
+from synthetic import write
 
 _LISTING_MODULES = """
 import atexit, sys

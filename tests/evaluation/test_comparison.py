@@ -1,10 +1,10 @@
 import pytest
-from synthetic import write, write_run
 
 from oodrepro.cells import CAPTIONER, Cell
 from oodrepro.errors import UserError
 from oodrepro.evaluation.comparison import compare, verdict
 from oodrepro.evaluation.results import load_results
+from synthetic import write, write_run
 
 CELL = Cell("cifar10", "resnet34", "tinyimagenet_resize", "dvn", "none")
 STAND_IN = CELL._replace(negative="tinyimagenet_rebuilt")

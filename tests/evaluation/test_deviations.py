@@ -1,8 +1,8 @@
 import pytest
-from synthetic import provenance
 
 from oodrepro.cells import CAPTIONER, Cell
 from oodrepro.evaluation.deviations import deviations
+from synthetic import provenance
 
 DVN = Cell("cifar10", "resnet34", "svhn", "dvn", "none")
 ODIN = DVN._replace(method="odin", validation="ood")

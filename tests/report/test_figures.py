@@ -1,7 +1,6 @@
 import numpy as np
 import pytest
 from matplotlib.text import Text
-from synthetic import as_toys, measurement, write
 
 from oodrepro.evaluation.results import Results, gather
 from oodrepro.evaluation.run import Run
@@ -9,6 +8,7 @@ from oodrepro.papers.artefacts import ARTEFACTS
 from oodrepro.papers.figures import FIGURES
 from oodrepro.report.figures.draw import compose
 from oodrepro.report.render import render_artefact
+from synthetic import as_toys, measurement, write
 
 every_figure = pytest.mark.parametrize("name", [figure.name for figure in FIGURES])
 

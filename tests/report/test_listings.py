@@ -1,12 +1,12 @@
 import csv
 
 import pytest
-from synthetic import write
 
 from oodrepro.cells import Cell
 from oodrepro.papers.published import KEY_COLUMNS, published
 from oodrepro.report.render import render_comparison
 from oodrepro.report.summary import summary
+from synthetic import write
 
 STAND_IN = Cell("cifar10", "resnet34", "tinyimagenet_rebuilt", "dvn", "none")
 ATTACK = Cell("cifar10", "resnet34", "bim", "lid", "adversarial")

@@ -2,7 +2,6 @@ import csv
 import re
 
 import pytest
-from synthetic import as_toys, measurement, write, write_run
 
 from oodrepro.cells import Cell
 from oodrepro.errors import UserError
@@ -14,6 +13,7 @@ from oodrepro.report.grid import fill
 from oodrepro.report.render import render_artefact
 from oodrepro.report.table_latex import as_latex
 from oodrepro.report.table_markdown import as_markdown
+from synthetic import as_toys, measurement, write, write_run
 
 TABLES = {name: table for name, table in ARTEFACTS.items() if isinstance(table, Table)}
 DVN = Cell("cifar10", "densenet100", "svhn", "dvn", "none")

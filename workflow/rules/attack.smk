@@ -1,17 +1,18 @@
-ADVERSARIAL = WORK / "attacks/{job}.npz"
+ATTACKED = WORK / "jobs/attack/{job}.done"
 
 
 rule attack:
     """Make one adversarial set for one classifier."""
     input:
-        inputs_of(ADVERSARIAL),
+        inputs_of(ATTACKED),
     output:
-        ADVERSARIAL,
+        touch(ATTACKED),
     log:
         LOGS / "attack/{job}.log",
     priority: 2
     threads: plan.threads
     resources:
         cpu_slots=plan.threads,
+        device_slots=1,
     shell:
         command("attack")

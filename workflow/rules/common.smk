@@ -3,19 +3,22 @@ import sys
 
 from oodrepro.config.load import load_settings
 from oodrepro.errors import UserError
-from oodrepro.plan.plan import Plan, usable_cpus
+from oodrepro.plan.plan import Plan
+
+request = workflow.dag_settings
 
 try:
     settings = load_settings(config, Path(workflow.basedir) / "workflow" / "presets")
-    plan = Plan(settings, workflow.dag_settings.targets if workflow.dag_settings else ())
+    plan = Plan(settings, request.targets if request else ())
 except UserError as error:
     print(f"Error: {error}", file=sys.stderr)
     sys.exit(2)
 
 ROOT, WORK, LOGS = plan.layout.root, plan.layout.work, plan.layout.logs
 
-# Snakemake believes any `--cores`, so a budget of the CPUs that exist holds the jobs back.
-workflow.global_resources["cpu_slots"] = usable_cpus()
+for resource, budget in plan.slots().items():
+    if resource not in workflow.global_resources:
+        workflow.global_resources[resource] = budget
 
 
 def inputs_of(pattern):
@@ -24,7 +27,8 @@ def inputs_of(pattern):
 
 def command(kind, subject="{output[0]:q}.spec"):
     python, root = shlex.quote(sys.executable), shlex.quote(str(ROOT))
+    forced = request and (request.forceall or kind in request.forcerun)
     return (
         f"{python} -m oodrepro.jobs {kind} {root} {subject} --log {{log:q}} "
-        f"--device {settings.device} --threads {plan.threads}"
+        f"--device {settings.device} --threads {plan.threads}{' --force' if forced else ''}"
     )

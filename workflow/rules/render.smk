@@ -5,41 +5,41 @@ for artefact in ARTEFACTS.values():
     rule:
         name:
             artefact.name
-        localrule: True
         input:
             plan.rendering_inputs(artefact.name),
         output:
             [ROOT / file for file in artefact.files],
         log:
             LOGS / f"render/{artefact.name}.log",
-        params:
-            run=plan.run_description(),
+        localrule: True
         resources:
             cpu_slots=1,
+        params:
+            run=plan.run_description(),
         shell:
             command("render", artefact.name)
 
 
 rule compare:
-    """Every metric, and every published number beside its measurement."""
-    localrule: True
     input:
         plan.rendering_inputs(),
     output:
         [ROOT / f"{name}.csv" for name in ("comparison", "metrics", "models", "attacks")],
     log:
         LOGS / "render/comparison.log",
-    params:
-        run=plan.run_description(),
+    """Every metric, and every published number beside its measurement."""
+    localrule: True
     resources:
         cpu_slots=1,
+    params:
+        run=plan.run_description(),
     shell:
         command("render", "comparison")
 
 
 rule report:
-    """The comparison, and every table and figure."""
-    localrule: True
     input:
         rules.compare.output,
         [ROOT / file for artefact in ARTEFACTS.values() for file in artefact.files],
+    """The comparison, and every table and figure."""
+    localrule: True

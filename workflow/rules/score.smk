@@ -1,16 +1,17 @@
-RECEIPT = WORK / "receipts/{job}.json"
+SCORED = WORK / "jobs/score/{job}.done"
 
 
 rule score:
     """Write the measurements of one group of methods on one classifier."""
     input:
-        inputs_of(RECEIPT),
+        inputs_of(SCORED),
     output:
-        RECEIPT,
+        touch(SCORED),
     log:
         LOGS / "score/{job}.log",
     threads: plan.threads
     resources:
         cpu_slots=plan.threads,
+        device_slots=1,
     shell:
         command("score")

@@ -1,17 +1,18 @@
-WEIGHTS = WORK / "weights/{job}.safetensors"
+TRAINED = WORK / "jobs/train/{job}.done"
 
 
 rule train:
     """Train one classifier or verifier. An interrupted run resumes from its last epoch."""
     input:
-        inputs_of(WEIGHTS),
+        inputs_of(TRAINED),
     output:
-        WEIGHTS,
+        touch(TRAINED),
     log:
         LOGS / "train/{job}.log",
     priority: 1
     threads: plan.threads
     resources:
         cpu_slots=plan.threads,
+        device_slots=1,
     shell:
         command("train")

@@ -26,12 +26,22 @@ class SteppedAccuracy(Section):
 
 
 class Mahalanobis(Section):
-    steps: Annotated[tuple[PixelStep, ...], NotEmpty] = (0, 0.0005, 0.001, 0.0014, 0.002, 0.005, 0.01)
+    steps: Annotated[tuple[PixelStep, ...], NotEmpty] = (
+        0,
+        0.0005,
+        0.001,
+        0.0014,
+        0.002,
+        0.005,
+        0.01,
+    )
 
 
 class Lid(Section):
     references: PositiveInt = 100
-    neighbours: Annotated[tuple[Annotated[int, Field(ge=2)], ...], NotEmpty] = tuple(range(10, 100, 10))
+    neighbours: Annotated[tuple[Annotated[int, Field(ge=2)], ...], NotEmpty] = tuple(
+        range(10, 100, 10)
+    )
 
     @model_validator(mode="after")
     def _enough_references(self) -> "Lid":

@@ -15,6 +15,8 @@ Smoothing = Literal[
 class DirichletLoss(Section):
     prior: Prior = "ground_truth"
     eta: NonNegativeFloat = 0.01
+    # Of the value that a preserving prior copies. The text is silent.
+    copy_takes_gradient: bool = False
 
 
 class DirichletScore(Section):

@@ -34,6 +34,8 @@ class Settings(Section):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     # Per job. It is not taken from `--cores`, because the last digits of a sum depend on it.
     threads: PositiveInt = 1
+    # How many jobs share the GPU.
+    gpu_jobs: PositiveInt = 2
     seeds: Annotated[tuple[NonNegativeInt, ...], BeforeValidator(_as_list), Field(min_length=1)] = (
         0,
     )
@@ -45,7 +47,7 @@ class Settings(Section):
     backbones: Names = ()
     methods: Names = ()
     negatives: Names = ()
-    # Held against the DVN paper's methods, beyond the negatives that it prints.
+    # Held against ResNet-34 on CIFAR-10, beyond the negatives that the DVN paper prints.
     extra_negatives: Names = ("isun", *ATTACKS)
     # Replaces every set by images that ship in the dependencies.
     toy_data: bool = False

@@ -32,7 +32,7 @@ class NetworkSpec(Spec):
     # `module:Class` of an `Objective`.
     objective: str
     recipe: Recipe
-    options: dict[str, Any] = {}
+    options: dict[str, Any]
     held_out: int
     train: int | None = None
 

@@ -12,7 +12,7 @@ from oodrepro.storage import fingerprint, load_arrays, load_header, save_arrays
 
 @dataclass(frozen=True)
 class ImageSet:
-    """Images as N x H x W x 3 bytes, with class indices and N x 10 captions where a set has them."""
+    """N x H x W x 3 bytes, with class indices and N x 10 captions where a set has them."""
 
     images: NDArray[np.uint8]
     labels: NDArray[np.int64] | None = None

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from oodrepro.detectors.base import Detector
-from oodrepro.detectors.dvn import Dvn
+from oodrepro.detectors.verification import Verification
 from oodrepro.measurements import Scores
 from oodrepro.models.characters import encode_captions
 from oodrepro.training.captioner import Captioner
@@ -27,5 +27,5 @@ class CaptionProbe:
 
 def score_mismatched(detector: Detector, images: Tensor) -> Scores:
     """Each image under the caption written for the one before it. Test images are shuffled."""
-    assert isinstance(detector, Dvn)
+    assert isinstance(detector, Verification)
     return detector.verify(Examples(images, detector.probe.predict(images).roll(1, dims=0)))

@@ -1,25 +1,19 @@
 """DVN with a verifier whose likelihood needs no bound: Glow or PixelCNN."""
 
-from torch import Tensor
-
-from oodrepro.detectors.base import Detector, as_scores
-from oodrepro.detectors.probe import PerImages, Probe
+from oodrepro.detectors.base import as_scores
+from oodrepro.detectors.verification import Predictor, Verification
 from oodrepro.measurements import Scores
 from oodrepro.runtime import map_batches
 from oodrepro.training.likelihood import LikelihoodVerifier
+from oodrepro.training.objective import Examples
 
 
-class ExactLikelihood(Detector):
+class ExactLikelihood(Verification):
     """score = log p(x|y), at the predicted y."""
 
-    def __init__(self, probe: Probe, verifier: LikelihoodVerifier) -> None:
-        self.probe = probe
+    def __init__(self, probe: Predictor, verifier: LikelihoodVerifier, keep: float) -> None:
+        super().__init__(probe, keep)
         self.verifier = verifier
-        self._memory = PerImages()
 
-    def score(self, images: Tensor) -> Scores:
-        def compute() -> Tensor:
-            verifier, predicted = self.verifier, self.probe.predict(images)
-            return map_batches(verifier.log_probability, verifier.device, images, predicted)
-
-        return as_scores(self._memory.get(images, "scores", compute))
+    def verify(self, pairs: Examples) -> Scores:
+        return as_scores(map_batches(self.verifier.log_probability, self.verifier.device, *pairs))

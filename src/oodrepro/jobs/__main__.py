@@ -12,6 +12,7 @@ from pathlib import Path
 
 from oodrepro.config.specs import AttackSpec, ImagesSpec, NetworkSpec, ScoringSpec, Spec
 from oodrepro.errors import UserError
+from oodrepro.jobs.freshness import is_fresh
 from oodrepro.layout import Layout
 
 logger = logging.getLogger("oodrepro.jobs")
@@ -23,23 +24,29 @@ _ON_A_DEVICE: dict[str, type[Spec]] = {
 }
 
 
-def _run(kind: str, layout: Layout, subject: str, device: str, threads: int) -> None:
-    if kind == "prepare":
+def _run(job: argparse.Namespace) -> None:
+    layout = Layout(job.root)
+    if job.kind == "prepare":
         from oodrepro.jobs import prepare
 
-        prepare.run(ImagesSpec.model_validate_json(Path(subject).read_bytes()), layout)
-    elif kind == "render":
+        prepare.run(ImagesSpec.model_validate_json(Path(job.subject).read_bytes()), layout)
+    elif job.kind == "render":
         from oodrepro.report import render
 
-        if subject == "comparison":
+        if job.subject == "comparison":
             render.render_comparison(layout.root)
         else:
-            render.render_artefact(layout.root, subject)
+            render.render_artefact(layout.root, job.subject)
     else:
+        spec = _ON_A_DEVICE[job.kind].model_validate_json(Path(job.subject).read_bytes())
+        if is_fresh(spec, layout) and not job.force:
+            logger.info("already up to date")
+            return
         from oodrepro.runtime import start
 
-        spec = _ON_A_DEVICE[kind].model_validate_json(Path(subject).read_bytes())
-        import_module(f"oodrepro.jobs.{kind}").run(spec, layout, start(device, threads))
+        keywords = {"force": job.force} if job.kind == "score" else {}
+        run = import_module(f"oodrepro.jobs.{job.kind}").run
+        run(spec, layout, start(job.device, job.threads), **keywords)
 
 
 def _log_to(path: Path) -> None:
@@ -60,11 +67,12 @@ def main() -> int:
     parser.add_argument("--log", type=Path, required=True)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--threads", type=int, default=1)
+    parser.add_argument("--force", action="store_true", help="redo work that is up to date")
     job = parser.parse_args()
     _log_to(job.log)
     started = time.perf_counter()
     try:
-        _run(job.kind, Layout(job.root), job.subject, job.device, job.threads)
+        _run(job)
     except (UserError, OSError) as error:
         logger.error("Error: %s", error)
         return 1

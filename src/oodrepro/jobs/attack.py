@@ -11,6 +11,7 @@ from oodrepro.config.attacks import Attacks
 from oodrepro.config.specs import AttackSpec
 from oodrepro.errors import UserError
 from oodrepro.jobs.examples import evaluation_examples
+from oodrepro.jobs.lineage import attack_origin
 from oodrepro.layout import Layout
 from oodrepro.provenance import AttackRecord
 from oodrepro.runtime import environment
@@ -57,7 +58,7 @@ def run(spec: AttackSpec, layout: Layout, device: torch.device) -> None:
         if (fooled := int(attacked.fooled.sum())) < _FEWEST_SUCCESSES:
             raise UserError(
                 f"{spec.name} fooled {fooled} of {len(attacked.clean)} {part} "
-                f"images, too few to measure. Strengthen attacks.{spec.name}, or attack more images."
+                f"images, too few to measure. Strengthen attacks.{spec.name}, or use more images."
             )
         logger.info("%s fooled %d of %d %s images", spec.name, fooled, len(attacked.clean), part)
         arrays[f"{part}_negatives"] = attacked.attempts[attacked.fooled].contiguous().numpy()
@@ -70,4 +71,5 @@ def run(spec: AttackSpec, layout: Layout, device: torch.device) -> None:
         seconds=round(time.perf_counter() - started, 1),
         environment=environment(device),
     )
-    save_arrays(layout.attack(spec), record.model_dump(), arrays)
+    header = record.model_dump() | {"origin": attack_origin(spec, layout)}
+    save_arrays(layout.attack(spec), header, arrays)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from oodrepro.cells import Cell
-from oodrepro.config.specs import NetworkSpec, ScoringSpec
+from oodrepro.config.specs import AttackSpec, NetworkSpec, ScoringSpec
 from oodrepro.data.catalogue import SETS
 from oodrepro.data.images import load_data_record
 from oodrepro.layout import Layout
@@ -15,10 +15,17 @@ _NOT_PART_OF_A_RESULT: dict[str, Any] = {
 }
 
 
-def provenance_of(cell: Cell, spec: ScoringSpec, layout: Layout) -> Provenance:
-    def network(of: NetworkSpec) -> NetworkRecord:
-        return NetworkRecord(**load_tensor_header(layout.weights(of))["record"])
+def network_record(spec: NetworkSpec, layout: Layout) -> NetworkRecord:
+    return NetworkRecord(**load_tensor_header(layout.weights(spec))["record"])
 
+
+def attack_origin(spec: AttackSpec, layout: Layout) -> list[str]:
+    """The fingerprints of the weights and of the images that are attacked."""
+    images = load_data_record(layout.test_images(spec.classifier.in_dist))
+    return [network_record(spec.classifier, layout).fingerprint, images.fingerprint]
+
+
+def provenance_of(cell: Cell, spec: ScoringSpec, layout: Layout) -> Provenance:
     def attack(name: str | None) -> AttackRecord | None:
         if name not in spec.attacks:
             return None
@@ -29,8 +36,8 @@ def provenance_of(cell: Cell, spec: ScoringSpec, layout: Layout) -> Provenance:
     return Provenance(
         settings=method.settings,
         splits=spec.splits.model_dump(),
-        classifier=network(spec.classifier),
-        verifier=network(method.verifier) if method.verifier else None,
+        classifier=network_record(spec.classifier, layout),
+        verifier=network_record(method.verifier, layout) if method.verifier else None,
         data=[load_data_record(layout.test_images(name)) for name in sets],
         attack=attack(cell.negative),
         tuning_attack=attack(cell.tuned_on()),

@@ -17,6 +17,7 @@ from oodrepro.detectors.odin import SteppedSoftmax
 from oodrepro.errors import UserError
 from oodrepro.jobs.bench import Bench
 from oodrepro.jobs.examples import as_examples
+from oodrepro.jobs.freshness import stale_cells
 from oodrepro.jobs.lineage import key_of, provenance_of
 from oodrepro.layout import Layout
 from oodrepro.measurements import (
@@ -27,7 +28,6 @@ from oodrepro.measurements import (
     remove_unused_clean_scores,
     save_measurement,
 )
-from oodrepro.plan.receipts import stored_key, write_receipt
 from oodrepro.runtime import environment
 
 logger = logging.getLogger(__name__)
@@ -67,34 +67,33 @@ def _refuse_nan(detection: Detection, cell: Cell) -> None:
         )
 
 
-def run(spec: ScoringSpec, layout: Layout, device: torch.device) -> None:
+def run(spec: ScoringSpec, layout: Layout, device: torch.device, *, force: bool = False) -> None:
     seed = spec.classifier.seed
     bench = Bench(spec, layout, device)
-    provenance = {cell: provenance_of(cell, spec, layout) for cell in spec.cells}
-    paths = {cell: measurement_path(layout.root, cell, seed) for cell in spec.cells}
-    pending = [cell for cell in spec.cells if stored_key(paths[cell]) != key_of(provenance[cell])]
-    pending.sort(key=lambda cell: (cell.method, cell.validation))
+    stale = spec.cells if force else stale_cells(spec, layout)
+    pending = sorted(stale, key=lambda cell: (cell.method, cell.validation))
     for method, cells in groupby(pending, lambda cell: cell.method):
         started = time.perf_counter()
         detector = bench.fitted(spec.methods[method])
         for cell in cells:
-            detection, details, values = None, {}, {}
             if cell.negative:
                 detection, details = measure_detection(bench, detector, cell)
                 _refuse_nan(detection, cell)
             else:
-                values = measure_accuracy(bench, detector)
+                detection, details = None, {}
+            provenance = provenance_of(cell, spec, layout)
             description = Description(
                 cell=cell,
                 seed=seed,
-                key=key_of(provenance[cell]),
-                provenance=provenance[cell],
+                key=key_of(provenance),
+                provenance=provenance,
                 environment=environment(device),
-                values=values,
+                values={} if cell.negative else measure_accuracy(bench, detector),
                 details=details,
             )
             save_measurement(layout.root, Measurement(description, detection))
             elapsed = time.perf_counter() - started
             logger.info("measured %s (%.0f s)", " ".join(filter(None, cell)), elapsed)
-        remove_unused_clean_scores(paths[cell].parent)
-    write_receipt(spec, layout)
+        remove_unused_clean_scores(measurement_path(layout.root, cell, seed).parent, seed)
+    if layout.receipt(spec).parent.exists():
+        layout.receipt(spec).touch()  # TEMP

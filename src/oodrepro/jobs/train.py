@@ -22,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 def run(spec: NetworkSpec, layout: Layout, device: torch.device) -> None:
     started = time.perf_counter()
+    # Only training has batches of one size, which is when tuning the kernels pays.
+    torch.backends.cudnn.benchmark = True
     data = load_data_record(layout.training_images(spec.in_dist))
     fit, held_out = training_examples(spec, layout)
     classes = SETS[spec.in_dist].classes

@@ -16,6 +16,20 @@ def pool(feature_map: Tensor) -> Tensor:
     return feature_map.mean(dim=(2, 3))
 
 
+class Projection(nn.Conv2d):
+    """A strided 1x1 convolution, done as a slice and a plain one.
+
+    With only a few channels, torch's own corrupts memory in a channels-last backward pass on a CPU.
+    """
+
+    def __init__(self, inputs: int, outputs: int, stride: int) -> None:
+        super().__init__(inputs, outputs, kernel_size=1, bias=False)
+        self.every = stride
+
+    def forward(self, input: Tensor) -> Tensor:
+        return super().forward(input[:, :, :: self.every, :: self.every])
+
+
 class Normalise(nn.Module):
     """Standardises colours inside the model, so that attacks and input steps see [0, 1] pixels."""
 

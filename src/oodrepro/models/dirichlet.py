@@ -36,7 +36,9 @@ def expected_surprise(alpha: Tensor, labels: Tensor) -> Tensor:
     own = alpha.gather(1, labels[:, None])[:, 0]
     rest = alpha.scatter(1, labels[:, None], 0).sum(1)
     small, large = own.clamp_max(_LARGE), own.clamp_min(_LARGE)
-    direct = (small + rest).digamma() - small.digamma()
+    difference = (small + rest).digamma() - small.digamma()
+    # The difference would round to zero, and the input step takes its logarithm.
+    direct = torch.where(rest < 1e-8 * small, rest * small.polygamma(1), difference)
     series = (rest / large).log1p() + rest / (large + rest) / (2 * large)
     return torch.where(own < _LARGE, direct, series)
 
@@ -46,8 +48,8 @@ def divergence_from_uniform(alpha: Tensor) -> Tensor:
     return -entropy(alpha) - math.lgamma(alpha.shape[1])
 
 
-def divergence_from_preserving(alpha: Tensor, kept: Tensor) -> Tensor:
-    """KL from the prior of ones into which class `kept` is copied. The copy takes no gradient."""
-    copy = alpha.detach().gather(1, kept[:, None])
+def divergence_from_preserving(alpha: Tensor, kept: Tensor, copy_takes_gradient: bool) -> Tensor:
+    """KL from the prior of ones into which the concentration of class `kept` is copied."""
+    copy = (alpha if copy_takes_gradient else alpha.detach()).gather(1, kept[:, None])
     log_beta = -(copy + torch.arange(alpha.shape[1] - 1, device=alpha.device)).log().sum(1)
     return log_beta - entropy(alpha) + (copy[:, 0] - 1) * expected_surprise(alpha, kept)

@@ -29,7 +29,7 @@ def log_probability(x: Tensor, parameters: Tensor) -> Tensor:
     centre, half_bin = (x - means - torch.stack(pulls, dim=1)) * sharpness, _HALF_BIN * sharpness
     # sigmoid(b) - sigmoid(a) = sigmoid(b) sigmoid(-a) (1 - exp(a - b)), which cannot cancel.
     not_top, not_bottom = x < 1 - _HALF_BIN, x > _HALF_BIN - 1
-    log_mass = (
+    log_mass: Tensor = (
         not_top * logsigmoid(centre + half_bin)
         + not_bottom * logsigmoid(half_bin - centre)
         + (not_top & not_bottom) * (-(-2 * half_bin).expm1()).log()

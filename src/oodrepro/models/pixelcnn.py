@@ -27,7 +27,7 @@ class CausalConv(nn.Conv2d):
 
 
 class GatedLayer(nn.Module):
-    """The vertical stack knows all rows above a pixel; the horizontal one adds those to its left."""
+    """The vertical stack knows all rows above a pixel; the horizontal one adds its own row."""
 
     def __init__(self, channels: int, classes: int) -> None:
         super().__init__()

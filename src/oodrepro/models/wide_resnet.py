@@ -2,7 +2,7 @@
 
 from torch import Tensor, nn
 
-from oodrepro.models.backbone import Backbone, scaled
+from oodrepro.models.backbone import Backbone, Projection, scaled
 
 
 def _activation(channels: int) -> nn.Sequential:
@@ -19,7 +19,7 @@ class WideBlock(nn.Module):
             nn.Conv2d(outputs, outputs, 3, 1, 1, bias=False),
         )
         reshapes = stride != 1 or inputs != outputs
-        self.project = nn.Conv2d(inputs, outputs, 1, stride, bias=False) if reshapes else None
+        self.project = Projection(inputs, outputs, stride) if reshapes else None
 
     def forward(self, x: Tensor) -> Tensor:
         activated = self.activate(x)

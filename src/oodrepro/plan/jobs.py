@@ -73,11 +73,11 @@ class Jobs:
             self._training_images(spec.in_dist),
             *map(Path, spec.options.get("word_vectors", ())),
         ]
-        return self._add(self.layout.weights(spec), spec, inputs)
+        return self._add(self.layout.marker(spec), spec, inputs)
 
     def _attack(self, spec: AttackSpec) -> Path:
         inputs = [self._weights(spec.classifier), self._test_images(spec.classifier.in_dist)]
-        return self._add(self.layout.attack(spec), spec, inputs)
+        return self._add(self.layout.marker(spec), spec, inputs)
 
     def _splits(self, classifier: NetworkSpec) -> Splits:
         return self.settings.splits.model_copy(update={"held_out": classifier.held_out})
@@ -114,7 +114,7 @@ class Jobs:
             *(self._weights(method.verifier) for method in methods.values() if method.verifier),
             *map(self._attack, attacks.values()),
         ]
-        self._add(self.layout.receipt(spec), spec, inputs)
+        self._add(self.layout.marker(spec), spec, inputs)
         self.scoring.append(spec)
 
     def _method(self, cell: Cell, seed: int) -> MethodSpec:

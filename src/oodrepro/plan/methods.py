@@ -27,6 +27,12 @@ def _dvn(verifier: str, **changes: Any) -> Method:
     return Method("dvn:Dvn", lambda s: options(s.dvn.score, **changes), verifier=verifier)
 
 
+def _exact(verifier: str) -> Method:
+    return Method(
+        "likelihood:ExactLikelihood", lambda s: {"keep": s.dvn.score.keep}, verifier=verifier
+    )
+
+
 def _dirichlet(classifier: str = "dirichlet", **changes: Any) -> Method:
     return Method(
         "dirichlet:DirichletEntropy",
@@ -68,8 +74,8 @@ METHODS = {
     "dvn_label_encoder": _dvn("dvn_label_encoder"),
     "dvn_learned_variance": _dvn("dvn_learned_variance"),
     "dvn_bernoulli": _dvn("dvn_bernoulli"),
-    "dvn_glow": Method("likelihood:ExactLikelihood", verifier="dvn_glow"),
-    "dvn_pixelcnn": Method("likelihood:ExactLikelihood", verifier="dvn_pixelcnn"),
+    "dvn_glow": _exact("dvn_glow"),
+    "dvn_pixelcnn": _exact("dvn_pixelcnn"),
     "dirichlet": _dirichlet(),
     "dirichlet_plain": _dirichlet(smoothing="identity", step=0),
     "dirichlet_no_step": _dirichlet(step=0),

@@ -1,16 +1,17 @@
 """What the Snakefile asks: the jobs of its targets, and the inputs of each rule."""
 
 import os
+import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
 from oodrepro.config.settings import Settings
 from oodrepro.errors import UserError, unknown
+from oodrepro.jobs.freshness import is_fresh, measurement_paths_of
 from oodrepro.layout import Layout
 from oodrepro.measurements import measurement_paths
 from oodrepro.papers.artefacts import ARTEFACTS
 from oodrepro.plan.jobs import Job, Jobs
-from oodrepro.plan.receipts import discard_if_stale, measurement_paths_of
 from oodrepro.plan.selection import Selection, accuracy_cells, every_cell
 from oodrepro.storage import encode_header, write_text
 
@@ -49,22 +50,30 @@ class Plan:
                 "negatives have narrowed the run. Widen one of them."
             )
         self.jobs = Jobs(self.cells, settings, self.layout)
-        for spec in self.jobs.scoring:
-            discard_if_stale(spec, self.layout)
-        ours = {p for spec in self.jobs.scoring for p in measurement_paths_of(spec, self.layout)}
+        for output, job in self.jobs.by_output.items():
+            if output.suffix == ".done" and output.exists() and not is_fresh(job.spec, self.layout):
+                output.unlink()
+        ours = {
+            p
+            for spec in self.jobs.scoring
+            for p in measurement_paths_of(spec, self.layout).values()
+        }
         self._other_slices = [p for p in measurement_paths(self.layout.root) if p not in ours]
+
+    def slots(self) -> dict[str, int]:
+        """What the machine can really run at once. Snakemake believes any `--cores`."""
+        has_gpu = self.settings.device != "cpu" and shutil.which("nvidia-smi")
+        cpus = usable_cpus()
+        return {"cpu_slots": cpus, "device_slots": self.settings.gpu_jobs if has_gpu else cpus}
 
     def job(self, output: str | Path) -> Job:
         return self.jobs.by_output[Path(output)]
-
-    def spec_path(self, output: str | Path) -> Path:
-        return Path(f"{output}.spec")
 
     def rendering_inputs(self, artefact: str | None = None) -> list[Path]:
         """What one table or figure waits for; with no name, what the comparison waits for."""
         wanted = set(self._selection.select(ARTEFACTS[artefact].cells) if artefact else self.cells)
         specs = [spec for spec in self.jobs.scoring if not wanted.isdisjoint(spec.cells)]
-        return [*map(self.layout.receipt, specs), *self._other_slices]
+        return [*map(self.layout.marker, specs), *self._other_slices]
 
     def run_description(self) -> str:
         """The little that rendering needs to know beyond the measurements."""
@@ -77,4 +86,4 @@ class Plan:
         """Give each job its settings as a file. Dry runs never get here."""
         write_text(self.layout.root / "run.json", self.run_description() + "\n")
         for output, job in self.jobs.by_output.items():
-            write_text(self.spec_path(output), job.spec.model_dump_json(indent=1))
+            write_text(Path(f"{output}.spec"), job.spec.model_dump_json(indent=1))

@@ -14,9 +14,7 @@ from oodrepro.layout import training_split
 from oodrepro.papers.artefacts import ARTEFACTS
 from oodrepro.plan.methods import METHODS, method_of
 
-# Held against every negative of DVN's Table 2 and every extra one, on each of its classifiers.
 _COMPARED = ("msp", "odin", "mahalanobis", "lid", "kd_pu", "dvn", "dvn_glow", "dvn_pixelcnn")
-# Likewise, but only on the classifier of its ablation tables.
 _VARIANTS = (
     *("dvn_no_disentanglement", "dvn_gaussian_prior", "dvn_label_encoder"),
     *("dvn_learned_variance", "dvn_bernoulli"),
@@ -42,18 +40,35 @@ def check_names(settings: Settings) -> None:
                 raise UserError(unknown(kind, name, known))
 
 
+def _crossed(
+    subject: tuple[str, str], negatives: Iterable[str], methods: Iterable[str]
+) -> list[Cell]:
+    names = {_without_positives(name) for name in negatives} - {subject[0]}
+    usable = [name for name in names if name in ATTACKS or (name in SETS and SETS[name].side == 32)]
+    return [
+        Cell(*subject, negative, method, validation)
+        for negative, method in product(usable, methods)
+        for validation in METHODS[method].validations
+    ]
+
+
 def every_cell(settings: Settings) -> list[Cell]:
-    """The cells of all tables and figures, and those that the benchmark adds to the papers."""
+    """The cells of all tables and figures, and those that the benchmark adds to DVN's.
+
+    The classifier of its ablations meets every method and every extra negative. The other five
+    get maximum softmax beside the printed methods, and any negative that is asked for by name.
+    """
     cells = [cell for artefact in ARTEFACTS.values() for cell in artefact.cells]
-    named = map(_without_positives, settings.extra_negatives + settings.negatives)
-    extra = [name for name in named if name in ATTACKS or (name in SETS and SETS[name].side == 32)]
-    table2, ablated = ARTEFACTS["dvn_table2"].cells, ARTEFACTS["dvn_table5"].cells[0]
-    for subject in dict.fromkeys(cell[:2] for cell in table2):
-        printed = [cell.negative for cell in table2 if cell[:2] == subject]
-        methods = _COMPARED + (_VARIANTS if subject == ablated[:2] else ())
-        for negative, method in product(dict.fromkeys(printed + extra), methods):
-            if negative != subject[0]:
-                cells += [Cell(*subject, negative, method, v) for v in METHODS[method].validations]
+    printed = ARTEFACTS["dvn_table2"].cells + ARTEFACTS["dvn_table3"].cells
+    ablated = ARTEFACTS["dvn_table5"].cells[0][:2]
+    for subject in {cell[:2] for cell in printed}:
+        negatives = tuple(cell.negative for cell in printed if cell[:2] == subject)
+        if subject == ablated:
+            negatives += settings.extra_negatives + settings.negatives
+            cells += _crossed(subject, negatives, _COMPARED + _VARIANTS)
+        else:
+            cells += _crossed(subject, negatives, ["msp"])
+            cells += _crossed(subject, settings.negatives, _COMPARED)
     return cells
 
 

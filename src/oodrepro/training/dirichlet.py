@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from oodrepro.config.dirichlet import Prior
+from oodrepro.config.dirichlet import DirichletLoss
 from oodrepro.config.specs import NetworkSpec
 from oodrepro.models.dirichlet import (
     divergence_from_preserving,
@@ -14,12 +14,12 @@ from oodrepro.models.heads import dropout_head
 from oodrepro.training.classification import Classifier
 
 
-def divergence_from_prior(alpha: Tensor, labels: Tensor, prior: Prior) -> Tensor:
-    match prior:
+def divergence_from_prior(alpha: Tensor, labels: Tensor, options: DirichletLoss) -> Tensor:
+    match options.prior:
         case "ground_truth":
-            return divergence_from_preserving(alpha, labels)
+            return divergence_from_preserving(alpha, labels, options.copy_takes_gradient)
         case "prediction":
-            return divergence_from_preserving(alpha, alpha.argmax(1))
+            return divergence_from_preserving(alpha, alpha.argmax(1), options.copy_takes_gradient)
         case "uniform":
             return divergence_from_uniform(alpha)
         case "released":
@@ -28,21 +28,25 @@ def divergence_from_prior(alpha: Tensor, labels: Tensor, prior: Prior) -> Tensor
             return torch.zeros_like(alpha[:, 0])
 
 
-def dirichlet_loss(logits: Tensor, labels: Tensor, prior: Prior, eta: float) -> Tensor:
+def dirichlet_loss(logits: Tensor, labels: Tensor, options: DirichletLoss) -> Tensor:
     """Minus the evidence lower bound of each image, with alpha = exp(logits), in float64."""
     alpha = logits.double().exp()
-    return expected_surprise(alpha, labels) + eta * divergence_from_prior(alpha, labels, prior)
+    return expected_surprise(alpha, labels) + options.eta * divergence_from_prior(
+        alpha, labels, options
+    )
 
 
 class DirichletClassifier(Classifier):
     def __init__(self, spec: NetworkSpec, classes: int) -> None:
         super().__init__(spec, classes)
+        options = dict(spec.options)
+        dropout = options.pop("dropout", None)
+        self.options = DirichletLoss(**options)
         # The first author's code gives VGG13, and only VGG13, hidden layers with dropout.
-        if "dropout" in spec.options and spec.backbone == "vgg13":
+        if dropout and spec.backbone == "vgg13":
             self.backbone.head = dropout_head(
-                self.backbone.features, classes, spec.recipe.width, spec.options["dropout"]
+                self.backbone.features, classes, spec.recipe.width, dropout
             )
 
     def loss(self, images: Tensor, targets: Tensor) -> Tensor:
-        options = self.spec.options
-        return dirichlet_loss(self(images), targets, options["prior"], options["eta"]).mean()
+        return dirichlet_loss(self(images), targets, self.options).mean()

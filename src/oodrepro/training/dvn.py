@@ -52,7 +52,8 @@ class DeepVerifier(Objective):
 
     def log_likelihood(self, images: Tensor, z: Tensor, code: Tensor) -> Tensor:
         """log p(x|z,y), for z as samples x images x latent."""
-        logits = self.decoder(z.flatten(0, 1), code.repeat(len(z), 1)).unflatten(0, z.shape[:2])
+        decoded = self.decoder(z.flatten(0, 1), code.repeat(len(z), 1))
+        logits: Tensor = decoded.unflatten(0, z.shape[:2])
         pixels = (2, 3, 4)
         if self.options.likelihood == "bernoulli":
             return (images * logits - functional.softplus(logits)).sum(pixels).double()

@@ -72,10 +72,11 @@ def train(
     recipe = spec.recipe
     label = " ".join(filter(None, (spec.in_dist, spec.backbone, spec.name)))
     seed_stage(spec.seed, 0)
-    objective.before_training(examples)
     optimiser = make_optimiser(objective, recipe)
     losses = checkpoint.restore(objective, optimiser) if checkpoint else []
-    examples = objective.encode(examples)
+    if not losses:
+        objective.before_training(examples)
+    examples = objective.eval().encode(examples)
     images, targets = (tensor.to(device) for tensor in examples)
     size = min(recipe.batch_size, len(images))
     steps = len(images) // size

@@ -1,0 +1,50 @@
+"""What DVN's verifiers share: score the image under the predicted label, then threshold it."""
+
+from abc import abstractmethod
+from typing import Any, Protocol, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from torch import Tensor
+
+from oodrepro.detectors.base import Detector, threshold_keeping
+from oodrepro.detectors.probe import PerImages
+from oodrepro.measurements import Scores
+from oodrepro.training.objective import Examples
+
+
+class Predictor(Protocol):
+    """All that a verifier needs of the model under test."""
+
+    def predict(self, images: Tensor) -> Tensor: ...
+
+
+class Verification(Detector):
+    def __init__(self, probe: Predictor, keep: float) -> None:
+        self.probe = probe
+        self.keep = keep
+        self._memory = PerImages()
+
+    @abstractmethod
+    def verify(self, pairs: Examples) -> Scores:
+        """log p(x|y), or a bound on it, under predictions that are given."""
+
+    def fit(self, train: Examples, held_out: Examples) -> Self:
+        self.threshold = threshold_keeping(self.score(held_out.images), self.keep)
+        return self
+
+    def score(self, images: Tensor) -> Scores:
+        return self._memory.get(
+            images, "scores", lambda: self.verify(Examples(images, self.probe.predict(images)))
+        )
+
+    def accepts(self, images: Tensor) -> NDArray[np.bool_]:
+        """Eq. 5."""
+        return self.score(images) >= self.threshold
+
+    def details(self, clean: Tensor, negatives: Tensor) -> dict[str, Any]:
+        return {
+            "threshold": self.threshold,
+            "clean_accepted": 100 * float(self.accepts(clean).mean()),
+            "negatives_accepted": 100 * float(self.accepts(negatives).mean()),
+        }

@@ -1,0 +1,73 @@
+"""Tiny networks on scikit-learn's digits, trained once and shared by the tests."""
+
+from functools import cache
+from pathlib import Path
+
+import torch
+
+from oodrepro.config.load import load_settings
+from oodrepro.data.prepare import prepare
+from oodrepro.jobs.examples import as_examples
+from oodrepro.plan.networks import network_spec
+from oodrepro.runtime import as_input, as_tensor
+from oodrepro.training.loop import train
+from oodrepro.training.networks import build_network
+from oodrepro.training.objective import Examples
+
+REPOSITORY = Path(__file__).parents[1]
+CPU = torch.device("cpu")
+
+
+def settings(**config):
+    return load_settings(config, REPOSITORY / "workflow/presets")
+
+
+def _generated(name, split):
+    return prepare(name, split, Path("unused"), offline=True)
+
+
+def head(examples, count):
+    return Examples(*(tensor[:count] for tensor in examples))
+
+
+@cache
+def digits(split):
+    return as_examples(_generated("digits", split))
+
+
+@cache
+def captioned_digits():
+    return as_examples(_generated("captioned_digits", "all"))
+
+
+@cache
+def patches():
+    return as_input(as_tensor(_generated("pagoda_patches", "test").images))
+
+
+def is_for_captions(name):
+    return name in ("captioner", "dvn_captions")
+
+
+def examples_for(name):
+    return captioned_digits() if is_for_captions(name) else digits("train")
+
+
+def untrained(name, device=CPU, **recipe):
+    subject = (
+        ("captioned_digits", "show_attend_tell")
+        if is_for_captions(name)
+        else ("digits", "resnet18")
+    )
+    spec = network_spec(name, *subject, 0, settings())
+    spec = spec.model_copy(update={"recipe": spec.recipe.model_copy(update=recipe)})
+    return build_network(spec, 10, device)
+
+
+@cache
+def trained(name):
+    """Only the plain classifier and the plain verifier are trained well."""
+    thorough = name in ("cross_entropy", "dvn")
+    network = untrained(name) if thorough else untrained(name, epochs=1)
+    train(network, head(examples_for(name), None if thorough else 200))
+    return network

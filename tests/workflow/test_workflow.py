@@ -1,0 +1,135 @@
+"""The real DAG, run as a user runs it."""
+
+import re
+import shutil
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+import toys
+from oodrepro.papers.artefacts import ARTEFACTS
+from oodrepro.plan.methods import METHODS
+
+pytestmark = pytest.mark.slow
+
+SHEETS = toys.REPOSITORY.parent / "shared/data"
+
+
+def snakemake(folder, *arguments, config=(), succeeds=True):
+    command = [sys.executable, "-m", "snakemake", "-s", toys.REPOSITORY / "Snakefile"]
+    command += ["--directory", folder, "--cores", "8", *arguments]
+    if config:
+        command += ["--config", *config]
+    result = subprocess.run(command, capture_output=True, text=True, timeout=1200)
+    output = result.stdout + result.stderr
+    assert (result.returncode == 0) == succeeds, output[-5000:]
+    return output
+
+
+def changed_times(folder, pattern):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob(pattern)}
+
+
+@pytest.fixture(scope="module")
+def demo_run(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("with space")
+    return folder, snakemake(folder, "all")
+
+
+@pytest.fixture
+def demo(demo_run):
+    """The finished demo's folder, put back as it was after each test."""
+    folder = demo_run[0]
+    shutil.copytree(folder, saved := folder.with_name("saved"))
+    yield folder
+    shutil.rmtree(folder)
+    saved.rename(folder)
+
+
+def test_the_demo_measures_every_method_and_renders_everything(demo_run):
+    folder, output = demo_run
+    root = folder / "results/demo"
+    metrics = pd.read_csv(root / "metrics.csv", keep_default_na=False)
+    assert set(metrics.method) == set(METHODS)
+    assert metrics.value.between(0, 100).all()
+    assert not metrics.duplicated(list(metrics.columns[:6])).any()
+    assert list(pd.read_csv(root / "comparison.csv").verdict) == ["not run"] * 866
+    for artefact in ARTEFACTS.values():
+        assert all((root / file).stat().st_size for file in artefact.files)
+    assert not [table for table in (root / "tables").iterdir() if "not run" in table.read_text()]
+    assert "AUROC" in output
+    assert len(list((root / "logs/train").rglob("*.log"))) == len(list(root.rglob("*.safetensors")))
+
+
+def test_a_second_run_has_nothing_to_do(demo):
+    assert "Nothing to be done" in snakemake(demo, "all", config=["device=cpu", "threads=2"])
+
+
+def test_a_changed_setting_measures_again_only_what_depends_on_it(demo):
+    weights, before = changed_times(demo, "*.safetensors"), changed_times(demo, "*.seed0.npz")
+    snakemake(demo, "compare", config=["lid={neighbours: [20]}"])
+    after = changed_times(demo, "*.seed0.npz")
+    assert {path.parent.name for path in after if after[path] != before[path]} == {"lid"}
+    assert changed_times(demo, "*.safetensors") == weights
+
+
+def test_a_damaged_measurement_is_made_again_and_the_same(demo):
+    path = next(demo.rglob("vgg13/dirichlet/pagoda_patches.none.seed0.npz"))
+    metrics = (demo / "results/demo/metrics.csv").read_text()
+    path.write_bytes(path.read_bytes()[:100])
+    assert len(re.findall("^measured ", snakemake(demo, "compare"), re.MULTILINE)) == 1
+    assert (demo / "results/demo/metrics.csv").read_text() == metrics
+
+
+def test_images_that_are_prepared_again_cost_no_training(demo):
+    weights = changed_times(demo, "*.safetensors")
+    (demo / "results/demo/work/images/digits/train.npz").unlink()
+    assert "already up to date" in snakemake(demo, "dvn_table5")
+    assert changed_times(demo, "*.safetensors") == weights
+
+
+def test_forcerun_measures_again(demo):
+    assert "measured digits resnet34" in snakemake(demo, "dvn_table6", "--forcerun", "score")
+
+
+def test_the_paper_preset_has_a_dag_without_any_data(tmp_path):
+    output = snakemake(tmp_path, "all", "--dry-run", "--quiet", "rules", config=["preset=paper"])
+    assert all(name in output for name in (*ARTEFACTS, "train", "attack", "score", "compare"))
+
+
+def test_a_mistyped_key_is_refused_before_any_work(tmp_path):
+    output = snakemake(tmp_path, "all", config=["methds=msp"], succeeds=False)
+    assert "Did you mean 'methods'?" in output
+    assert "Traceback" not in output
+    assert not (tmp_path / "results").exists()
+
+
+def test_a_set_that_cannot_be_had_stops_the_run_unless_it_is_offline(tmp_path):
+    config = ["preset=quick", "datasets=cub200", "negatives=mismatched_captions"]
+    output = snakemake(tmp_path, "dvn_table8", config=config, succeeds=False)
+    assert re.search(r"captions of cub200 are missing.*https://.*data/cub200/text_c10", output)
+    snakemake(tmp_path, "compare", config=["preset=quick", "offline=True"])
+    comparison = pd.read_csv(tmp_path / "results/quick/comparison.csv")
+    assert list(comparison.verdict) == ["not run"] * 866
+    assert comparison.reason.str.contains("could not be had").all()
+
+
+@pytest.mark.skipif(not SHEETS.exists(), reason="needs the real image sets")
+def test_real_cifar10_against_svhn_and_a_stand_in(tmp_path):
+    sets = ["cifar10", "svhn", "tinyimagenet_rebuilt"]
+    subprocess.run([sys.executable, SHEETS / "unpack", tmp_path / "data", *sets], check=True)
+    config = [
+        *("preset=quick", "offline=True", "datasets=cifar10", "backbones=resnet34"),
+        *("methods=mahalanobis", "negatives=svhn,tinyimagenet_resize"),
+        "splits={train: 4000, validation: 100, test: 300}",
+        "classifiers={resnet34: {width: 0.125, epochs: 2}}",
+        "mahalanobis={steps: [0]}",
+    ]
+    snakemake(tmp_path, "compare", config=config)
+    rows = pd.read_csv(tmp_path / "results/quick/comparison.csv").query("verdict != 'not run'")
+    aurocs = rows.query("metric == 'auroc' and validation == 'ood'").set_index("negative")
+    assert (aurocs.measured > 70).all()
+    assert "partial set" in aurocs.deviations["svhn"]
+    assert "stand-in" in aurocs.deviations["tinyimagenet_resize"]

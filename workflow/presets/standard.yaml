@@ -1,0 +1,19 @@
+# Full-size networks and whole test sets, on short schedules. Meant for one GPU.
+classifiers:
+  resnet34: &short {epochs: 40, batch_size: 256, schedule: one_cycle, learning_rate: 0.2}
+  densenet100: {<<: *short, weight_decay: 0.0003}
+  vgg13: {<<: *short, epochs: 30}
+  resnet18: {<<: *short, epochs: 30}
+  wrn16_8: {<<: *short, epochs: 15}
+  wrn28_10: {<<: *short, epochs: 30}
+  show_attend_tell: {epochs: 30}
+
+dvn:
+  recipe: {epochs: 30, batch_size: 256}
+glow:
+  recipe: {epochs: 5, batch_size: 128}
+pixelcnn:
+  recipe: {epochs: 5, batch_size: 128}
+captions:
+  recipe: {epochs: 60}
+  network: {text_recipe: {epochs: 40}}
