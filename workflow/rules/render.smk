@@ -21,13 +21,13 @@ for artefact in ARTEFACTS.values():
 
 
 rule compare:
+    """Every metric, and every published number beside its measurement."""
     input:
         plan.rendering_inputs(),
     output:
         [ROOT / f"{name}.csv" for name in ("comparison", "metrics", "models", "attacks")],
     log:
         LOGS / "render/comparison.log",
-    """Every metric, and every published number beside its measurement."""
     localrule: True
     resources:
         cpu_slots=1,
@@ -38,8 +38,8 @@ rule compare:
 
 
 rule report:
+    """The comparison, and every table and figure."""
     input:
         rules.compare.output,
         [ROOT / file for artefact in ARTEFACTS.values() for file in artefact.files],
-    """The comparison, and every table and figure."""
     localrule: True
