@@ -58,6 +58,3 @@ class Layout:
             case ScoringSpec():
                 rule, stem = "score", _stem(spec.group, spec.classifier, spec)
         return self.work / "jobs" / rule / f"{stem}.done"
-
-    def receipt(self, spec: ScoringSpec) -> Path:  # TEMP
-        return self.work / "receipts" / f"{_stem(spec.group, spec.classifier, spec)}.json"  # TEMP

@@ -3,7 +3,7 @@ splits: {validation: 400, test: 2000}
 attacks: {images: 1000}
 
 classifiers:
-  resnet34: &short {width: 0.25, epochs: 6, batch_size: 64, schedule: one_cycle, shift: 2}
+  resnet34: &short {width: 0.25, epochs: 7, batch_size: 64, schedule: one_cycle, shift: 2}
   densenet100: {<<: *short, epochs: 2}
   vgg13: {<<: *short, epochs: 4}
   resnet18: {<<: *short, width: 0.125, epochs: 5}

@@ -1,3 +1,4 @@
+import os
 import shlex
 import sys
 
@@ -13,6 +14,11 @@ try:
 except UserError as error:
     print(f"Error: {error}", file=sys.stderr)
     sys.exit(2)
+
+# By default glibc hands every large tensor's pages back, and a CPU job spends a fifth of its
+# time faulting them in again.
+os.environ.setdefault("MALLOC_MMAP_MAX_", "0")
+os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**30))
 
 ROOT, WORK, LOGS = plan.layout.root, plan.layout.work, plan.layout.logs
 

@@ -13,7 +13,7 @@ from oodrepro.config.specs import ScoringSpec
 from oodrepro.data.images import load_image_set
 from oodrepro.detectors.base import Detector, TunedDetector
 from oodrepro.detectors.captions import score_mismatched
-from oodrepro.detectors.odin import SteppedSoftmax
+from oodrepro.detectors.stepped_softmax import SteppedSoftmax
 from oodrepro.errors import UserError
 from oodrepro.jobs.bench import Bench
 from oodrepro.jobs.examples import as_examples
@@ -95,5 +95,3 @@ def run(spec: ScoringSpec, layout: Layout, device: torch.device, *, force: bool 
             elapsed = time.perf_counter() - started
             logger.info("measured %s (%.0f s)", " ".join(filter(None, cell)), elapsed)
         remove_unused_clean_scores(measurement_path(layout.root, cell, seed).parent, seed)
-    if layout.receipt(spec).parent.exists():
-        layout.receipt(spec).touch()  # TEMP

@@ -50,7 +50,7 @@ METHODS = {
     # These two name only accuracy cells: the plain classifier, and the same after ODIN's step.
     "cross_entropy": Method("msp:MaximumSoftmax", group="softmax"),
     "odin_mahalanobis": Method(
-        "odin:SteppedSoftmax", lambda s: options(s.stepped_accuracy), group="softmax"
+        "stepped_softmax:SteppedSoftmax", lambda s: options(s.stepped_accuracy), group="softmax"
     ),
     "odin": Method("odin:Odin", lambda s: options(s.odin), validations=_EITHER_VALIDATION),
     "mahalanobis": Method(

@@ -1,0 +1,20 @@
+import pytest
+import torch
+from torch.nn import functional
+
+from oodrepro.models.vae import Doubling
+
+
+@pytest.mark.parametrize("shape", [(1, 5, 2, 2), (3, 2, 4, 4), (2, 16, 5, 8)])
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last])
+def test_doubling_is_a_transposed_convolution(shape, layout):
+    torch.manual_seed(0)
+    layer = Doubling(shape[1], 3).double().to(memory_format=layout)
+    grid = torch.randn(shape).double().contiguous(memory_format=layout).requires_grad_()
+    ours = layer(grid)
+    theirs = functional.conv_transpose2d(grid, layer.weight, layer.bias, stride=2, padding=1)
+    torch.testing.assert_close(ours, theirs)
+    inputs, direction = [grid, *layer.parameters()], torch.randn_like(ours)
+    torch.testing.assert_close(
+        torch.autograd.grad(ours, inputs, direction), torch.autograd.grad(theirs, inputs, direction)
+    )
