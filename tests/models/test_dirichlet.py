@@ -15,13 +15,14 @@ PRIORS = ["ground_truth", "prediction", "uniform", "none", "released"]
 
 def textbook_loss(logits, labels, options):
     alpha = logits.exp()
-    copy = alpha if options.copy_takes_gradient else alpha.detach()
+    copy = alpha if options.copy_gradient == "both" else alpha.detach()
+    kept = copy if options.copy_gradient == "none" else alpha
     own = torch.nn.functional.one_hot(labels, alpha.shape[1]).bool()
     top = alpha == alpha.amax(1, keepdim=True)
     ones = torch.ones_like(alpha)
     posterior, target = {
-        "ground_truth": (alpha, torch.where(own, copy, ones)),
-        "prediction": (alpha, torch.where(top, copy, ones)),
+        "ground_truth": (torch.where(own, kept, alpha), torch.where(own, copy, ones)),
+        "prediction": (torch.where(top, kept, alpha), torch.where(top, copy, ones)),
         "uniform": (alpha, ones),
         "released": (torch.where(own, ones, alpha), ones),
         "none": (ones, ones),
@@ -31,9 +32,9 @@ def textbook_loss(logits, labels, options):
 
 
 @pytest.mark.parametrize("prior", PRIORS)
-@pytest.mark.parametrize("copy_takes_gradient", [False, True])
-def test_loss_and_gradient_match_torch_distributions(prior, copy_takes_gradient):
-    options = DirichletLoss(prior=prior, eta=0.3, copy_takes_gradient=copy_takes_gradient)
+@pytest.mark.parametrize("copy_gradient", ["none", "posterior", "both"])
+def test_loss_and_gradient_match_torch_distributions(prior, copy_gradient):
+    options = DirichletLoss(prior=prior, eta=0.3, copy_gradient=copy_gradient)
     logits = (4 * torch.randn(500, 10, dtype=torch.float64)).requires_grad_()
     labels = torch.randint(10, (500,))
     assert (logits.exp() > 1e4).any(), "the series must be exercised too"

@@ -7,6 +7,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt
 from oodrepro.config.base import PixelStep, Section, Share
 
 Prior = Literal["ground_truth", "prediction", "uniform", "none", "released"]
+CopyGradient = Literal["none", "posterior", "both"]
 Smoothing = Literal[
     "log1p", "sqrt", "cbrt", "identity", "square", "sigmoid", "softsign", "released"
 ]
@@ -15,8 +16,8 @@ Smoothing = Literal[
 class DirichletLoss(Section):
     prior: Prior = "ground_truth"
     eta: NonNegativeFloat = 0.01
-    # Of the value that a preserving prior copies. The text is silent.
-    copy_takes_gradient: bool = False
+    # Through which side of the KL term the copied value takes a gradient. The text is silent.
+    copy_gradient: CopyGradient = "none"
 
 
 class DirichletScore(Section):

@@ -9,6 +9,8 @@ import math
 import torch
 from torch import Tensor
 
+from oodrepro.config.dirichlet import CopyGradient
+
 # Beyond this, the asymptotic series below are more accurate than the direct forms.
 _LARGE = 1e4
 
@@ -48,8 +50,10 @@ def divergence_from_uniform(alpha: Tensor) -> Tensor:
     return -entropy(alpha) - math.lgamma(alpha.shape[1])
 
 
-def divergence_from_preserving(alpha: Tensor, kept: Tensor, copy_takes_gradient: bool) -> Tensor:
+def divergence_from_preserving(alpha: Tensor, kept: Tensor, gradient: CopyGradient) -> Tensor:
     """KL from the prior of ones into which the concentration of class `kept` is copied."""
-    copy = (alpha if copy_takes_gradient else alpha.detach()).gather(1, kept[:, None])
+    copy = (alpha if gradient == "both" else alpha.detach()).gather(1, kept[:, None])
+    if gradient == "none":
+        alpha = alpha.scatter(1, kept[:, None], copy)
     log_beta = -(copy + torch.arange(alpha.shape[1] - 1, device=alpha.device)).log().sum(1)
     return log_beta - entropy(alpha) + (copy[:, 0] - 1) * expected_surprise(alpha, kept)

@@ -17,9 +17,9 @@ from oodrepro.training.classification import Classifier
 def divergence_from_prior(alpha: Tensor, labels: Tensor, options: DirichletLoss) -> Tensor:
     match options.prior:
         case "ground_truth":
-            return divergence_from_preserving(alpha, labels, options.copy_takes_gradient)
+            return divergence_from_preserving(alpha, labels, options.copy_gradient)
         case "prediction":
-            return divergence_from_preserving(alpha, alpha.argmax(1), options.copy_takes_gradient)
+            return divergence_from_preserving(alpha, alpha.argmax(1), options.copy_gradient)
         case "uniform":
             return divergence_from_uniform(alpha)
         case "released":

@@ -114,8 +114,9 @@ def _refuse_divergence(objective: Objective, label: str, losses: list[float]) ->
     # The last step of an epoch can ruin the weights after its loss was read.
     if math.isfinite(losses[-1]) and all(p.isfinite().all() for p in objective.parameters()):
         return
+    recipe = objective.spec.recipe
     raise DivergedError(
         f"Training of {label} diverged in epoch {len(losses)}: the loss or the weights are no "
-        f"longer finite. Lower its learning_rate (now {objective.spec.recipe.learning_rate:g}) "
-        "or set its clip_norm."
+        f"longer finite. Lower its learning_rate (now {recipe.learning_rate:g})"
+        + ("." if recipe.clip_norm else " or set its clip_norm.")
     )
