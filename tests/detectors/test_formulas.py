@@ -21,8 +21,8 @@ from oodrepro.detectors.mahalanobis import Mahalanobis, TiedGaussians
 from oodrepro.detectors.mc_dropout import McDropout
 from oodrepro.detectors.msp import log_top_probability
 from oodrepro.detectors.odin import Odin
-from oodrepro.detectors.stepped_softmax import SteppedSoftmax
 from oodrepro.detectors.probe import Probe
+from oodrepro.detectors.stepped_softmax import SteppedSoftmax
 from oodrepro.detectors.tuning import RegressionDetector, merit
 from oodrepro.training.objective import Examples
 

@@ -6,7 +6,7 @@ classifiers:
   resnet34: &short {width: 0.25, epochs: 7, batch_size: 64, schedule: one_cycle, shift: 2}
   densenet100: {<<: *short, epochs: 2}
   vgg13: {<<: *short, epochs: 4}
-  resnet18: {<<: *short, width: 0.125, epochs: 5}
+  resnet18: {<<: *short, width: 0.125, epochs: 4}
   wrn16_8: {<<: *short, width: 0.125, epochs: 3}
   wrn28_10: {<<: *short, width: 0.1, epochs: 3}
   show_attend_tell: {width: 0.25, epochs: 30, learning_rate: 0.003}
