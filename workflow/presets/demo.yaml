@@ -1,7 +1,12 @@
 # Every method, table and figure at toy size, offline, on images that ship in the dependencies.
 toy_data: true
 splits: {held_out: 100, validation: 40, test: 120}
-attacks: {images: 50, cw: {steps: 30, c: 10, learning_rate: 0.05}, fgsm: {step: 0.15}, bim: {step: 0.04}}
+attacks:
+  images: 50
+  fgsm: {step: 0.15}
+  bim: {step: 0.04}
+  deepfool: {steps: 6, overshoot: 0.2}
+  cw: {steps: 30, c: 10, learning_rate: 0.05}
 
 classifiers:
   resnet34: &tiny {width: 0.0625, epochs: 4, batch_size: 32, schedule: one_cycle, shift: 0}
