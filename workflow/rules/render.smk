@@ -17,7 +17,8 @@ for artefact in ARTEFACTS.values():
         params:
             run=plan.run_description(),
         shell:
-            command("render", artefact.name)
+            # Evaluated when the job runs, by which time `artefact` is the loop's last.
+            command("render", "{rule}")
 
 
 rule compare:
