@@ -16,6 +16,8 @@ from oodrepro.jobs.attack import noisy_twins, summarise
 from oodrepro.runtime import as_input
 
 STRONG_CW = CarliniWagner(c=10, steps=30, learning_rate=0.05)
+# Black pixels clip each step, so the default overshoot stops on the boundary, in a tie.
+STRONG_DEEPFOOL = DeepFool(overshoot=0.5)
 
 
 class Rescaled(nn.Module):
@@ -50,7 +52,7 @@ def test_the_pinned_torchattacks_is_installed():
 
 
 @pytest.mark.parametrize(
-    "settings", [Fgsm(step=0.2), Bim(step=0.05), DeepFool(), STRONG_CW], ids=repr
+    "settings", [Fgsm(step=0.2), Bim(step=0.05), STRONG_DEEPFOOL, STRONG_CW], ids=repr
 )
 def test_an_attack_fools_the_classifier_even_under_no_grad_with_int32_labels(
     settings, model, batch

@@ -99,9 +99,21 @@ def test_the_paper_preset_has_a_dag_without_any_data(tmp_path):
     assert all(name in output for name in (*ARTEFACTS, "train", "attack", "score", "compare"))
 
 
-def test_a_mistyped_key_is_refused_before_any_work(tmp_path):
-    output = snakemake(tmp_path, "all", config=["methds=msp"], succeeds=False)
-    assert "Did you mean 'methods'?" in output
+def test_a_table_plans_only_what_its_cells_need(tmp_path):
+    output = snakemake(tmp_path, "dvn_table6", "--dry-run", config=["preset=paper", "seeds=0"])
+    assert "rule attack" not in output
+    assert set(re.findall(r"job=\S*?(\w+)\.seed0", output)) == {
+        *("cross_entropy", "dvn", "dvn_gaussian_prior")
+    }
+
+
+@pytest.mark.parametrize(
+    ("target", "config", "nearest"),
+    [("all", ["methds=msp"], "methods"), ("dvn_tabel6", [], "dvn_table6")],
+)
+def test_a_mistyped_key_or_target_is_refused_before_any_work(tmp_path, target, config, nearest):
+    output = snakemake(tmp_path, target, config=config, succeeds=False)
+    assert f"Did you mean '{nearest}'?" in output
     assert "Traceback" not in output
     assert not (tmp_path / "results").exists()
 

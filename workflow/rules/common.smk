@@ -2,15 +2,18 @@ import os
 import shlex
 import sys
 
+from snakemake.cli import get_argument_parser
+
 from oodrepro.config.load import load_settings
 from oodrepro.errors import UserError
 from oodrepro.plan.plan import Plan
 
-request = workflow.dag_settings
+# The plan depends on the targets, which Snakemake reveals only after it has read this file.
+request, _ = get_argument_parser().parse_known_args()
 
 try:
     settings = load_settings(config, Path(workflow.basedir) / "workflow" / "presets")
-    plan = Plan(settings, request.targets if request else ())
+    plan = Plan(settings, request.targets)
 except UserError as error:
     print(f"Error: {error}", file=sys.stderr)
     sys.exit(2)
@@ -33,7 +36,7 @@ def inputs_of(pattern):
 
 def command(kind, subject="{output[0]:q}.spec"):
     python, root = shlex.quote(sys.executable), shlex.quote(str(ROOT))
-    forced = request and (request.forceall or kind in request.forcerun)
+    forced = request.forceall or kind in request.forcerun
     return (
         f"{python} -m oodrepro.jobs {kind} {root} {subject} --log {{log:q}} "
         f"--device {settings.device} --threads {plan.threads}{' --force' if forced else ''}"

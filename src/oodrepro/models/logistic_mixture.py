@@ -34,4 +34,4 @@ def log_probability(x: Tensor, parameters: Tensor) -> Tensor:
         + not_bottom * logsigmoid(half_bin - centre)
         + (not_top & not_bottom) * (-(-2 * half_bin).expm1()).log()
     )
-    return (log_mass.sum(1) + weights[:, 0].log_softmax(1)).logsumexp(1)
+    return torch.logsumexp(log_mass.sum(1) + weights[:, 0].log_softmax(1), 1)

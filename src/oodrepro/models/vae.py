@@ -39,7 +39,7 @@ class Doubling(nn.ConvTranspose2d):
         kernels = taps.permute(3, 5, 1, 0, 2, 4).flatten(0, 2)
         phases = functional.conv2d(input, kernels, self.bias.repeat(4), padding=1)
         woven = phases.permute(0, 2, 3, 1).unflatten(3, (2, -1)).transpose(2, 3)
-        grid = woven.reshape(count, 2 * height + 2, 2 * width + 2, -1)
+        grid: Tensor = woven.reshape(count, 2 * height + 2, 2 * width + 2, -1)
         return grid[:, 1:-1, 1:-1].contiguous().permute(0, 3, 1, 2)
 
 
