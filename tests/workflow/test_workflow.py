@@ -95,8 +95,10 @@ def test_forcerun_measures_again(demo):
 
 
 def test_the_paper_preset_has_a_dag_without_any_data(tmp_path):
-    output = snakemake(tmp_path, "all", "--dry-run", "--quiet", "rules", config=["preset=paper"])
-    assert all(name in output for name in (*ARTEFACTS, "train", "attack", "score", "compare"))
+    output = snakemake(tmp_path, "all", "--dry-run", config=["preset=paper"])
+    assert set(re.findall(r"wildcards: name=(\w+)", output)) == set(ARTEFACTS)
+    for rule in ("train", "attack", "score", "render_comparison"):
+        assert f"rule {rule}:" in output
 
 
 def test_a_table_plans_only_what_its_cells_need(tmp_path):
