@@ -6,10 +6,26 @@ ATTACKS = ("fgsm", "bim", "deepfool", "cw")
 # Suffixes of an attack's name that hold the same negatives against other positives.
 ALL_POSITIVES = "_all_positives"
 NOISY_TWINS = "_noisy_twins"
+# The suffix of an attack whose images are rounded as a saved file's would be.
+EIGHT_BIT = "_8bit"
+# An attack on the classifier and the verifier together, so each verifier has its own images.
+ADAPTIVE = "adaptive_pgd"
+# The clean test images that the classifier gets wrong.
+MISTAKES = "mistakes"
 
 CAPTIONER = "show_attend_tell"
 # The control of caption verification: test images, each with another image's caption.
 MISMATCHED_CAPTIONS = "mismatched_captions"
+
+
+def without_positives(negative: str) -> str:
+    return negative.removesuffix(ALL_POSITIVES).removesuffix(NOISY_TWINS)
+
+
+def attack_of(negative: str | None) -> str | None:
+    """The adversarial set that these negatives come from, if any."""
+    name = without_positives(negative or "").removesuffix(EIGHT_BIT)
+    return name if name in ATTACKS else None
 
 
 class Cell(NamedTuple):
@@ -32,4 +48,4 @@ class Cell(NamedTuple):
 
     def attacks(self) -> set[str]:
         """The adversarial sets that this cell is tested or tuned on."""
-        return {name for name in ATTACKS if name in (self.negative, self.tuned_on())}
+        return set(filter(None, map(attack_of, (self.negative, self.tuned_on()))))

@@ -33,6 +33,10 @@ class Layout:
     def logs(self) -> Path:
         return self.root / "logs"
 
+    @property
+    def pictures(self) -> Path:
+        return self.work / "pictures.npz"
+
     def images(self, name: str, split: str) -> Path:
         return self.work / "images" / name / f"{split}.npz"
 

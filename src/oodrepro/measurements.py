@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import Field
 
-from oodrepro.cells import ALL_POSITIVES, NOISY_TWINS, Cell
+from oodrepro.cells import ADAPTIVE, ALL_POSITIVES, EIGHT_BIT, MISTAKES, NOISY_TWINS, Cell
 from oodrepro.provenance import Environment, Provenance, Record
 from oodrepro.storage import DamagedFileError, fingerprint, load_arrays, load_header, save_arrays
 
@@ -57,11 +57,14 @@ class Measurement:
     def pairs(self) -> dict[Cell, tuple[Scores, Scores]]:
         """Positive and negative scores by cell. An attack has three sets of positives."""
         cell, scores = self.description.cell, self.detection
-        if scores is None:
+        # A classifier may make no mistake, and an attack may leave no success.
+        if scores is None or not len(scores.negative):
             return {}
+        filtered = scores.clean[scores.correct]
+        if cell.negative in (MISTAKES, ADAPTIVE) or cell.negative.endswith(EIGHT_BIT):
+            return {cell: (filtered, scores.negative)}
         if scores.twins is None:
             return {cell: (scores.clean, scores.negative)}
-        filtered = scores.clean[scores.correct]
         positives = {
             "": filtered,
             ALL_POSITIVES: scores.clean,

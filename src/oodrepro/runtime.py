@@ -60,6 +60,10 @@ def as_input(batch: Tensor) -> Tensor:
     return batch.contiguous(memory_format=torch.channels_last) if batch.ndim == 4 else batch
 
 
+def round_to_8_bits(images: Tensor) -> Tensor:
+    return (images * 255).round() / 255
+
+
 def batch_size(device: torch.device) -> int:
     """Images per pass. A CPU is fastest within its cache; DenseNet's gradient takes 35 MB each."""
     return 256 if device.type == "cuda" else 100

@@ -8,6 +8,8 @@ import pytest
 
 from oodrepro.cli.main import main
 from oodrepro.evaluation.metrics import detection_metrics
+from oodrepro.galleries import Gallery, save_galleries
+from oodrepro.layout import Layout
 from oodrepro.papers.artefacts import ARTEFACTS
 from synthetic import write
 
@@ -58,6 +60,7 @@ def test_metrics_as_text(run):
     [
         (("metrics", "id.npy", "gone.txt"), "Error: gone.txt: No such file"),
         (("metrics", ".", "ood.txt"), "Error: .: "),
+        (("audit", "id.npy"), "Error: id.npy is not UTF-8 text"),
         (("report", "gone"), "Error: gone holds no measurements"),
     ],
 )
@@ -73,6 +76,15 @@ def test_report_points_from_the_results_folder_to_a_preset(run, tmp_path):
     assert run("report", ".")[0].endswith("such as mine.")
 
 
+def test_audit(run, tmp_path):
+    lines = ["method,metric,value", "a,auroc,80.5", "a,tnr_at_tpr95,90", "b,auroc,90"]
+    (tmp_path / "numbers.csv").write_text("\n".join([*lines, "b,tnr_at_tpr95,90"]))
+    (flag,) = json.loads(run("audit", "numbers.csv", "--json")[1])
+    assert (flag["paper"], flag["method"], flag["bound"]) == ("", "a", "AUROC >= 0.95 TNR")
+    assert "1 of 2 rows are inconsistent" in run("audit", "numbers.csv")[1]
+    assert run("audit", "numbers.csv", "--json", "--rounding", "3") == (0, "[]\n")
+
+
 def test_version(run):
     assert run("--version") == (0, f"oodrepro {version('oodrepro')}\n")
 
@@ -85,8 +97,12 @@ def test_help_imports_no_heavy_library():
 
 
 def test_report_renders_everything_without_torch(tmp_path):
-    output, modules = in_a_process("report", write(tmp_path, ARTEFACTS["dvn_table5"].cells))
-    expected = {"metrics.csv", "comparison.csv", "models.csv", "attacks.csv"}
+    write(tmp_path, ARTEFACTS["dvn_table5"].cells)
+    strips = {"A row": np.zeros((1, 32, 32, 3), np.uint8)}
+    save_galleries(Layout(tmp_path).pictures, [Gallery("A gallery", "", strips)])
+    output, modules = in_a_process("report", tmp_path, "--no-pictures")
+    assert "A gallery" not in (tmp_path / "report.html").read_text()
+    expected = {"metrics.csv", "comparison.csv", "claims.csv", "models.csv", "attacks.csv"}
     expected |= {path for artefact in ARTEFACTS.values() for path in artefact.files}
     assert all((tmp_path / path).stat().st_size for path in expected)
     assert "Of 866 published numbers" in output

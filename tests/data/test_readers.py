@@ -114,6 +114,15 @@ def test_tinyimagenet(supply, read, picture):
     assert test.images[0, 16, 16, 0] in {127, 128}
 
 
+def test_smooth_tinyimagenet_is_the_unlabelled_test_set(supply, read, picture):
+    stripes = encoded(Image.fromarray(np.tile(np.uint8([0, 255]), (64, 32))))
+    files = {"val/images/val_0.JPEG": picture(40, (64, 64)), "test/images/test_0.JPEG": stripes}
+    supply("tinyimagenet_smooth", {f"tiny-imagenet-200/{n}": data for n, data in files.items()})
+    (image,) = read("tinyimagenet_smooth").images
+    assert image.shape == (32, 32, 3)
+    assert image[16, 16, 0] in {127, 128}
+
+
 @pytest.mark.parametrize(
     ("name", "folder"),
     [

@@ -89,4 +89,5 @@ def test_a_gpu_gives_the_scores_of_the_cpu(name):
 def test_every_detector_file_is_under_contract():
     files = {path.stem for path in Path(oodrepro.detectors.__file__).parent.glob("*.py")}
     named = {method.detector.split(":")[0] for method in EVERY_METHOD.values()}
-    assert files - named == {"__init__", "base", "captions", "probe", "tuning", "verification"}
+    helpers = {"base", "calibration", "captions", "probe", "tuning", "verification"}
+    assert files - named == {"__init__", *helpers}

@@ -8,7 +8,8 @@ from oodrepro.papers.artefacts import ARTEFACTS
 from oodrepro.papers.published import measured_cell, published
 from oodrepro.papers.table import Numbers, Table
 
-TABLES = {name: table for name, table in ARTEFACTS.items() if isinstance(table, Table)}
+OF_THE_PAPERS = {name: each for name, each in ARTEFACTS.items() if not name.startswith("verifier_")}
+TABLES = {name: table for name, table in OF_THE_PAPERS.items() if isinstance(table, Table)}
 
 
 def test_every_table_and_figure_has_a_name():
@@ -18,7 +19,13 @@ def test_every_table_and_figure_has_a_name():
         "dirichlet_table": range(1, 5),
         "dirichlet_figure": range(4, 9),
     }
-    assert set(ARTEFACTS) == {f"{kind}{n}" for kind, each in numbers.items() for n in each}
+    assert set(OF_THE_PAPERS) == {f"{kind}{n}" for kind, each in numbers.items() for n in each}
+
+
+def test_our_own_method_appears_only_in_tables_that_say_so():
+    for name, artefact in ARTEFACTS.items():
+        ours = any(cell.method.startswith("feature_verifier") for cell in artefact.cells)
+        assert ours == artefact.caption.startswith("Ours") == (name not in OF_THE_PAPERS)
 
 
 def test_the_published_rows_are_distinct():

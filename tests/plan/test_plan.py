@@ -133,3 +133,24 @@ def test_splits_never_overlap(limit):
 def test_a_set_too_small_for_its_splits_is_refused():
     with pytest.raises(UserError, match=r"isun has 500 images.*splits\.validation"):
         validation_and_test("isun", 500, 1000, None)
+
+
+def test_caps_lower_the_samples_of_their_own_set_alone(plan):
+    caps = {"svhn": {"train": 300, "validation": 50, "test": 5000, "attacked": 40}}
+    capped = plan(preset="standard", caps=caps, splits={"test": 900}, negatives="bim")
+    samples = {
+        spec.classifier.in_dist: (
+            *(spec.classifier.train, spec.splits.validation, spec.splits.test, spec.images),
+        )
+        for spec in specs(capped, AttackSpec)
+    }
+    assert samples["svhn"] == (300, 50, 900, 40)
+    assert samples["cifar10"] == (None, 1000, 900, None)
+
+
+@pytest.mark.parametrize(
+    ("caps", "nearest"), [({"svnh": {"test": 50}}, "svhn"), ({"mnist": {"tset": 50}}, "test")]
+)
+def test_a_mistyped_cap_is_refused(plan, caps, nearest):
+    with pytest.raises(UserError, match=rf"Did you mean '[\w.]*{nearest}'"):
+        plan(caps=caps)

@@ -37,6 +37,29 @@ def test_six_columns_name_a_row_of_metrics(root):
     assert row["deviations"].startswith("stand-in set")
 
 
+def test_every_metric_has_an_interval_and_several_seeds_a_spread(root):
+    for row in read(root / "metrics.csv"):
+        assert float(row["ci_low"]) <= float(row["value"]) <= float(row["ci_high"])
+        assert (row["seed_sd"] == "") == (row["seeds"] == "0")
+
+
+def test_methods_on_the_same_images_are_paired(tmp_path):
+    write(tmp_path, [STAND_IN, STAND_IN._replace(method="msp")], scores=([1, 3], [0, 2]))
+    write(tmp_path, [STAND_IN._replace(method="knn")], splits={"test": 50})
+    render_comparison(tmp_path)
+    (row,) = read(tmp_path / "paired.csv")
+    assert list(row.values())[3:] == ["dvn", "none", "msp", "none", "auroc", "0.0", "0.0", "0.0"]
+
+
+def test_a_claim_comes_with_its_rule_and_evidence(root):
+    claims = {row["claim"]: row for row in read(root / "claims.csv")}
+    assert claims["dvn_prior_helps"]["verdict"] == "untested"
+    row = claims["dvn_detects_ood"]
+    assert (row["verdict"], row["open"], row["not_run"]) == ("inconclusive", "1", "17")
+    assert row["rule"].startswith("AUROC is above 90")
+    assert "Tiny-ImageNet (rebuilt): DVN = 75.00 [" in row["evidence"]
+
+
 def test_an_attack_is_held_against_three_sets_of_positives(root):
     rows = [row for row in read(root / "metrics.csv") if row["method"] == "lid"]
     counts = {row["negative"]: row["positives"] for row in rows}

@@ -60,6 +60,9 @@ def test_the_demo_measures_every_method_and_renders_everything(demo_run):
         assert all((root / file).stat().st_size for file in artefact.files)
     assert not [table for table in (root / "tables").iterdir() if "not run" in table.read_text()]
     assert "AUROC" in output
+    page = (root / "report.html").read_text()
+    for gallery in ("DVN: accepted and rejected", "CW beside its originals", "s reconstructions"):
+        assert gallery in page
     assert len(list((root / "logs/train").rglob("*.log"))) == len(list(root.rglob("*.safetensors")))
 
 

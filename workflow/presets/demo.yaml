@@ -7,6 +7,7 @@ attacks:
   bim: {step: 0.04}
   deepfool: {steps: 6, overshoot: 0.2}
   cw: {steps: 30, c: 10, learning_rate: 0.05}
+  adaptive_pgd: {budget: 0.15, steps: 5, images: 30}
 
 classifiers:
   resnet34: &tiny {width: 0.0625, epochs: 4, batch_size: 32, schedule: one_cycle, shift: 0}
@@ -21,6 +22,8 @@ dvn:
   recipe: &tiny_verifier {width: 0.0625, epochs: 5, batch_size: 32, learning_rate: 0.01}
   network: &small_latent {latent: 16, critic_width: 32, prior_recipe: {epochs: 10}}
   score: {samples: 5}
+feature_verifier:
+  recipe: {width: 0.0625, epochs: 2, batch_size: 32, shift: 0}
 glow:
   recipe: {width: 0.03, epochs: 1, batch_size: 32, learning_rate: 0.003}
   network: {levels: 2, depth: 2}

@@ -2,7 +2,10 @@
 # With one thread, a slice of one classifier would leave the other cores idle for half its time.
 threads: 2
 splits: {validation: 400, test: 2000}
-attacks: {images: 1000}
+attacks: {images: 1000, adaptive_pgd: {steps: 50, images: 100}}
+caps:
+  svhn: {train: 15000, validation: 100, test: 500, attacked: 250}
+  cifar100: {train: 10000, validation: 200, test: 1000}
 
 classifiers:
   resnet34: &short {width: 0.25, epochs: 7, batch_size: 64, schedule: one_cycle, shift: 2}
@@ -16,6 +19,8 @@ classifiers:
 dvn:
   recipe: {width: 0.25, epochs: 6, learning_rate: 0.002}
   network: {prior_recipe: {epochs: 5}}
+feature_verifier:
+  recipe: {width: 0.25, epochs: 6, batch_size: 64, shift: 2}
 glow:
   recipe: {width: 0.125, epochs: 2, batch_size: 32, learning_rate: 0.003}
   network: {depth: 6}

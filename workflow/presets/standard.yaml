@@ -10,6 +10,8 @@ classifiers:
 
 dvn:
   recipe: {epochs: 30, batch_size: 256}
+feature_verifier:
+  recipe: {epochs: 30, batch_size: 256, learning_rate: 0.2}
 glow:
   recipe: {epochs: 5, batch_size: 128}
 pixelcnn:

@@ -1,6 +1,12 @@
 from oodrepro.papers.artefacts import ARTEFACTS
 
-COMPARISON = [ROOT / f"{name}.csv" for name in ("comparison", "metrics", "models", "attacks")]
+LISTINGS = ("comparison", "claims", "metrics", "paired", "models", "attacks")
+COMPARISON = [ROOT / f"{name}.csv" for name in LISTINGS]
+RENDERED = [ROOT / file for artefact in ARTEFACTS.values() for file in artefact.files]
+
+
+wildcard_constraints:
+    name="|".join(ARTEFACTS),
 
 
 rule render_table:
@@ -42,6 +48,44 @@ rule render_comparison:
         command("render", "comparison")
 
 
+rule pictures:
+    """Images for the report: accepted and rejected, attacked, and reconstructed."""
+    input:
+        inputs_of(plan.layout.pictures),
+    output:
+        plan.layout.pictures,
+    log:
+        LOGS / "pictures.log",
+    threads: plan.threads
+    resources:
+        cpu_slots=plan.threads,
+        device_slots=1,
+    params:
+        spec=plan.pictures and plan.pictures.key,
+    shell:
+        command("pictures")
+
+
+rule render_page:
+    """Everything in one page, with the plot of measured against published."""
+    input:
+        RENDERED,
+        plan.rendering_inputs(),
+        [plan.layout.pictures] if plan.pictures else [],
+    output:
+        ROOT / "report.html",
+        multiext(str(ROOT / "figures/measured_against_published"), ".png", ".pdf"),
+    log:
+        LOGS / "render/page.log",
+    localrule: True
+    resources:
+        cpu_slots=1,
+    params:
+        run=plan.run_description(),
+    shell:
+        command("render", "page")
+
+
 # Each target names its scoring jobs too. Snakemake would not make a lost measurement again
 # while the files rendered from it are still there.
 for artefact in ARTEFACTS.values():
@@ -64,8 +108,9 @@ rule compare:
 
 
 rule report:
-    """The comparison, and every table and figure."""
+    """The comparison, every table and figure, and report.html."""
     input:
         rules.compare.input,
-        [ROOT / file for artefact in ARTEFACTS.values() for file in artefact.files],
+        RENDERED,
+        rules.render_page.output,
     localrule: True

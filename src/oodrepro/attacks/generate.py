@@ -12,7 +12,7 @@ from oodrepro.attacks.guards import NonNegativeLogits, Unsaturated
 from oodrepro.config.attacks import AttackSettings, Bim, CarliniWagner, DeepFool, Fgsm
 from oodrepro.errors import UserError
 from oodrepro.progress import progress
-from oodrepro.runtime import as_input, batch_size, batches, map_batches
+from oodrepro.runtime import as_input, batch_size, batches, map_batches, round_to_8_bits
 
 
 class AttackedImages(NamedTuple):
@@ -73,5 +73,5 @@ def run_attack(
     broken = ~attempts.isfinite().flatten(1).all(1)
     attempts[broken] = images[broken]
     # No attack says when it failed, so success is judged as scoring will see the stored image.
-    rounded = (attempts * 255).round() / 255
+    rounded = round_to_8_bits(attempts)
     return AttackedImages(images, attempts, predict(attempts) != labels, predict(rounded) != labels)

@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from oodrepro.cli.audit import audit
 from oodrepro.cli.metrics import metrics
 from oodrepro.cli.report import report
 from oodrepro.errors import UserError
@@ -16,6 +17,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 app.command()(metrics)
+app.command()(audit)
 app.command()(report)
 
 

@@ -10,8 +10,11 @@ from oodrepro.errors import UserError
 
 def report(
     results: Annotated[Path, typer.Argument(help="One preset's folder, such as results/quick.")],
+    pictures: Annotated[
+        bool, typer.Option(help="Show the data sets' images in report.html, if a run left any.")
+    ] = True,
 ) -> None:
-    """Render every table, figure and comparison again from the measurements."""
+    """Render every table, figure and verdict, and report.html, again from the measurements."""
     from oodrepro.measurements import measurement_paths
 
     if not measurement_paths(results):
@@ -24,5 +27,5 @@ def report(
     from oodrepro.report.render import render_all
     from oodrepro.report.summary import summary
 
-    render_all(results)
+    render_all(results, pictures=pictures)
     print(summary(results))

@@ -33,6 +33,13 @@ class CarliniWagner(Section):
     batch_size: PositiveInt = 100
 
 
+class AdaptivePgd(Section):
+    # The most that any pixel may change.
+    budget: AttackStep = 8 / 255
+    steps: PositiveInt = 100
+    images: PositiveInt = 1000
+
+
 AttackSettings = Fgsm | Bim | DeepFool | CarliniWagner
 
 
@@ -43,3 +50,4 @@ class Attacks(Section):
     bim: Bim = Bim()
     deepfool: DeepFool = DeepFool()
     cw: CarliniWagner = CarliniWagner()
+    adaptive_pgd: AdaptivePgd = AdaptivePgd()

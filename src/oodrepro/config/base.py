@@ -53,3 +53,12 @@ class Splits(Section):
     train: Annotated[int, Field(ge=20)] | None = None
     validation: Annotated[int, Field(ge=20)] = 1000
     test: Annotated[int, Field(ge=20)] | None = None
+
+
+class Caps(Section):
+    """Upper limits on `splits` and `attacks.images`, for one in-distribution set."""
+
+    train: Annotated[int, Field(ge=20)] | None = None
+    validation: Annotated[int, Field(ge=20)] | None = None
+    test: Annotated[int, Field(ge=20)] | None = None
+    attacked: Annotated[int, Field(ge=20)] | None = None

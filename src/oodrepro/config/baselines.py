@@ -55,6 +55,20 @@ class KernelDensity(Section):
     bandwidths: Annotated[tuple[PositiveFloat, ...], NotEmpty] = (0.05, 0.1, 0.2, 0.5, 1)
 
 
+class Knn(Section):
+    neighbours: PositiveInt = 50
+
+
+class Vim(Section):
+    # Of the last hidden layer's dimensions.
+    principal_share: Share = 0.5
+
+
+class Gram(Section):
+    # Past this, a power of a large activation would overflow.
+    orders: Annotated[int, Field(ge=1, le=30)] = 10
+
+
 class McDropout(Section):
     passes: PositiveInt = 100
     dropout: Share = 0.5

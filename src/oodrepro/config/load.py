@@ -9,6 +9,7 @@ import yaml
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from oodrepro.config.base import Caps
 from oodrepro.config.settings import Settings
 from oodrepro.errors import UserError, unknown
 
@@ -37,7 +38,8 @@ def _complaint(error: ErrorDetails, defaults: Mapping[str, Any]) -> str:
     key = ".".join(map(str, error["loc"]))
     if error["type"] == "extra_forbidden":
         parents = [str(name) for name in error["loc"][:-1]]
-        section = reduce(lambda tree, name: tree[name], parents, defaults)
+        # Only `caps` has keys that the defaults lack.
+        section = reduce(lambda tree, name: tree.get(name, Caps().model_dump()), parents, defaults)
         return unknown("setting", key, _dotted_keys(section, "".join(f"{p}." for p in parents)))
     if error["type"] == "literal_error":
         choices = [

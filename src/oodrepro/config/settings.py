@@ -8,11 +8,12 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, P
 from oodrepro.cells import ATTACKS
 from oodrepro.config import baselines
 from oodrepro.config.attacks import Attacks
-from oodrepro.config.base import Section, Splits
+from oodrepro.config.base import Caps, Section, Splits
 from oodrepro.config.captions import Captions
 from oodrepro.config.classifiers import Classifiers
 from oodrepro.config.dirichlet import Dirichlet
 from oodrepro.config.dvn import Dvn, Glow, PixelCnn
+from oodrepro.config.feature_verifier import FeatureVerifier
 
 
 def _as_list(value: Any) -> Any:
@@ -20,6 +21,10 @@ def _as_list(value: Any) -> Any:
     if isinstance(value, str):
         return [item.strip() for item in value.split(",") if item.strip()]
     return [value] if isinstance(value, int) else value
+
+
+def _least(*limits: int | None) -> int | None:
+    return min(filter(None, limits), default=None)
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
@@ -53,6 +58,7 @@ class Settings(Section):
     toy_data: bool = False
 
     splits: Splits = Splits()
+    caps: dict[str, Caps] = Field(default_factory=dict)
     classifiers: Classifiers = Classifiers()
     attacks: Attacks = Attacks()
     dvn: Dvn = Dvn()
@@ -60,11 +66,23 @@ class Settings(Section):
     pixelcnn: PixelCnn = PixelCnn()
     captions: Captions = Captions()
     dirichlet: Dirichlet = Dirichlet()
+    feature_verifier: FeatureVerifier = FeatureVerifier()
     odin: baselines.Odin = baselines.Odin()
     stepped_accuracy: baselines.SteppedAccuracy = baselines.SteppedAccuracy()
     mahalanobis: baselines.Mahalanobis = baselines.Mahalanobis()
     lid: baselines.Lid = baselines.Lid()
     kd_pu: baselines.KernelDensity = baselines.KernelDensity()
+    knn: baselines.Knn = baselines.Knn()
+    vim: baselines.Vim = baselines.Vim()
+    gram: baselines.Gram = baselines.Gram()
     mc_dropout: baselines.McDropout = baselines.McDropout()
     learned_confidence: baselines.LearnedConfidence = baselines.LearnedConfidence()
     semantic: baselines.Semantic = baselines.Semantic()
+
+    def splits_of(self, in_dist: str) -> Splits:
+        caps = self.caps.get(in_dist, Caps()).model_dump(exclude={"attacked"})
+        lowered = {key: _least(getattr(self.splits, key), cap) for key, cap in caps.items()}
+        return self.splits.model_copy(update=lowered)
+
+    def attacked_of(self, in_dist: str) -> int | None:
+        return _least(self.attacks.images, self.caps.get(in_dist, Caps()).attacked)

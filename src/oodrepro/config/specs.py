@@ -61,6 +61,12 @@ class ScoringSpec(Spec):
     cells: tuple[Cell, ...]
     methods: dict[str, MethodSpec]
     attacks: dict[str, AttackSpec]
+    # The settings of the adaptive attack, if a cell names it.
+    adaptive: dict[str, Any] | None = None
+
+
+class PicturesSpec(ScoringSpec):
+    """The measured cells whose images the report shows."""
 
 
 def resolve(address: str) -> Any:

@@ -55,6 +55,11 @@ _SVHN = "http://ufldl.stanford.edu/housenumbers"
 _FLOWERS = "https://www.robots.ox.ac.uk/~vgg/data/flowers/102"
 _DRIVE = "https://drive.google.com/open?id="
 _DIGITS_CREDIT = "Alpaydin and Kaynak, as shipped in scikit-learn"
+_TINY_IMAGENET = OfficialFile(
+    "http://cs231n.stanford.edu/tiny-imagenet-200.zip",
+    "90528d7ca1a48142e341f4ef8d21d0de",
+    folder="tiny-imagenet-200",
+)
 
 
 def _from_odin(
@@ -123,13 +128,7 @@ _LABELLED = [
         {"train": 100_000, "test": 10_000},
         "Stanford CS231n, from ImageNet (Deng et al.)",
         classes=200,
-        files=(
-            OfficialFile(
-                "http://cs231n.stanford.edu/tiny-imagenet-200.zip",
-                "90528d7ca1a48142e341f4ef8d21d0de",
-                folder="tiny-imagenet-200",
-            ),
-        ),
+        files=(_TINY_IMAGENET,),
     ),
 ]
 
@@ -189,7 +188,11 @@ _NEGATIVES = [
         stands_in_for="tinyimagenet_resize",
     ),
     DataSet(
-        "tinyimagenet_smooth", "Tiny-ImageNet (smooth)", {"test": NO_OFFICIAL_SIZE}, "Deng et al."
+        "tinyimagenet_smooth",
+        "Tiny-ImageNet (smooth)",
+        {"test": NO_OFFICIAL_SIZE},
+        "Deng et al.",
+        files=(_TINY_IMAGENET,),
     ),
 ]
 

@@ -14,7 +14,7 @@ from oodrepro.data.readers.npz import read_npz
 from oodrepro.data.readers.odin import read_odin
 from oodrepro.data.readers.photographs import read_coco, read_scenes
 from oodrepro.data.readers.svhn import read_svhn
-from oodrepro.data.readers.tinyimagenet import read_tinyimagenet
+from oodrepro.data.readers.tinyimagenet import read_smooth_tinyimagenet, read_tinyimagenet
 from oodrepro.errors import UserError
 
 _NOISE = {"gaussian_noise": gaussian_noise, "uniform_noise": uniform_noise}
@@ -54,6 +54,8 @@ def _read_official(entry: DataSet, split: str, data_dir: Path) -> ImageSet:
             return read_cifar(tree, entry.name, split)
         case "tinyimagenet":
             return read_tinyimagenet(tree, split, entry.side)
+        case "tinyimagenet_smooth":
+            return read_smooth_tinyimagenet(tree, entry.side)
         case "cub200":
             return read_cub(tree, captions, entry.side)
         case "flowers102":

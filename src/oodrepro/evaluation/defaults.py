@@ -1,10 +1,13 @@
 """The settings under which a cell is a full reproduction: the defaults, which read the papers."""
 
-from typing import Any
+from collections.abc import Mapping
+from typing import Any, TypeVar
 
 from oodrepro.cells import CAPTIONER, Cell
 from oodrepro.config.base import Recipe, Section
 from oodrepro.config.settings import Settings
+
+T = TypeVar("T")
 
 DEFAULTS = Settings()
 
@@ -15,6 +18,10 @@ _SECTIONS: dict[str, tuple[Section, ...]] = {
     "mahalanobis": (DEFAULTS.mahalanobis,),
     "lid": (DEFAULTS.lid,),
     "kd_pu": (DEFAULTS.kd_pu,),
+    "knn": (DEFAULTS.knn,),
+    "vim": (DEFAULTS.vim,),
+    "gram": (DEFAULTS.gram,),
+    "feature_verifier": (DEFAULTS.feature_verifier.network, DEFAULTS.feature_verifier.score),
     "mc_dropout": (DEFAULTS.mc_dropout,),
     "learned_confidence": (DEFAULTS.learned_confidence,),
     "dvn_glow": (DEFAULTS.glow.network,),
@@ -22,6 +29,12 @@ _SECTIONS: dict[str, tuple[Section, ...]] = {
     "dvn": (DEFAULTS.dvn.network, DEFAULTS.dvn.score),
     "dirichlet_released": (DEFAULTS.dirichlet.loss, DEFAULTS.dirichlet.released),
     "dirichlet": (DEFAULTS.dirichlet.loss, DEFAULTS.dirichlet.score),
+}
+_RECIPES: dict[str, Recipe | None] = {
+    "dvn_glow": DEFAULTS.glow.recipe,
+    "dvn_pixelcnn": DEFAULTS.pixelcnn.recipe,
+    "dvn": DEFAULTS.dvn.recipe,
+    "feature_verifier": DEFAULTS.feature_verifier.recipe,
 }
 _CAPTION_SECTIONS = (DEFAULTS.captions.captioner, DEFAULTS.captions.network, DEFAULTS.dvn.score)
 
@@ -42,6 +55,10 @@ _VARIED = {
 _MOVE_NO_METRIC = ("keep", "batched")
 
 
+def _by_prefix(table: Mapping[str, T], method: str, default: T) -> T:
+    return next((value for prefix, value in table.items() if method.startswith(prefix)), default)
+
+
 def _values(sections: tuple[Section, ...], without: tuple[str, ...] = ()) -> dict[str, Any]:
     skipped = {*without, *_MOVE_NO_METRIC}
     dumps = (section.model_dump(mode="json", exclude=skipped) for section in sections)
@@ -52,9 +69,7 @@ def method_defaults(cell: Cell) -> dict[str, Any]:
     """The default options of the method and its networks. Empty for an unknown method."""
     if cell.backbone == CAPTIONER:
         return _values(_CAPTION_SECTIONS)
-    sections = next((v for prefix, v in _SECTIONS.items() if cell.method.startswith(prefix)), ())
-    varied = next((v for prefix, v in _VARIED.items() if cell.method.startswith(prefix)), ())
-    return _values(sections, varied)
+    return _values(_by_prefix(_SECTIONS, cell.method, ()), _by_prefix(_VARIED, cell.method, ()))
 
 
 def attack_defaults(name: str) -> dict[str, Any]:
@@ -69,5 +84,4 @@ def classifier_recipe(cell: Cell) -> Recipe | None:
 def verifier_recipe(cell: Cell) -> Recipe | None:
     if cell.backbone == CAPTIONER:
         return DEFAULTS.captions.recipe
-    others = {"dvn_glow": DEFAULTS.glow.recipe, "dvn_pixelcnn": DEFAULTS.pixelcnn.recipe}
-    return others.get(cell.method, DEFAULTS.dvn.recipe if cell.method.startswith("dvn") else None)
+    return _by_prefix(_RECIPES, cell.method, None)

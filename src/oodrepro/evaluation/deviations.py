@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-from oodrepro.cells import ATTACKS, Cell
+from oodrepro.cells import ADAPTIVE, ATTACKS, Cell
 from oodrepro.config.base import Recipe
 from oodrepro.data.catalogue import SETS
 from oodrepro.evaluation import defaults
@@ -117,6 +117,8 @@ def _settings(cell: Cell, made: Provenance) -> Iterator[Deviation]:
     full = default.get("samples", 0)
     if used.get("samples", full) < full:
         yield Deviation("fewer importance samples", f"{used.pop('samples')} (default {full})")
+    if changes := _changes(used.get(ADAPTIVE, {}), defaults.attack_defaults(ADAPTIVE)):
+        yield Deviation("different attack", f"{ADAPTIVE} with {changes}")
     if changes := _changes(used, default):
         yield Deviation("different settings", f"{cell.method} with {changes}")
     for network in _trained(made):

@@ -20,15 +20,15 @@ def differences(first: Mapping[str, Any], second: Mapping[str, Any]) -> dict[str
     """Both values, as text, of each shared key that differs. Newer files may hold more keys."""
     ours, theirs = flattened(first), flattened(second)
     return {
-        key: (_shown(value), _shown(theirs[key]))
+        key: (shown(value), shown(theirs[key]))
         for key, value in ours.items()
         if key in theirs and value != theirs[key]
     }
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
     if isinstance(value, list | tuple):
-        return f"[{', '.join(map(_shown, value))}]"
+        return f"[{', '.join(map(shown, value))}]"
     if isinstance(value, float):
         return f"{value:g}"
     return value if isinstance(value, str) else json.dumps(value)

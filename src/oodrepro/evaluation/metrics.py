@@ -4,6 +4,7 @@ Only the order of the scores matters, so infinite ones are welcome: they rank fi
 """
 
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -12,6 +13,7 @@ from oodrepro.errors import UserError
 
 Floats = NDArray[np.float64]
 Counts = NDArray[np.int64]
+Value = TypeVar("Value", float, Floats)
 
 LOWER_IS_BETTER = frozenset(
     {"fpr_at_tpr95", "fpr_at_tpr95_ood_positive", "detection_error", "test_error"}
@@ -82,18 +84,31 @@ def curve(positives: ArrayLike, negatives: ArrayLike) -> Curve:
     return Curve(*above)
 
 
+def named_metrics(
+    fpr: Value, swapped_fpr: Value, auroc: Value, aupr_in: Value, aupr_out: Value, accuracy: Value
+) -> dict[str, Value]:
+    """Percentages by name, from fractions."""
+    return {
+        "tnr_at_tpr95": 100 - 100 * fpr,
+        "fpr_at_tpr95": 100 * fpr,
+        "fpr_at_tpr95_ood_positive": 100 * swapped_fpr,
+        "auroc": 100 * auroc,
+        "aupr_in": 100 * aupr_in,
+        "aupr_out": 100 * aupr_out,
+        "detection_accuracy": 100 * accuracy,
+        "detection_error": 100 - 100 * accuracy,
+    }
+
+
 def detection_metrics(positives: ArrayLike, negatives: ArrayLike) -> dict[str, float]:
     """Every metric, by name."""
     inliers = curve(positives, negatives)
     outliers = inliers.swapped()
-    fpr, accuracy = 100 * inliers.fpr_at_tpr95(), 100 * inliers.best_accuracy()
-    return {
-        "tnr_at_tpr95": 100 - fpr,
-        "fpr_at_tpr95": fpr,
-        "fpr_at_tpr95_ood_positive": 100 * outliers.fpr_at_tpr95(),
-        "auroc": 100 * inliers.auroc(),
-        "aupr_in": 100 * inliers.average_precision(),
-        "aupr_out": 100 * outliers.average_precision(),
-        "detection_accuracy": accuracy,
-        "detection_error": 100 - accuracy,
-    }
+    return named_metrics(
+        inliers.fpr_at_tpr95(),
+        outliers.fpr_at_tpr95(),
+        inliers.auroc(),
+        inliers.average_precision(),
+        outliers.average_precision(),
+        inliers.best_accuracy(),
+    )

@@ -1,18 +1,25 @@
 """The measurements of one results folder, gathered by cell."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, stdev
+from zlib import crc32
+
+import numpy as np
 
 from oodrepro.cells import Cell
 from oodrepro.data.catalogue import TOY_IN_DIST, TOY_NEGATIVES, stand_ins
+from oodrepro.evaluation.bootstrap import Interval, interval, replicates, share_replicates
 from oodrepro.evaluation.deviations import Deviation, deviations, is_toy
-from oodrepro.evaluation.metrics import checked, detection_metrics
+from oodrepro.evaluation.metrics import Floats, checked, detection_metrics
 from oodrepro.evaluation.run import Run, load_run
 from oodrepro.evaluation.seeds import require_same_settings
 from oodrepro.measurements import Description, Measurement, Scores, load_measurements
+from oodrepro.processors import usable_cpus
 
 NOT_RUN = "not run"
 
@@ -24,6 +31,8 @@ class Trial:
     description: Description
     # The positives' and the negatives' scores. An accuracy has none.
     scores: tuple[Scores, Scores] | None
+    # Not a `cached_property`: in Python 3.11 its one lock would let a single thread resample.
+    _replicates: dict[str, Floats] = field(default_factory=dict, compare=False, repr=False)
 
     @cached_property
     def values(self) -> dict[str, float]:
@@ -32,6 +41,18 @@ class Trial:
             return description.values
         name = f"{' '.join(description.cell)}, seed {description.seed}"
         return detection_metrics(*(checked(scores, name) for scores in self.scores))
+
+    def replicates(self) -> dict[str, Floats]:
+        """Each metric under each resample of the test images."""
+        if not self._replicates:
+            self._replicates.update(replicates(*self.scores) if self.scores else self._shares())
+        return self._replicates
+
+    def _shares(self) -> dict[str, Floats]:
+        images = self.description.provenance.data[0].count
+        # Which images were right is not stored, so each method has resamples of its own.
+        stream = crc32(" ".join(self.description.cell).encode())
+        return {name: share_replicates(v, images, stream) for name, v in self.values.items()}
 
 
 @dataclass(frozen=True)
@@ -46,6 +67,27 @@ class Result:
         """Each metric's mean over the seeds."""
         metrics = self.trials[0].values
         return {name: fmean(trial.values[name] for trial in self.trials) for name in metrics}
+
+    def replicates(self, metric: str) -> Floats:
+        """The mean over the seeds, under each resample. Seeds share their test images."""
+        mean: Floats = np.mean([trial.replicates()[metric] for trial in self.trials], axis=0)
+        return mean
+
+    def interval(self, metric: str) -> Interval:
+        """What other test images could give with these same networks."""
+        return interval(self.values[metric], self.replicates(metric))
+
+    def spread(self, metric: str) -> float | None:
+        """The standard deviation over the seeds, if there are several."""
+        values = [trial.values[metric] for trial in self.trials]
+        return stdev(values) if len(values) > 1 else None
+
+    def number(self, name: str) -> float | None:
+        """A metric, or the mean of a figure that the detector recorded."""
+        if name in self.values:
+            return self.values[name]
+        details = [trial.description.details for trial in self.trials]
+        return fmean(each[name] for each in details) if all(name in d for d in details) else None
 
     @cached_property
     def deviations(self) -> tuple[Deviation, ...]:
@@ -97,6 +139,13 @@ class Results:
     @cached_property
     def _measured_negatives(self) -> set[str]:
         return {cell.negative for cell in self.by_cell}
+
+
+def resample(results: Iterable[Result]) -> None:
+    """Make the replicates of many cells ahead of their use, on every CPU."""
+    trials = [trial for result in results if result.values for trial in result.trials]
+    with ThreadPoolExecutor(usable_cpus()) as pool:
+        list(pool.map(Trial.replicates, trials))
 
 
 def gather(measurements: list[Measurement]) -> dict[Cell, Result]:

@@ -10,7 +10,14 @@ import time
 from importlib import import_module
 from pathlib import Path
 
-from oodrepro.config.specs import AttackSpec, ImagesSpec, NetworkSpec, ScoringSpec, Spec
+from oodrepro.config.specs import (
+    AttackSpec,
+    ImagesSpec,
+    NetworkSpec,
+    PicturesSpec,
+    ScoringSpec,
+    Spec,
+)
 from oodrepro.errors import UserError
 from oodrepro.jobs.freshness import is_fresh
 from oodrepro.layout import Layout
@@ -21,6 +28,7 @@ _ON_A_DEVICE: dict[str, type[Spec]] = {
     "train": NetworkSpec,
     "attack": AttackSpec,
     "score": ScoringSpec,
+    "pictures": PicturesSpec,
 }
 
 
@@ -35,6 +43,8 @@ def _run(job: argparse.Namespace) -> None:
 
         if job.subject == "comparison":
             render.render_comparison(layout.root)
+        elif job.subject == "page":
+            render.render_page(layout.root)
         else:
             render.render_artefact(layout.root, job.subject)
     else:

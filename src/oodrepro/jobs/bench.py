@@ -6,17 +6,19 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from oodrepro.config.specs import MethodSpec, ScoringSpec, resolve
+from oodrepro.cells import EIGHT_BIT
+from oodrepro.config.specs import MethodSpec, NetworkSpec, ScoringSpec, resolve
 from oodrepro.detectors.base import Detector
 from oodrepro.detectors.captions import CaptionProbe
 from oodrepro.detectors.probe import Probe
 from oodrepro.jobs.examples import evaluation_examples, negative_images, training_examples
 from oodrepro.layout import Layout
+from oodrepro.runtime import round_to_8_bits
 from oodrepro.storage import load_arrays
 from oodrepro.training.captioner import Captioner
 from oodrepro.training.classification import Classifier
 from oodrepro.training.networks import load_network
-from oodrepro.training.objective import Examples
+from oodrepro.training.objective import Examples, Objective
 
 
 class Negatives(NamedTuple):
@@ -34,10 +36,17 @@ class Bench:
         self.device = device
         self.validation, self.test = evaluation_examples(spec.classifier, spec.splits, layout)
         self._negatives: dict[str, Negatives] = {}
+        self._networks: dict[str, Objective] = {}
+
+    def network(self, spec: NetworkSpec) -> Objective:
+        """One object for each network, so that the variants of a method can share their work."""
+        if spec.key not in self._networks:
+            self._networks[spec.key] = load_network(self.layout.weights(spec), self.device)
+        return self._networks[spec.key]
 
     @cached_property
     def probe(self) -> Probe | CaptionProbe:
-        network = load_network(self.layout.weights(self.spec.classifier), self.device)
+        network = self.network(self.spec.classifier)
         assert isinstance(network, Classifier | Captioner)
         return Probe(network) if isinstance(network, Classifier) else CaptionProbe(network)
 
@@ -52,7 +61,7 @@ class Bench:
     def fitted(self, method: MethodSpec) -> Detector:
         keywords = dict(method.settings)
         if method.verifier:
-            keywords["verifier"] = load_network(self.layout.weights(method.verifier), self.device)
+            keywords["verifier"] = self.network(method.verifier)
         detector: Detector = resolve(method.detector)(self.probe, **keywords)
         return detector.fit(*self._training)
 
@@ -61,7 +70,16 @@ class Bench:
             self._negatives[name] = self._load_negatives(name)
         return self._negatives[name]
 
+    def _rounded_survivors(self, attacked: Tensor) -> Tensor:
+        """Those that keep their wrong label at 8 bits."""
+        rounded = round_to_8_bits(attacked)
+        return rounded[self.probe.predict(rounded) == self.probe.predict(attacked)]
+
     def _load_negatives(self, name: str) -> Negatives:
+        if name.endswith(EIGHT_BIT):
+            made = self.negatives(name.removesuffix(EIGHT_BIT))
+            validation, test = map(self._rounded_survivors, (made.validation, made.test))
+            return made._replace(validation=validation, test=test, test_twins=None)
         if name not in self.spec.attacks:
             images = negative_images(name, self.spec.splits, self.layout)
             return Negatives([self.validation.images], *images)

@@ -8,7 +8,7 @@ So the real files are judged here, by their contents, and a job whose files hold
 from pathlib import Path
 
 from oodrepro.cells import Cell
-from oodrepro.config.specs import AttackSpec, NetworkSpec, ScoringSpec, Spec
+from oodrepro.config.specs import AttackSpec, NetworkSpec, PicturesSpec, ScoringSpec, Spec
 from oodrepro.data.images import load_data_record
 from oodrepro.jobs.lineage import attack_origin, key_of, network_record, provenance_of
 from oodrepro.layout import Layout
@@ -43,6 +43,8 @@ def is_fresh(spec: Spec, layout: Layout) -> bool:
                 return network_record(spec, layout).data == data
             case AttackSpec():
                 return load_header(layout.attack(spec)).get("origin") == attack_origin(spec, layout)
+            case PicturesSpec():
+                return False
             case ScoringSpec():
                 return not stale_cells(spec, layout)
     except _UNUSABLE:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from oodrepro.cells import Cell
+from oodrepro.cells import ADAPTIVE, Cell, attack_of
 from oodrepro.config.specs import AttackSpec, NetworkSpec, ScoringSpec
 from oodrepro.data.catalogue import SETS
 from oodrepro.data.images import load_data_record
@@ -26,15 +26,15 @@ def attack_origin(spec: AttackSpec, layout: Layout) -> list[str]:
 
 
 def provenance_of(cell: Cell, spec: ScoringSpec, layout: Layout) -> Provenance:
-    def attack(name: str | None) -> AttackRecord | None:
-        if name not in spec.attacks:
+    def attack(negative: str | None) -> AttackRecord | None:
+        if not (name := attack_of(negative)):
             return None
         return AttackRecord(**load_header(layout.attack(spec.attacks[name])))
 
     method = spec.methods[cell.method]
     sets = [name for name in (cell.in_dist, cell.negative) if name in SETS]
     return Provenance(
-        settings=method.settings,
+        settings=method.settings | ({ADAPTIVE: spec.adaptive} if cell.negative == ADAPTIVE else {}),
         splits=spec.splits.model_dump(),
         classifier=network_record(spec.classifier, layout),
         verifier=network_record(method.verifier, layout) if method.verifier else None,

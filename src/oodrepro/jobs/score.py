@@ -2,17 +2,22 @@
 
 import logging
 import time
+from functools import partial
 from itertools import groupby
 from typing import Any
 
 import numpy as np
 import torch
+from torch import Tensor
 
-from oodrepro.cells import MISMATCHED_CAPTIONS, Cell
+from oodrepro.attacks.adaptive import adaptive_pgd
+from oodrepro.cells import ADAPTIVE, MISMATCHED_CAPTIONS, MISTAKES, Cell
+from oodrepro.config.attacks import AdaptivePgd
 from oodrepro.config.specs import ScoringSpec
 from oodrepro.data.images import load_image_set
 from oodrepro.detectors.base import Detector, TunedDetector
 from oodrepro.detectors.captions import score_mismatched
+from oodrepro.detectors.feature_verifier import FeatureVerifier
 from oodrepro.detectors.stepped_softmax import SteppedSoftmax
 from oodrepro.errors import UserError
 from oodrepro.jobs.bench import Bench
@@ -28,7 +33,7 @@ from oodrepro.measurements import (
     remove_unused_clean_scores,
     save_measurement,
 )
-from oodrepro.runtime import environment
+from oodrepro.runtime import environment, map_batches
 
 logger = logging.getLogger(__name__)
 
@@ -42,6 +47,18 @@ def measure_accuracy(bench: Bench, detector: Detector) -> dict[str, float]:
     return {"test_accuracy": accuracy, "test_error": 100 - accuracy}
 
 
+def attack_adaptively(bench: Bench, detector: Detector) -> tuple[Tensor, dict[str, Any]]:
+    """The successes among correctly classified test images, and their share."""
+    assert isinstance(detector, FeatureVerifier)
+    settings, probe = AdaptivePgd.model_validate(bench.spec.adaptive), detector.probe
+    chosen = probe.is_correct(bench.test).nonzero()[: settings.images, 0]
+    images, labels = (tensor[chosen] for tensor in bench.test)
+    attack = partial(adaptive_pgd, settings, probe.classifier, detector.differentiable_score)
+    attempts = map_batches(attack, bench.device, images, labels)
+    fooled = probe.predict(attempts) != labels
+    return attempts[fooled], {"attack_success": 100 * fooled.double().mean().item()}
+
+
 def measure_detection(
     bench: Bench, detector: Detector, cell: Cell
 ) -> tuple[Detection, dict[str, Any]]:
@@ -52,10 +69,19 @@ def measure_detection(
     correct = bench.probe.is_correct(bench.test).numpy()
     if cell.negative == MISMATCHED_CAPTIONS:
         return Detection(clean, correct, score_mismatched(detector, bench.test.images)), {}
-    negatives = bench.negatives(cell.negative)
-    twins = None if negatives.test_twins is None else detector.score(negatives.test_twins)
-    detection = Detection(clean, correct, detector.score(negatives.test), twins)
-    return detection, detector.details(bench.test.images, negatives.test)
+    if cell.negative == MISTAKES:
+        return Detection(clean, correct, clean[~correct]), {}
+    if cell.negative == ADAPTIVE:
+        negatives, details = attack_adaptively(bench, detector)
+        twins = None
+    else:
+        _, _, negatives, twin_images = bench.negatives(cell.negative)
+        details, twins = {}, None if twin_images is None else detector.score(twin_images)
+    if not len(negatives):
+        logger.warning("No image of %s fools the classifier, so it has no metrics.", cell.negative)
+        return Detection(clean, correct, clean[:0]), details
+    details |= detector.details(bench.test.images, negatives)
+    return Detection(clean, correct, detector.score(negatives), twins), details
 
 
 def _refuse_nan(detection: Detection, cell: Cell) -> None:

@@ -4,8 +4,9 @@ from oodrepro.papers.dirichlet_tables import DIRICHLET_TABLES
 from oodrepro.papers.dvn_tables import DVN_TABLES
 from oodrepro.papers.figures import FIGURES, Figure
 from oodrepro.papers.table import Table
+from oodrepro.papers.verifier_tables import VERIFIER_TABLES
 
 Artefact = Table | Figure
 
-_ALL: tuple[Artefact, ...] = (*DVN_TABLES, *DIRICHLET_TABLES, *FIGURES)
+_ALL: tuple[Artefact, ...] = (*DVN_TABLES, *DIRICHLET_TABLES, *FIGURES, *VERIFIER_TABLES)
 ARTEFACTS = {artefact.name: artefact for artefact in _ALL}

@@ -25,7 +25,9 @@ def _table2() -> Table:
     def row(in_dist: str, backbone: str, negative: str) -> Row:
         numbers = (
             Numbers(
-                tuple(measured_cell(in_dist, backbone, negative, m, half) for m in methods), metric
+                tuple(measured_cell(in_dist, backbone, negative, m, half) for m in methods),
+                metric,
+                printed_under=half,
             )
             for half, metric in columns
         )
@@ -33,8 +35,7 @@ def _table2() -> Table:
 
     return Table(
         "dvn_table2",
-        "DVN, Table 2. OOD verification of image classification under two validation set-ups. "
-        f"Each entry reads {' / '.join(METHODS[method] for method in methods)}.",
+        "DVN, Table 2. OOD verification of image classification under two validation set-ups.",
         (
             Column("In-distribution"),
             Column("OOD"),
@@ -51,6 +52,7 @@ def _table2() -> Table:
             "The three verifiers use no validation set, so one measurement fills both halves.",
             f"Backbones: {ODIN_BACKBONE_NOTE}.",
         ),
+        stacked=tuple(METHODS[method] for method in methods),
     )
 
 

@@ -1,5 +1,7 @@
 """What tables and figures call the sets, backbones, methods and metrics."""
 
+from oodrepro.cells import Cell
+from oodrepro.config.feature_verifier import EVIDENCE
 from oodrepro.data.catalogue import SETS
 
 BACKBONES = {
@@ -27,6 +29,25 @@ METHODS = {
     "semantic": "Semantic",
     "dirichlet": "Dirichlet",
     "dirichlet_released": "Dirichlet (released code)",
+    "odin_mahalanobis": "After ODIN's step",
+    "dvn_no_disentanglement": "DVN without disentangling",
+    "dvn_gaussian_prior": "DVN with a Gaussian prior",
+    "dvn_label_encoder": "DVN with the label in the encoder",
+    "dvn_learned_variance": "DVN with a learned variance",
+    "dvn_bernoulli": "DVN with Bernoulli pixels",
+    "dirichlet_plain": "Dirichlet without smoothing or step",
+    "dirichlet_no_step": "Dirichlet without the step",
+    "energy": "Energy",
+    "max_logit": "Maximum logit",
+    "knn": "KNN",
+    "relative_mahalanobis": "Relative Mahalanobis",
+    "vim": "ViM",
+    "gram": "Gram matrices",
+    "roughness": "Roughness (a control)",
+    "feature_verifier": "Feature verifier (ours)",
+    "feature_verifier_blackbox": "Feature verifier, black box (ours)",
+    **{f"feature_verifier_only_{kind}": f"{kind.capitalize()} alone" for kind in EVIDENCE},
+    **{f"feature_verifier_without_{kind}": f"Without {kind}" for kind in EVIDENCE},
 }
 
 METRICS = {
@@ -36,15 +57,38 @@ METRICS = {
     "aupr_in": "AUPR In",
     "aupr_out": "AUPR Out",
     "detection_accuracy": "Verification accuracy",
+    "fpr_at_tpr95_ood_positive": "FPR at 95% TPR, OOD as positive",
     "detection_error": "Detection error",
     "test_accuracy": "Test accuracy",
     "test_error": "Test error",
+    "clean_accepted": "Clean images accepted",
+    "negatives_accepted": "Negatives accepted",
+    "attack_success": "Classifier fooled",
 }
+
+PAPERS = {"dvn": "DVN", "dirichlet": "Dirichlet"}
+
+_TUNED_ON = {"ood": "OOD", "adversarial": "FGSM"}
+_ATTACKS = {"fgsm": "FGSM", "bim": "BIM", "deepfool": "DeepFool", "cw": "CW"}
 
 
 def set_title(name: str) -> str:
-    return SETS[name].title if name in SETS else name.replace("_", " ").capitalize()
+    if name in SETS:
+        return SETS[name].title
+    first, *others = name.split("_")
+    return " ".join([_ATTACKS.get(first, first.capitalize()), *others])
 
 
 def backbone_title(name: str) -> str:
     return BACKBONES.get(name, name)
+
+
+def cell_title(cell: Cell) -> str:
+    """Everything about a cell but its method."""
+    model = f"{set_title(cell.in_dist)}, {backbone_title(cell.backbone)}"
+    return f"{model}, against {set_title(cell.negative)}" if cell.negative else model
+
+
+def method_title(cell: Cell) -> str:
+    title = METHODS.get(cell.method) or cell.method.replace("_", " ").capitalize()
+    return f"{title} (tuned on {_TUNED_ON[cell.validation]})" if cell.tuned_on() else title

@@ -1,6 +1,6 @@
 """A table as data: its layout, and which measurement goes where."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from oodrepro.cells import Cell
 
@@ -31,6 +31,8 @@ class Numbers:
     metric: str
     # The difference from this cell follows in brackets.
     baseline: Cell | None = None
+    # Which printed number it answers, where the table prints a cell under two validations.
+    printed_under: str = ""
 
 
 Entry = str | InDist | Negative | Numbers
@@ -39,7 +41,7 @@ Row = tuple[Entry, ...]
 
 @dataclass(frozen=True)
 class Column:
-    title: str | InDist
+    title: str | InDist | Negative
     # A heading that spans the neighbouring columns of the same group.
     group: str = ""
 
@@ -52,11 +54,30 @@ class Table:
     rows: tuple[Row, ...]
     notes: tuple[str, ...] = ()
     decimals: int = 1
+    # The methods that share each entry, in order, if there are several.
+    stacked: tuple[str, ...] = ()
 
     @property
     def cells(self) -> tuple[Cell, ...]:
         numbers = (entry for row in self.rows for entry in row if isinstance(entry, Numbers))
         return tuple(dict.fromkeys(cell for entry in numbers for cell in entry.cells))
+
+    def unstacked(self) -> "Table":
+        """The same numbers with a row for each method, for a reader who can scroll."""
+        if not self.stacked:
+            return self
+        labels = sum(not isinstance(entry, Numbers) for entry in self.rows[0])
+        rows = tuple(
+            (
+                *row[:labels],
+                method,
+                *(replace(e, cells=(e.cells[index],)) for e in row if isinstance(e, Numbers)),
+            )
+            for row in self.rows
+            for index, method in enumerate(self.stacked)
+        )
+        columns = (*self.columns[:labels], Column("Method"), *self.columns[labels:])
+        return replace(self, columns=columns, rows=rows, stacked=())
 
     @property
     def files(self) -> tuple[str, ...]:

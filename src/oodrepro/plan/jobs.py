@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from oodrepro.cells import ATTACKS, Cell
+from oodrepro.cells import ADAPTIVE, ATTACKS, Cell
 from oodrepro.config.base import Splits
 from oodrepro.config.settings import Settings
 from oodrepro.config.specs import (
@@ -80,7 +80,8 @@ class Jobs:
         return self._add(self.layout.marker(spec), spec, inputs)
 
     def _splits(self, classifier: NetworkSpec) -> Splits:
-        return self.settings.splits.model_copy(update={"held_out": classifier.held_out})
+        splits = self.settings.splits_of(classifier.in_dist)
+        return splits.model_copy(update={"held_out": classifier.held_out})
 
     def _score(self, group: str, cells: list[Cell], seed: int) -> None:
         settings, (in_dist, backbone, *_) = self.settings, cells[0]
@@ -93,11 +94,12 @@ class Jobs:
                 classifier=classifier,
                 settings=options(getattr(settings.attacks, name)),
                 splits=splits,
-                images=settings.attacks.images,
+                images=settings.attacked_of(in_dist),
             )
             for name in ATTACKS
             if any(name in cell.attacks() for cell in cells)
         }
+        adaptive = any(cell.negative == ADAPTIVE for cell in cells)
         spec = ScoringSpec(
             group=group,
             classifier=classifier,
@@ -105,6 +107,7 @@ class Jobs:
             cells=tuple(cells),
             methods=methods,
             attacks=attacks,
+            adaptive=options(settings.attacks.adaptive_pgd) if adaptive else None,
         )
         inputs = [
             self._weights(classifier),

@@ -1,10 +1,11 @@
 """Every method by name: its detector, its settings and the networks that it needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any
 
 from oodrepro.cells import CAPTIONER, Cell
+from oodrepro.config.feature_verifier import BLACK_BOX_EVIDENCE, EVIDENCE
 from oodrepro.config.settings import Settings
 from oodrepro.plan.networks import ETAS, OTHER_PRIORS, Options, options
 
@@ -42,6 +43,16 @@ def _dirichlet(classifier: str = "dirichlet", **changes: Any) -> Method:
     )
 
 
+def _feature_verifier(evidence: Iterable[str]) -> Method:
+    kinds = list(evidence)
+    return Method(
+        "feature_verifier:FeatureVerifier",
+        lambda s: options(s.feature_verifier.score) | {"evidence": kinds},
+        verifier="encoders",
+        group="feature_verifier",
+    )
+
+
 _EITHER_VALIDATION = ("ood", "adversarial")
 _FGSM_VALIDATION = ("adversarial",)
 
@@ -68,6 +79,20 @@ METHODS = {
         validations=_FGSM_VALIDATION,
         group="features",
     ),
+    "energy": Method("energy:Energy", group="softmax"),
+    "max_logit": Method("max_logit:MaximumLogit", group="softmax"),
+    "roughness": Method("roughness:Roughness", group="softmax"),
+    "knn": Method("knn:NearestNeighbours", lambda s: options(s.knn), group="features"),
+    "relative_mahalanobis": Method("relative_mahalanobis:RelativeMahalanobis", group="features"),
+    "vim": Method("vim:VirtualLogit", lambda s: options(s.vim), group="features"),
+    "gram": Method("gram:Gram", lambda s: options(s.gram), group="features"),
+    "feature_verifier": _feature_verifier(EVIDENCE),
+    "feature_verifier_blackbox": _feature_verifier(BLACK_BOX_EVIDENCE),
+    **{f"feature_verifier_only_{kind}": _feature_verifier([kind]) for kind in EVIDENCE},
+    **{
+        f"feature_verifier_without_{kind}": _feature_verifier(k for k in EVIDENCE if k != kind)
+        for kind in EVIDENCE
+    },
     "dvn": _dvn("dvn"),
     "dvn_gaussian_prior": _dvn("dvn", prior="gaussian"),
     "dvn_no_disentanglement": _dvn("dvn_no_disentanglement"),

@@ -59,6 +59,11 @@ NETWORKS = {
         lambda s: options(s.pixelcnn.network),
         lambda s: s.pixelcnn.recipe,
     ),
+    "encoders": Network(
+        "encoders:Encoders",
+        lambda s: options(s.feature_verifier.network),
+        lambda s: s.feature_verifier.recipe,
+    ),
     "captioner": Network("captioner:Captioner", lambda s: options(s.captions.captioner)),
     "dvn_captions": Network(
         "caption_verifier:CaptionVerifier",
@@ -110,5 +115,5 @@ def network_spec(
         recipe=Recipe(**recipe.model_dump()),
         options=network.options(settings),
         held_out=(settings.captions if SETS[in_dist].captioned else settings.splits).held_out,
-        train=settings.splits.train,
+        train=settings.splits_of(in_dist).train,
     )

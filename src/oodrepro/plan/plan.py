@@ -1,6 +1,5 @@
 """What the Snakefile asks: the jobs of its targets, and the inputs of each rule."""
 
-import os
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,14 +11,12 @@ from oodrepro.layout import Layout
 from oodrepro.measurements import measurement_paths
 from oodrepro.papers.artefacts import ARTEFACTS
 from oodrepro.plan.jobs import Job, Jobs
+from oodrepro.plan.pictures import pictures_spec
 from oodrepro.plan.selection import Selection, accuracy_cells, every_cell
+from oodrepro.processors import usable_cpus
 from oodrepro.storage import encode_header, write_text
 
 _WHOLE_RUN = ("all", "compare", "report")
-
-
-def usable_cpus() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def _artefacts_named(targets: Iterable[str]) -> list[str]:
@@ -50,6 +47,11 @@ class Plan:
                 "negatives have narrowed the run. Widen one of them."
             )
         self.jobs = Jobs(self.cells, settings, self.layout)
+        self.pictures = pictures_spec(self.jobs.scoring)
+        if self.pictures:
+            scored = (s for s in self.jobs.scoring if s.classifier == self.pictures.classifier)
+            inputs = tuple(map(self.layout.marker, scored))
+            self.jobs.by_output[self.layout.pictures] = Job(self.pictures, inputs)
         for output, job in self.jobs.by_output.items():
             if output.suffix == ".done" and output.exists() and not is_fresh(job.spec, self.layout):
                 output.unlink()

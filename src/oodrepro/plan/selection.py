@@ -4,7 +4,19 @@ from collections.abc import Iterable
 from itertools import product
 from pathlib import Path
 
-from oodrepro.cells import ALL_POSITIVES, ATTACKS, CAPTIONER, MISMATCHED_CAPTIONS, NOISY_TWINS, Cell
+from oodrepro.cells import (
+    ADAPTIVE,
+    ALL_POSITIVES,
+    ATTACKS,
+    CAPTIONER,
+    EIGHT_BIT,
+    MISMATCHED_CAPTIONS,
+    MISTAKES,
+    NOISY_TWINS,
+    Cell,
+    attack_of,
+    without_positives,
+)
 from oodrepro.config.classifiers import Classifiers
 from oodrepro.config.settings import Settings
 from oodrepro.data.catalogue import SETS, TOY_IN_DIST, TOY_NEGATIVES, evaluation_split, stand_ins
@@ -14,23 +26,26 @@ from oodrepro.layout import training_split
 from oodrepro.papers.artefacts import ARTEFACTS
 from oodrepro.plan.methods import METHODS, method_of
 
-_COMPARED = ("msp", "odin", "mahalanobis", "lid", "kd_pu", "dvn", "dvn_glow", "dvn_pixelcnn")
+_COMPARED = (
+    *("msp", "odin", "mahalanobis", "lid", "kd_pu", "dvn", "dvn_glow", "dvn_pixelcnn"),
+    *("feature_verifier", "feature_verifier_blackbox"),
+)
 _VARIANTS = (
     *("dvn_no_disentanglement", "dvn_gaussian_prior", "dvn_label_encoder"),
     *("dvn_learned_variance", "dvn_bernoulli"),
 )
-_POSITIVES = ("", ALL_POSITIVES, NOISY_TWINS)
-
-
-def _without_positives(negative: str) -> str:
-    return negative.removesuffix(ALL_POSITIVES).removesuffix(NOISY_TWINS)
+_SUFFIXES = ("", EIGHT_BIT, ALL_POSITIVES, NOISY_TWINS)
 
 
 def check_names(settings: Settings) -> None:
-    attacks = [attack + positives for attack in ATTACKS for positives in _POSITIVES]
-    negatives = [*SETS, *attacks, MISMATCHED_CAPTIONS]
+    attacks = [attack + suffix for attack in ATTACKS for suffix in _SUFFIXES]
+    negatives = [*SETS, *attacks, ADAPTIVE, MISTAKES, MISMATCHED_CAPTIONS]
     for kind, names, known in (
-        ("data set", settings.datasets, [name for name in SETS if SETS[name].labelled]),
+        (
+            "data set",
+            (*settings.datasets, *settings.caps),
+            [name for name in SETS if SETS[name].labelled],
+        ),
         ("backbone", settings.backbones, list(Classifiers.model_fields)),
         ("method", settings.methods, list(METHODS)),
         ("negative", settings.negatives + settings.extra_negatives, negatives),
@@ -43,8 +58,8 @@ def check_names(settings: Settings) -> None:
 def _crossed(
     subject: tuple[str, str], negatives: Iterable[str], methods: Iterable[str]
 ) -> list[Cell]:
-    names = {_without_positives(name) for name in negatives} - {subject[0]}
-    usable = [name for name in names if name in ATTACKS or (name in SETS and SETS[name].side == 32)]
+    names = {without_positives(name) for name in negatives} - {subject[0]}
+    usable = [name for name in names if attack_of(name) or (name in SETS and SETS[name].side == 32)]
     return [
         Cell(*subject, negative, method, validation)
         for negative, method in product(usable, methods)
@@ -96,9 +111,10 @@ class Selection:
         return sorted({cell for cell in chosen if cell})
 
     def _resolve(self, cell: Cell) -> Cell | None:
+        cell = cell._replace(negative=without_positives(cell.negative))
         actual = self._with_actual_sets(cell)
         settings = self.settings
-        negatives = [_without_positives(name) for name in settings.negatives]
+        negatives = [without_positives(name) for name in settings.negatives]
         filters = (
             (settings.datasets, (cell.in_dist, actual.in_dist)),
             (settings.backbones, (cell.backbone,)),

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from oodrepro.cells import Cell
 from oodrepro.evaluation.deviations import Deviation
-from oodrepro.evaluation.results import NOT_RUN, Result, Results
+from oodrepro.evaluation.results import NOT_RUN, Results
 from oodrepro.papers.names import backbone_title, set_title
 from oodrepro.papers.table import DASH, Entry, InDist, Negative, Numbers, Table
 from oodrepro.report.footnotes import Footnotes, Note
@@ -13,6 +14,8 @@ from oodrepro.report.footnotes import Footnotes, Note
 class Span(NamedTuple):
     text: str
     marks: tuple[str, ...] = ()
+    # The papers' cell that the text reports, and the entry that it is part of.
+    source: tuple[Cell, Numbers] | None = None
 
 
 @dataclass(frozen=True)
@@ -76,15 +79,17 @@ class _Filler:
         found = [self.results.shown(cell) for cell in entry.cells]
         if not any(found):
             return Box((Span(NOT_RUN),))
-        spans = tuple(self._number(result, entry) if result else Span(NOT_RUN) for result in found)
+        spans = tuple(self._number(cell, entry) for cell in entry.cells)
         return Box(spans, deviations=tuple(d for r in found if r for d in r.deviations))
 
-    def _number(self, result: Result, entry: Numbers) -> Span:
-        value = result.values[entry.metric]
+    def _number(self, cell: Cell, entry: Numbers) -> Span:
+        result = self.results.shown(cell)
+        if result is None or (value := result.number(entry.metric)) is None:
+            return Span(NOT_RUN)
         text = f"{value:.{self.decimals}f}"
         if entry.baseline and (baseline := self.results.shown(entry.baseline)):
             text += f" ({value - baseline.values[entry.metric]:+z.{self.decimals}f})"
-        return Span(text, self.footnotes.mark(result.deviations))
+        return Span(text, self.footnotes.mark(result.deviations), (cell, entry))
 
 
 def _merged(rows: list[list[Box]], headings: list[Heading]) -> list[list[Box]]:
@@ -105,9 +110,10 @@ def fill(table: Table, results: Results) -> Grid:
         headings.append(Heading(column.group, filler.title(column.title), numeric))
     rows = _merged([list(map(filler.box, row)) for row in table.rows], headings)
     distinct = [index for index, heading in enumerate(headings) if heading not in headings[:index]]
+    legend = f" Each entry reads {' / '.join(table.stacked)}." if table.stacked else ""
     return Grid(
         table.name,
-        f"{table.caption} Measured values, as percentages (preset {results.run.preset}).",
+        f"{table.caption}{legend} Measured values, as percentages (preset {results.run.preset}).",
         [headings[index] for index in distinct],
         [[row[index] for index in distinct] for row in rows],
         table.notes,

@@ -1,30 +1,21 @@
-"""The long CSV files: every metric, every comparison, every network and every attack."""
+"""The long CSV files: every metric, comparison, claim, network and attack."""
 
-import csv
-import io
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from oodrepro.cells import Cell
+from oodrepro.evaluation.claims import OUTCOMES, findings
 from oodrepro.evaluation.comparison import compare
 from oodrepro.evaluation.deviations import Deviation
-from oodrepro.evaluation.results import Results
+from oodrepro.evaluation.paired import difference, pairs_on_the_same_images
+from oodrepro.evaluation.results import Result, Results
 from oodrepro.measurements import Description
 from oodrepro.papers.published import KEY_COLUMNS
+from oodrepro.spreadsheets import csv_text
 
 Row = dict[str, object]
 
-
-def _field(value: object) -> object:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return round(value, 4) if isinstance(value, float) else value
-
-
-def csv_text(rows: Iterable[Iterable[object]]) -> str:
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_field, row) for row in rows)
-    return text.getvalue()
+_UNCERTAINTY = ("ci_low", "ci_high", "seed_sd")
 
 
 def _listing(columns: Sequence[str], rows: list[Row]) -> str:
@@ -37,14 +28,26 @@ def _joined(deviations: Iterable[Deviation]) -> str:
     return "; ".join(deviation.text for deviation in deviations)
 
 
+def _in_short(deviations: Iterable[Deviation]) -> str:
+    """Spelled out on every row, the details would make up most of a results folder."""
+    return "; ".join(dict.fromkeys(d.text if d.concerns_data else d.kind for d in deviations))
+
+
+def _uncertainty(result: Result, metric: str) -> tuple[float | None, ...]:
+    return *result.interval(metric)[1:], result.spread(metric)
+
+
 def metrics_csv(results: Results) -> str:
     header = (*Cell._fields, "metric", "value", "seeds", "positives", "negatives", "deviations")
-    rows: list[Iterable[object]] = [header]
+    rows: list[Iterable[object]] = [header + _UNCERTAINTY]
     for cell, result in results.by_cell.items():
         pairs = [trial.scores for trial in result.trials if trial.scores]
         counts = [round(fmean(len(pair[i]) for pair in pairs)) if pairs else None for i in (0, 1)]
-        how = (" ".join(map(str, result.seeds)), *counts, _joined(result.deviations))
-        rows += [(*cell, metric, value, *how) for metric, value in result.values.items()]
+        how = (" ".join(map(str, result.seeds)), *counts, _in_short(result.deviations))
+        rows += [
+            (*cell, metric, value, *how, *_uncertainty(result, metric))
+            for metric, value in result.values.items()
+        ]
     return csv_text(rows)
 
 
@@ -59,10 +62,45 @@ def comparison_csv(results: Results) -> str:
             "reason": row.reason,
             "indicative": row.indicative,
             "measured_negative": row.result.cell.negative if row.result else "",
+            **dict(
+                zip(
+                    _UNCERTAINTY,
+                    _uncertainty(row.result, row.published.metric) if row.result else [None] * 3,
+                    strict=True,
+                )
+            ),
         }
         for row in compare(results)
     ]
     return _listing(KEY_COLUMNS, rows)
+
+
+def paired_csv(results: Results) -> str:
+    header = (*Cell._fields, "other_method", "other_validation", "metric", "difference")
+    rows = (
+        (*first.cell, *second.cell[3:], "auroc", *difference(first, second, "auroc"))
+        for first, second in pairs_on_the_same_images(results)
+    )
+    return csv_text([header + _UNCERTAINTY[:2], *rows])
+
+
+def claims_csv(results: Results) -> str:
+    rows: list[Row] = [
+        {
+            "paper": finding.claim.paper,
+            "claim": finding.claim.name,
+            "statement": finding.claim.statement,
+            "verdict": finding.verdict,
+            "indicative": finding.indicative,
+            "source": finding.claim.source,
+            "rule": finding.rule,
+            **{outcome: finding.outcomes[outcome] for outcome in OUTCOMES},
+            "not_run": len(finding.claim.contests) - len(finding.evidence),
+            "evidence": "; ".join(map(str, finding.evidence)),
+        }
+        for finding in findings(results)
+    ]
+    return _listing((), rows)
 
 
 def _descriptions(results: Results) -> list[Description]:

@@ -1,9 +1,11 @@
-"""Write a results folder's tables, figures and listings from its measurements."""
+"""Write a results folder's tables, figures, listings and page from its measurements."""
 
 from pathlib import Path
 
 from oodrepro.errors import UserError, unknown
-from oodrepro.evaluation.results import Results, load_results
+from oodrepro.evaluation.results import Results, load_results, resample
+from oodrepro.galleries import Gallery, load_galleries
+from oodrepro.layout import Layout
 from oodrepro.papers.artefacts import ARTEFACTS, Artefact
 from oodrepro.papers.table import Table
 from oodrepro.report import listings
@@ -17,6 +19,8 @@ _FORMATS = {".csv": as_csv, ".md": as_markdown, ".tex": as_latex}
 _LISTINGS = {
     "metrics.csv": listings.metrics_csv,
     "comparison.csv": listings.comparison_csv,
+    "claims.csv": listings.claims_csv,
+    "paired.csv": listings.paired_csv,
     "models.csv": listings.models_csv,
     "attacks.csv": listings.attacks_csv,
 }
@@ -36,8 +40,23 @@ def _write_artefact(root: Path, artefact: Artefact, results: Results) -> None:
 
 
 def _write_listings(root: Path, results: Results) -> None:
+    resample(results.by_cell.values())
     for name, listing in _LISTINGS.items():
         write_text(root / name, listing(results))
+
+
+def _write_page(root: Path, results: Results, galleries: list[Gallery]) -> None:
+    from oodrepro.report.figures.agreement import FILES, write_agreement
+    from oodrepro.report.page.assemble import page
+
+    resample(results.by_cell.values())
+    write_agreement(results, [root / name for name in FILES])
+    write_text(root / "report.html", page(root, results, galleries))
+
+
+def _galleries(root: Path) -> list[Gallery]:
+    path = Layout(root).pictures
+    return load_galleries(path) if path.exists() else []
 
 
 def render_artefact(root: Path, name: str) -> None:
@@ -50,8 +69,14 @@ def render_comparison(root: Path) -> None:
     _write_listings(root, load_results(root))
 
 
-def render_all(root: Path) -> None:
+def render_page(root: Path) -> None:
+    """It embeds the papers' figures, which must have been rendered."""
+    _write_page(root, load_results(root), _galleries(root))
+
+
+def render_all(root: Path, *, pictures: bool = True) -> None:
     results = load_results(root)
     _write_listings(root, results)
     for artefact in ARTEFACTS.values():
         _write_artefact(root, artefact, results)
+    _write_page(root, results, _galleries(root) if pictures else [])

@@ -3,13 +3,24 @@
 from collections import Counter
 from pathlib import Path
 
-from oodrepro.cells import ALL_POSITIVES, ATTACKS, NOISY_TWINS
+from oodrepro.cells import ATTACKS
+from oodrepro.data.catalogue import SETS
+from oodrepro.evaluation.claims import CLAIM_VERDICTS, findings
 from oodrepro.evaluation.comparison import VERDICTS, compare
 from oodrepro.evaluation.results import Result, Results, load_results
 from oodrepro.papers.names import backbone_title, set_title
 from oodrepro.report.footnotes import Footnotes
 
-_MAIN_METHODS = ("msp", "odin", "mahalanobis", "lid", "kd_pu", "dvn", "dirichlet")
+_MAIN_METHODS = (
+    "msp",
+    "odin",
+    "mahalanobis",
+    "lid",
+    "kd_pu",
+    "dvn",
+    "dirichlet",
+    "feature_verifier",
+)
 _MOST_COLUMNS = 7
 
 
@@ -17,7 +28,7 @@ def _main_results(results: Results) -> list[list[Result]]:
     """For each paper's own method, the main results of the classifier that has the most."""
     by_model: dict[tuple[str, str], list[Result]] = {}
     for cell, result in results.by_cell.items():
-        plain = cell.negative and not cell.negative.endswith((ALL_POSITIVES, NOISY_TWINS))
+        plain = cell.negative in SETS or cell.negative in ATTACKS
         if plain and cell.method in _MAIN_METHODS:
             by_model.setdefault(cell[:2], []).append(result)
     ranked = sorted(by_model.values(), key=len, reverse=True)
@@ -65,7 +76,9 @@ def _verdicts(results: Results) -> list[str]:
     lines = [f"Of {len(rows)} published numbers, within {results.run.tolerance:g} points: {tally}."]
     if indicative := sum(row.indicative for row in rows):
         lines.append(f"{indicative} of those verdicts are indicative only: see their deviations.")
-    return lines
+    claims = Counter(finding.verdict for finding in findings(results))
+    tally = ", ".join(f"{claims[verdict]} {verdict}" for verdict in CLAIM_VERDICTS)
+    return [*lines, f"Of {claims.total()} claims: {tally}."]
 
 
 def summary(root: Path) -> str:
@@ -73,5 +86,7 @@ def summary(root: Path) -> str:
     footnotes = Footnotes(toy=results.run.toy_data)
     tables = [line for group in _main_results(results) for line in _auroc_table(group, footnotes)]
     opening = f"AUROC (%), preset {results.run.preset}" if tables else "No main method was run."
-    outputs = f"Outputs are in {root}: metrics.csv, comparison.csv, tables/, figures/"
+    outputs = f"Open {root / 'report.html'}. The CSV files, tables/ and figures/ are beside it."
+    if not (root / "report.html").exists():
+        outputs = f"Outputs are in {root}. The target `report` adds report.html."
     return "\n".join([opening, *tables, *map(str, footnotes.notes()), *_verdicts(results), outputs])

@@ -1,11 +1,13 @@
 """A table as CSV. Its last column explains each row's marks, so that the file stays a rectangle."""
 
 from oodrepro.report.grid import Box, Grid
-from oodrepro.report.listings import csv_text
+from oodrepro.spreadsheets import csv_text
 
 
 def _plain(box: Box) -> str:
-    return " / ".join(f"{text} [{','.join(marks)}]" if marks else text for text, marks in box.spans)
+    return " / ".join(
+        f"{text} [{','.join(marks)}]" if marks else text for text, marks, _ in box.spans
+    )
 
 
 def as_csv(grid: Grid) -> str:

@@ -31,7 +31,7 @@ def _raised(marks: Iterable[str]) -> str:
 
 
 def _box(box: Box) -> str:
-    return " / ".join(escape(text) + _raised(marks) for text, marks in box.spans)
+    return " / ".join(escape(text) + _raised(marks) for text, marks, _ in box.spans)
 
 
 def _line(cells: Iterable[str]) -> str:

@@ -1,6 +1,7 @@
 """Classifiers, and the plain cross-entropy that trains most of them."""
 
-from torch import Tensor
+import torch
+from torch import Tensor, nn
 from torch.nn import functional
 
 from oodrepro.config.specs import NetworkSpec
@@ -9,6 +10,15 @@ from oodrepro.runtime import as_input, map_batches
 from oodrepro.training.objective import Examples, Objective
 
 _IMAGES_FOR_COLOUR_STATISTICS = 5000
+
+
+def colour_sample(train: Examples) -> Tensor:
+    return as_input(train.images[:_IMAGES_FOR_COLOUR_STATISTICS])
+
+
+def accuracy(network: nn.Module, examples: Examples, device: torch.device) -> float:
+    predicted = map_batches(network, device, examples.images).argmax(1)
+    return 100 * (predicted == examples.targets).double().mean().item()
 
 
 class Classifier(Objective):
@@ -27,8 +37,7 @@ class Classifier(Objective):
         return functional.cross_entropy(self(images), targets)
 
     def before_training(self, train: Examples) -> None:
-        self.backbone.normalise.fit(as_input(train.images[:_IMAGES_FOR_COLOUR_STATISTICS]))
+        self.backbone.normalise.fit(colour_sample(train))
 
     def assess(self, held_out: Examples) -> dict[str, float]:
-        predicted = map_batches(self, self.device, held_out.images).argmax(1)
-        return {"accuracy": 100 * (predicted == held_out.targets).double().mean().item()}
+        return {"accuracy": accuracy(self, held_out, self.device)}

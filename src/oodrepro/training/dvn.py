@@ -62,6 +62,12 @@ class DeepVerifier(Objective):
         normaliser = images[0].numel() * (log_deviation + math.log(2 * math.pi) / 2)
         return -error / (2 * (2 * log_deviation).exp()) - normaliser
 
+    def reconstruct(self, images: Tensor, targets: Tensor) -> Tensor:
+        """The mean pixels that the posterior's mean gives under these targets."""
+        code = self.code(targets)
+        logits: Tensor = self.decoder(self.encoder(images, code)[0], code)
+        return logits.sigmoid()
+
     def loss(self, images: Tensor, targets: Tensor) -> Tensor:
         code = self.code(targets)
         mean, log_deviation = self.encoder(images, code)

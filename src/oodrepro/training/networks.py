@@ -5,6 +5,7 @@ from pathlib import Path
 import torch
 
 from oodrepro.config.specs import NetworkSpec, resolve
+from oodrepro.models.folding import fold_normalisation
 from oodrepro.provenance import NetworkRecord
 from oodrepro.training.objective import Objective
 from oodrepro.training.weights import load_tensors, save_tensors
@@ -23,8 +24,9 @@ def save_network(path: Path, network: Objective, record: NetworkRecord) -> None:
 
 
 def load_network(path: Path, device: torch.device) -> Objective:
-    """The stored network, frozen and in evaluation mode."""
+    """The stored network, frozen for use: it can be neither trained nor saved again."""
     header, tensors = load_tensors(path)
     network = build_network(NetworkSpec(**header["spec"]), header["record"]["classes"], device)
     network.load_state_dict(tensors)
-    return network.eval().requires_grad_(False)
+    fold_normalisation(network.eval().requires_grad_(False))
+    return network

@@ -1,4 +1,4 @@
-"""Tiny-ImageNet-200 as an in-distribution set. Its test images have no labels, so `val` tests."""
+"""Tiny-ImageNet-200."""
 
 from functools import partial
 
@@ -11,6 +11,7 @@ from oodrepro.errors import UserError
 
 
 def read_tinyimagenet(tree: Tree, split: str, side: int) -> ImageSet:
+    """As an in-distribution set. Its test images have no labels, so `val` tests."""
     synsets = sorted(tree.read_one("wnids.txt").decode().split())
     label_of = {synset: label for label, synset in enumerate(synsets)}
     folder = "train" if split == "train" else "val"
@@ -26,3 +27,8 @@ def read_tinyimagenet(tree: Tree, split: str, side: int) -> ImageSet:
                 f"{tree.describe(name)} has no class. Extract the official archive again."
             )
     return ImageSet(images, np.array([label_of[synset_of[n.name]] for n in names], np.int64))
+
+
+def read_smooth_tinyimagenet(tree: Tree, side: int) -> ImageSet:
+    """The unlabelled test images, resized with antialiasing."""
+    return ImageSet(read_images(tree, partial(centre_square, side=side), below="test")[1])

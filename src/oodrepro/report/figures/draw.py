@@ -56,11 +56,15 @@ def compose(figure: Figure, results: Results) -> pages.Figure:
     return page
 
 
-def write_figure(figure: Figure, results: Results, paths: list[Path]) -> None:
+def save(make: Callable[[], pages.Figure], paths: list[Path]) -> None:
     # "default" keeps a user's matplotlibrc out of the result.
     with style.context(["default", _STYLE]):
-        page = compose(figure, results)
+        page = make()
         for path in paths:
             ending = path.suffix.removeprefix(".")
             with atomic(path) as partial:
                 page.savefig(partial, format=ending, metadata=_METADATA[ending])
+
+
+def write_figure(figure: Figure, results: Results, paths: list[Path]) -> None:
+    save(lambda: compose(figure, results), paths)

@@ -1,0 +1,51 @@
+"""`oodrepro audit`."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def audit(
+    numbers: Annotated[Path, typer.Argument(help="A CSV file in the layout of published.csv.")],
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print a list, with one object per flagged row.")
+    ] = False,
+    rounding: Annotated[
+        float | None,
+        typer.Option(
+            min=0, help="Points allowed either way: 0.05, or 0.5 if every value is whole."
+        ),
+    ] = None,
+) -> None:
+    """List the rows of a table whose numbers no ROC curve can give together.
+
+    The file has one percentage per line, under the columns metric and value. Lines that agree in
+    paper, table, in_dist, backbone, negative, method and validation make one row. It is UTF-8
+    text of at most 20 MB.
+    """
+    from oodrepro.evaluation import audit as bounds
+    from oodrepro.evaluation.number_files import read_numbers
+
+    printed, others = read_numbers(numbers)
+    if others:
+        print(f"Unknown metrics, not checked: {', '.join(map(repr, others[:10]))}", file=sys.stderr)
+    allowed = bounds.rounding_of(printed) if rounding is None else rounding
+    flags = bounds.audit(printed, allowed)
+    if as_json:
+        rows = [{**f.key, "bound": "; ".join(f.bounds), "values": f.values} for f in flags]
+        print(json.dumps(rows, indent=1))
+        return
+    for flag in flags:
+        print(" ".join(filter(None, flag.key.values())) or "The only row")
+        print("  has", ", ".join(f"{metric} {value:g}" for metric, value in flag.values.items()))
+        print("  breaks", "; ".join(flag.bounds))
+    if checked := len(bounds.checkable_rows(printed)):
+        print(
+            f"{len(flags)} of {checked} rows are inconsistent under the stated definitions, "
+            f"allowing {allowed:g} for rounding."
+        )
+    else:
+        print("No row can be checked: none has two of TNR, detection accuracy and AUROC.")

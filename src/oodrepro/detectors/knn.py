@@ -1,0 +1,44 @@
+"""Deep nearest neighbours (Sun et al., 2022)."""
+
+from typing import Self
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from oodrepro.detectors.base import Detector, as_scores
+from oodrepro.detectors.probe import Probe
+from oodrepro.errors import UserError
+from oodrepro.measurements import Scores
+from oodrepro.runtime import map_batches
+from oodrepro.training.objective import Examples
+
+
+class NearestNeighbours(Detector):
+    """score = minus the distance to the k-th nearest training image
+
+    Distances are between last hidden layers, scaled to unit length.
+    """
+
+    def __init__(self, probe: Probe, neighbours: int) -> None:
+        self.probe = probe
+        self.neighbours = neighbours
+
+    def _directions(self, images: Tensor) -> Tensor:
+        return normalize(self.probe.outputs(images).features[-1].double())
+
+    def fit(self, train: Examples, held_out: Examples) -> Self:
+        if len(train.images) < self.neighbours:
+            raise UserError(
+                f"KNN needs {self.neighbours} training images and has {len(train.images)}. "
+                "Lower knn.neighbours."
+            )
+        self.references = self._directions(train.images).to(self.probe.device)
+        return self
+
+    def score(self, images: Tensor) -> Scores:
+        def distance(points: Tensor) -> Tensor:
+            distances = torch.cdist(points, self.references)
+            return distances.topk(self.neighbours, largest=False).values[:, -1]
+
+        return as_scores(-map_batches(distance, self.probe.device, self._directions(images)))

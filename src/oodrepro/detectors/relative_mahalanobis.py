@@ -1,0 +1,33 @@
+"""Relative Mahalanobis distance (Ren et al., 2021)."""
+
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from oodrepro.detectors.base import Detector, as_scores
+from oodrepro.detectors.mahalanobis import TiedGaussians
+from oodrepro.detectors.probe import Probe
+from oodrepro.measurements import Scores
+from oodrepro.training.objective import Examples
+
+
+class RelativeMahalanobis(Detector):
+    """score = (d_0 - min_y d_y) / 2
+
+    d_y is the squared distance of the last hidden layer from class y, and d_0 that from one
+    Gaussian over all classes.
+    """
+
+    def __init__(self, probe: Probe) -> None:
+        self.probe = probe
+
+    def fit(self, train: Examples, held_out: Examples) -> Self:
+        hidden, device = self.probe.outputs(train.images).features[-1], self.probe.device
+        self.classes = TiedGaussians(hidden, train.targets, device)
+        self.background = TiedGaussians(hidden, torch.zeros_like(train.targets), device)
+        return self
+
+    def score(self, images: Tensor) -> Scores:
+        hidden = self.probe.outputs(images).features[-1].to(self.probe.device)
+        return as_scores(self.classes.confidence(hidden) - self.background.confidence(hidden))

@@ -1,0 +1,23 @@
+"""A control that learns nothing: a set that it detects is given away by its resizing."""
+
+from torch import Tensor
+
+from oodrepro.detectors.base import Detector, as_scores
+from oodrepro.detectors.probe import Probe
+from oodrepro.measurements import Scores
+from oodrepro.runtime import map_batches
+
+
+def mean_step(images: Tensor) -> Tensor:
+    down, across = (images.double().diff(dim=axis).abs().mean((1, 2, 3)) for axis in (2, 3))
+    return (down + across) / 2
+
+
+class Roughness(Detector):
+    """score = minus the mean step between neighbouring pixels"""
+
+    def __init__(self, probe: Probe) -> None:
+        self.probe = probe
+
+    def score(self, images: Tensor) -> Scores:
+        return as_scores(-map_batches(mean_step, self.probe.device, images))

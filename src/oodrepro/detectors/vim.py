@@ -1,0 +1,43 @@
+"""Virtual-logit matching, ViM (Wang et al., 2022)."""
+
+from typing import Self
+
+import torch
+from torch import Tensor
+
+from oodrepro.detectors.base import Detector, as_scores
+from oodrepro.detectors.probe import Probe
+from oodrepro.measurements import Scores
+from oodrepro.training.objective import Examples
+
+
+class VirtualLogit(Detector):
+    """score = log sum_y exp f(x)_y - alpha |r|
+
+    r is what the principal directions of the last hidden layer leave of it, measured from the
+    point where all logits vanish. alpha makes alpha |r| as large as the top logit, on average.
+    """
+
+    def __init__(self, probe: Probe, principal_share: float) -> None:
+        self.probe = probe
+        self.principal_share = principal_share
+
+    def fit(self, train: Examples, held_out: Examples) -> Self:
+        head = self.probe.backbone.head
+        weight, bias = (head.get_parameter(name).double().cpu() for name in ("weight", "bias"))
+        self.origin = -torch.linalg.pinv(weight) @ bias
+        outputs = self.probe.outputs(train.images)
+        centred = outputs.features[-1] - self.origin
+        principal = int(self.principal_share * centred.shape[1])
+        self.minor = torch.linalg.eigh(centred.T @ centred)[1].flip(1)[:, principal:]
+        self.alpha = outputs.logits.amax(1).mean() / self._residual(train.images).mean()
+        return self
+
+    def _residual(self, images: Tensor) -> Tensor:
+        centred = self.probe.outputs(images).features[-1] - self.origin
+        length: Tensor = (centred @ self.minor).norm(dim=1)
+        return length
+
+    def score(self, images: Tensor) -> Scores:
+        energy = self.probe.outputs(images).logits.double().logsumexp(1)
+        return as_scores(energy - self.alpha * self._residual(images))

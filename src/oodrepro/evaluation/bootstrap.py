@@ -1,0 +1,117 @@
+"""The metrics of resampled test images, and intervals from them.
+
+Positives and negatives are resampled apart. A resample is a count for each image, which depends
+only on the image's position and the size of its set. So two methods on the same images meet the
+same resamples, and the difference of their replicates is a paired one.
+"""
+
+from bisect import bisect_left
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from oodrepro.evaluation.metrics import Floats, named_metrics
+
+RESAMPLES = 1000
+# Resamples worked on together: few enough to stay in the processor's cache.
+_BLOCK = 50
+_RUN = 16
+
+# Images x resamples. Whole numbers are exact in float32 up to 16 million.
+Matrix = NDArray[np.float32]
+
+
+class Interval(NamedTuple):
+    """An estimate with its 95% interval."""
+
+    value: float
+    low: float
+    high: float
+
+
+@lru_cache(maxsize=32)
+def resample_counts(images: int, *, positive: bool) -> NDArray[np.uint8]:
+    """How often each resample draws each image, as blocks x images x resamples."""
+    # NumPy freezes the legacy generator's stream, so every release gives the same intervals.
+    random = np.random.RandomState([images, positive])
+    counts = np.empty((RESAMPLES, images), np.uint8)
+    for row in counts:
+        row[:] = np.bincount(random.randint(images, size=images), minlength=images)
+    return counts.reshape(-1, _BLOCK, images).transpose(0, 2, 1).copy()
+
+
+def _totals_before(counts: Matrix) -> Matrix:
+    """Row i is the sum of the first i rows. In short runs, since `cumsum` is not vectorised."""
+    totals = np.zeros((len(counts) // _RUN + 1, _RUN, _BLOCK), np.float32)
+    rows = totals.reshape(-1, _BLOCK)
+    rows[1 : len(counts) + 1] = counts
+    for step in range(1, _RUN):
+        totals[:, step] += totals[:, step - 1]
+    totals[1:] += totals[:-1, -1:].cumsum(axis=0)
+    return rows
+
+
+def _mean(counts: Matrix, values: Matrix) -> Matrix:
+    total: Matrix = np.einsum("ir,ir->r", counts, values)
+    return total / len(counts)
+
+
+def _precision_and_alarms(counts: Matrix, hits: Matrix, alarms: Matrix) -> tuple[Matrix, Matrix]:
+    """The average precision, and the false alarms once 95% of the class is found.
+
+    Each row is a threshold, and they grow looser from top to bottom.
+    """
+    needed = -(-19 * len(counts) // 20)
+    first = bisect_left(hits, needed, key=np.ndarray.max)
+    enough = first + (hits[first:] >= needed).argmax(axis=0)
+    flagged = hits + alarms
+    # A threshold that flags nothing has no image drawn at it, and so no weight.
+    flagged += 1e-9
+    return _mean(counts, hits / flagged), alarms[enough, np.arange(_BLOCK)]
+
+
+def replicates(positives: Floats, negatives: Floats) -> dict[str, Floats]:
+    """Every detection metric of each resample."""
+    n, m = len(positives), len(negatives)
+    # Each class in the order in which its own threshold meets it.
+    in_order, out_order = positives.argsort(kind="stable")[::-1], negatives.argsort(kind="stable")
+    falling, rising = positives[in_order], negatives[out_order]
+    in_from_in = n - falling[::-1].searchsorted(falling, "left")
+    in_above_out = n - falling[::-1].searchsorted(rising, "right")
+    out_below_in = rising.searchsorted(falling, "left")
+    out_up_to_in = rising.searchsorted(falling, "right")
+    out_up_to_out = rising.searchsorted(rising, "right")
+    blocks = []
+    for inside, outside in zip(
+        resample_counts(n, positive=True), resample_counts(m, positive=False), strict=True
+    ):
+        in_counts = inside.take(in_order, axis=0).astype(np.float32)
+        out_counts = outside.take(out_order, axis=0).astype(np.float32)
+        in_totals, out_totals = _totals_before(in_counts).take, _totals_before(out_counts).take
+        hits, beaten = in_totals(in_from_in, 0), out_totals(out_below_in, 0)
+        aupr_in, in_alarms = _precision_and_alarms(in_counts, hits, m - beaten)
+        aupr_out, out_alarms = _precision_and_alarms(
+            out_counts, out_totals(out_up_to_out, 0), n - in_totals(in_above_out, 0)
+        )
+        auroc = _mean(in_counts, beaten + out_totals(out_up_to_in, 0)) / (2 * m)
+        accuracy = (hits + beaten * (n / m)).max(axis=0) / (2 * n)
+        blocks.append([in_alarms / m, out_alarms / n, auroc, aupr_in, aupr_out, accuracy])
+    return named_metrics(*np.concatenate(blocks, axis=1, dtype=np.float64))
+
+
+def share_replicates(percent: float, count: int, seed: int) -> Floats:
+    """The same for a share of `count` images, such as an accuracy."""
+    hits = np.random.RandomState(seed).binomial(count, percent / 100, RESAMPLES)
+    return 100 * hits / count
+
+
+def interval(value: float, replicated: Floats, least: float = 0) -> Interval:
+    """The percentile interval, moved so that the replicates' median lies at the estimate.
+
+    A best threshold flatters each resample, which would push a plain interval upwards.
+    """
+    ordered, tail = np.sort(replicated), len(replicated) // 40
+    low, median, high = ordered[[tail - 1, len(ordered) // 2, -tail]].tolist()
+    return Interval(value, max(value + low - median, least), min(value + high - median, 100))

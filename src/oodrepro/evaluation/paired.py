@@ -1,0 +1,45 @@
+"""The difference between two results, with an interval that is paired wherever it can be."""
+
+from collections.abc import Iterator
+from itertools import combinations, groupby
+from typing import Any
+
+import numpy as np
+
+from oodrepro.cells import ADAPTIVE, MISTAKES
+from oodrepro.evaluation.bootstrap import Interval, interval
+from oodrepro.evaluation.results import Result, Results, Trial
+
+
+def _images(trial: Trial) -> tuple[Any, ...]:
+    """Whatever decides which images were scored, and in which order."""
+    description = trial.description
+    made, negative = description.provenance, description.cell.negative
+    return (
+        description.seed,
+        made.data,
+        made.splits["validation"],
+        made.splits["test"],
+        made.attack.fingerprint if made.attack else None,
+        made.classifier.fingerprint if negative == MISTAKES else None,
+        description.cell if negative == ADAPTIVE or trial.scores is None else negative,
+    )
+
+
+def share_images(first: Result, second: Result) -> bool:
+    same_negatives = first.cell.negative == second.cell.negative
+    return same_negatives and list(map(_images, first.trials)) == list(map(_images, second.trials))
+
+
+def difference(first: Result, second: Result, metric: str) -> Interval:
+    """`first` minus `second`."""
+    ours, theirs = first.replicates(metric), second.replicates(metric)
+    if not share_images(first, second):
+        # Resamples are independent of one another, so a shift undoes the pairing.
+        theirs = np.roll(theirs, 1)
+    return interval(first.values[metric] - second.values[metric], ours - theirs, least=-100)
+
+
+def pairs_on_the_same_images(results: Results) -> Iterator[tuple[Result, Result]]:
+    for _, group in groupby(results.by_cell.values(), lambda result: result.cell[:3]):
+        yield from (pair for pair in combinations(group, 2) if share_images(*pair))

@@ -1,0 +1,173 @@
+"""The tables of the project's own verifier. Neither paper has them."""
+
+from collections.abc import Iterable
+
+from oodrepro.cells import ADAPTIVE, ALL_POSITIVES, ATTACKS, EIGHT_BIT, MISTAKES, NOISY_TWINS, Cell
+from oodrepro.config.feature_verifier import EVIDENCE
+from oodrepro.papers.names import BACKBONES, METHODS, METRICS, set_title
+from oodrepro.papers.published import measured_cell
+from oodrepro.papers.table import DASH, Column, Entry, InDist, Negative, Numbers, Row, Table
+
+_OURS = ("feature_verifier", "feature_verifier_blackbox")
+_MAIN = InDist("cifar10", "resnet34")
+_ON_THE_CLASSIFIER = (
+    *("msp", "energy", "max_logit", "odin", "knn", "mahalanobis", "relative_mahalanobis"),
+    *("vim", "gram", "lid", "kd_pu"),
+)
+_MAIN_METRICS = ("auroc", "tnr_at_tpr95")
+_DVN = ("dvn", "dvn_glow", "dvn_pixelcnn")
+# These train a classifier of their own, on the backbone that the Dirichlet paper gives them.
+_OWN_BACKBONE = {
+    "dirichlet": "vgg13",
+    "mc_dropout": "vgg13",
+    "learned_confidence": "vgg13",
+    "semantic": "resnet18",
+}
+_TUNING = (
+    "ODIN, SUF (Mahalanobis), LID and KD+PU are tuned on FGSM. No other detector sees a negative."
+)
+_POSITIVES = "Attacks are held against the correctly classified clean images."
+
+
+def _cell(method: str, negative: str, model: InDist = _MAIN) -> Cell:
+    backbone = _OWN_BACKBONE.get(method, model.backbone)
+    return measured_cell(model.name, backbone, negative, method, "adversarial")
+
+
+def _title(method: str) -> str:
+    own = _OWN_BACKBONE.get(method)
+    return f"{METHODS[method]}, {BACKBONES[own]}" if own else METHODS[method]
+
+
+def _table(
+    name: str,
+    subject: str,
+    methods: Iterable[str],
+    columns: list[tuple[Column, str, str]],
+    *notes: str,
+) -> Table:
+    """A row for each method. A column is its heading, its negative and its metric."""
+    return Table(
+        f"verifier_{name}",
+        f"Ours, not in either paper. {subject}",
+        (Column(_MAIN), *(heading for heading, _, _ in columns)),
+        tuple(
+            (_title(method), *(Numbers((_cell(method, n),), metric) for _, n, metric in columns))
+            for method in methods
+        ),
+        notes,
+    )
+
+
+def _aurocs(*negatives: str) -> list[tuple[Column, str, str]]:
+    return [(Column(Negative(name)), name, "auroc") for name in negatives]
+
+
+def _metrics(negative: str, *others: str) -> list[tuple[Column, str, str]]:
+    return [(Column(METRICS[m]), negative, m) for m in (*_MAIN_METRICS, *others)]
+
+
+def _attack_variants() -> list[tuple[Column, str, str]]:
+    groups = {
+        "": "As made",
+        EIGHT_BIT: "Rounded to 8 bits",
+        ALL_POSITIVES: "Against all clean images",
+        NOISY_TWINS: "Against noisy twins too",
+    }
+    return [
+        (Column(set_title(attack), group), attack + suffix, "auroc")
+        for suffix, group in groups.items()
+        for attack in ATTACKS
+    ]
+
+
+def _transfer() -> Table:
+    negatives = ("cifar10", "svhn", "tinyimagenet_resize", "isun", *ATTACKS)
+
+    def auroc(model: InDist, method: str, negative: str) -> Entry:
+        # Each set meets the one that DVN's Table 2 gives it.
+        if negative in ("cifar10", "svhn") and (negative == "svhn") == (model.name == "svhn"):
+            return DASH
+        return Numbers((_cell(method, negative, model),), "auroc")
+
+    def row(model: InDist, method: str) -> Row:
+        kept = Numbers((_cell(method, "isun", model),), "clean_accepted")
+        return (model, METHODS[method], kept, *(auroc(model, method, n) for n in negatives))
+
+    return Table(
+        "verifier_transfer",
+        "Ours, not in either paper. The feature verifier, unchanged, on six classifiers.",
+        (
+            *map(Column, ("Classifier", "Method", METRICS["clean_accepted"])),
+            *(Column(Negative(name), "AUROC") for name in negatives),
+        ),
+        tuple(
+            row(InDist(in_dist, backbone), method)
+            for in_dist in ("cifar10", "svhn", "cifar100")
+            for backbone in ("resnet34", "densenet100")
+            for method in _OURS
+        ),
+        ("Clean images are accepted at a p-value above 0.05.", _POSITIVES),
+    )
+
+
+VERIFIER_TABLES = (
+    _table(
+        "detectors",
+        "AUROC of every detector against every negative.",
+        (*_OURS, *_ON_THE_CLASSIFIER, *_DVN, *_OWN_BACKBONE, "roughness"),
+        _aurocs(
+            *("svhn", "isun", "lsun_resize", "tinyimagenet_resize", "tinyimagenet_smooth"),
+            *("cifar100", "gaussian_noise", "uniform_noise", *ATTACKS),
+        ),
+        _TUNING,
+        _POSITIVES,
+        "A row that names a backbone has a classifier of its own, and attacks made against it.",
+    ),
+    _transfer(),
+    _table(
+        "ablation",
+        "AUROC of the feature verifier with each kind of evidence alone, and without it.",
+        (
+            _OURS[0],
+            *(f"feature_verifier_{how}_{kind}" for how in ("only", "without") for kind in EVIDENCE),
+        ),
+        _aurocs("svhn", "isun", "cifar100", *ATTACKS),
+        _POSITIVES,
+    ),
+    _table(
+        "near_ood",
+        "Near OOD: other classes of the same kind of image.",
+        (*_OURS, *_ON_THE_CLASSIFIER, "dvn"),
+        [(Column(Negative("cifar100"), METRICS[m]), "cifar100", m) for m in _MAIN_METRICS],
+        _TUNING,
+    ),
+    _table(
+        "aliasing",
+        "AUROC on Tiny-ImageNet, resized with aliasing and without.",
+        (*_OURS, "roughness", "msp", "mahalanobis", "gram", "dvn"),
+        _aurocs("tinyimagenet_resize", "tinyimagenet_smooth"),
+        "Roughness is the mean step between neighbouring pixels. It learns nothing.",
+    ),
+    _table(
+        "mistakes",
+        "Telling the classifier's mistakes on clean test images from its right answers.",
+        (*_OURS, "msp", "energy", "knn", "mahalanobis", "dvn"),
+        _metrics(MISTAKES),
+    ),
+    _table(
+        "attacks",
+        "AUROC on attacks rounded to 8 bits, and against other positives.",
+        (*_OURS, "msp", "mahalanobis", "dvn"),
+        _attack_variants(),
+        "A rounded image counts only if it keeps its wrong label.",
+    ),
+    _table(
+        "adaptive",
+        "An attack that knows the verifier, and follows its gradient with the classifier's.",
+        _OURS,
+        _metrics(ADAPTIVE, "attack_success", "negatives_accepted"),
+        "Only the images that fool the classifier are negatives.",
+        "They are accepted at a p-value above 0.05.",
+    ),
+)

@@ -1,0 +1,59 @@
+"""Each measured AUROC against the one that its paper prints."""
+
+from pathlib import Path
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from oodrepro.evaluation.comparison import Comparison, compare
+from oodrepro.evaluation.results import Results
+from oodrepro.papers.names import PAPERS
+from oodrepro.report.figures.draw import save
+from oodrepro.report.figures.sheet import COLOURS, RED, finish
+
+FILES = ("figures/measured_against_published.png", "figures/measured_against_published.pdf")
+
+
+def _points(axes: Axes, rows: list[Comparison], label: str, colour: str, marker: str) -> None:
+    # A cell that a paper prints twice with one value is one point.
+    points = dict.fromkeys(
+        (row.published.value, *row.result.interval("auroc")) for row in rows if row.result
+    )
+    if points:
+        printed, measured, low, high = zip(*points, strict=True)
+        axes.vlines(printed, low, high, color=colour, linewidth=0.7, alpha=0.5)
+        axes.scatter(
+            printed, measured, 14, colour, marker=marker, alpha=0.8, linewidths=0, label=label
+        )
+
+
+def _panel(axes: Axes, paper: str, rows: list[Comparison], tolerance: float) -> None:
+    title = PAPERS[paper]
+    axes.set(title=f"The {title} paper", xlabel="Published AUROC (%)", ylabel="Measured AUROC (%)")
+    own = [row for row in rows if row.published.method.startswith(paper)]
+    _points(axes, [row for row in rows if row not in own], "Its baselines", COLOURS[0], "o")
+    _points(axes, own, f"{title}, and its variants" if paper == "dvn" else title, RED, "D")
+    if axes.has_data():
+        band = ([0, 100], [-tolerance, 100 - tolerance], [tolerance, 100 + tolerance])
+        axes.fill_between(*band, color="0.85", zorder=0, label=f"Within {tolerance:g} points")
+        axes.axhline(50, color="0.5", linestyle=":", linewidth=0.8, label="Chance")
+        axes.set(xlim=(min(row.published.value for row in rows) - 3, 101), ylim=(0, 101))
+    finish(axes)
+
+
+def compose(results: Results) -> Figure:
+    rows = [row for row in compare(results) if row.result and row.published.metric == "auroc"]
+    page = Figure((9, 4.3), layout="constrained")
+    title = f"Measured against published, with 95% intervals (preset {results.run.preset})"
+    page.suptitle(title, size=11, parse_math=False)
+    for axes, paper in zip(page.subplots(1, len(PAPERS)), PAPERS, strict=True):
+        of_paper = [row for row in rows if row.published.paper == paper]
+        _panel(axes, paper, of_paper, results.run.tolerance)
+    if indicative := sum(row.indicative for row in rows):
+        note = f"{indicative} of these {len(rows)} numbers come from runs that deviate from "
+        page.supxlabel(note + "the papers, and are indicative only.", size=8)
+    return page
+
+
+def write_agreement(results: Results, paths: list[Path]) -> None:
+    save(lambda: compose(results), paths)

@@ -1,0 +1,96 @@
+"""Fill the page's template. It escapes every text, and its policy lets nothing remote load."""
+
+import hashlib
+import io
+from base64 import b64encode
+from collections import Counter
+from importlib.resources import files
+from pathlib import Path
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from numpy.typing import NDArray
+from PIL import Image
+
+from oodrepro.evaluation import audit
+from oodrepro.evaluation.claims import CLAIM_VERDICTS, findings
+from oodrepro.evaluation.comparison import VERDICTS, compare
+from oodrepro.evaluation.results import Results
+from oodrepro.galleries import Gallery
+from oodrepro.papers import names
+from oodrepro.papers.artefacts import ARTEFACTS
+from oodrepro.papers.figures import FIGURES
+from oodrepro.papers.published import published
+from oodrepro.papers.table import Table
+from oodrepro.report.figures import agreement
+from oodrepro.report.footnotes import TOY_NOTE
+from oodrepro.report.page import overview
+from oodrepro.report.page.cells import CellIndex
+from oodrepro.report.page.tables import page_table
+
+_PACKAGE = "oodrepro.report.page"
+
+
+def _embedded(png: bytes) -> str:
+    return f"data:image/png;base64,{b64encode(png).decode()}"
+
+
+def _picture(pixels: NDArray[np.uint8]) -> str:
+    png = io.BytesIO()
+    Image.fromarray(pixels).save(png, "PNG")
+    return _embedded(png.getvalue())
+
+
+def _allowed(text: str) -> str:
+    """How a content security policy names one inline script or style."""
+    return f"'sha256-{b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(_PACKAGE),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(picture=_picture, allowed=_allowed)
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment
+
+
+def page(root: Path, results: Results, galleries: list[Gallery]) -> str:
+    """`root` holds the rendered figures."""
+    comparisons, claims, printed = compare(results), findings(results), published()
+    index = CellIndex(results, comparisons)
+    tables = (artefact for artefact in ARTEFACTS.values() if isinstance(artefact, Table))
+    assets = files(_PACKAGE) / "templates"
+    return (
+        _environment()
+        .get_template("report.html")
+        .render(
+            run=results.run,
+            toy_note=TOY_NOTE,
+            names=names,
+            style=(assets / "style.css").read_text("utf-8"),
+            script=(assets / "cells.js").read_text("utf-8"),
+            subjects=overview.subjects(results),
+            verdicts=VERDICTS,
+            tallies={
+                paper: Counter(row.verdict for row in comparisons if row.published.paper == paper)
+                for paper in names.PAPERS
+            },
+            indicative=sum(row.indicative for row in comparisons),
+            deviations=overview.common_deviations(comparisons),
+            reasons=overview.reasons_not_run(comparisons),
+            claim_verdicts=CLAIM_VERDICTS,
+            claims=claims,
+            plot=_embedded((root / agreement.FILES[0]).read_bytes()),
+            tables=[page_table(table, results, comparisons, index) for table in tables],
+            figures={f.caption: _embedded((root / f.files[0]).read_bytes()) for f in FIGURES},
+            galleries=galleries,
+            audited=len(audit.checkable_rows(printed)),
+            flags=audit.audit(printed, audit.rounding_of(printed)),
+            cells=index.as_json(),
+        )
+    )

@@ -1,0 +1,40 @@
+"""The two encoders of the feature verifier. They never meet the classifier under test."""
+
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy
+
+from oodrepro.config.specs import NetworkSpec
+from oodrepro.models.encoder import Encoder
+from oodrepro.training.classification import accuracy, colour_sample
+from oodrepro.training.objective import Examples, Objective
+
+
+class Encoders(Objective):
+    """`plain` sees the images as they are, and `robust` sees them under Gaussian noise.
+
+    Small perturbations that fool one ordinary network often fool another. They seldom carry over
+    to one that has learned to ignore noise.
+    """
+
+    def __init__(self, spec: NetworkSpec, classes: int) -> None:
+        super().__init__(spec, classes)
+        self.plain = Encoder(classes, spec.recipe.width)
+        self.robust = Encoder(classes, spec.recipe.width)
+
+    def before_training(self, train: Examples) -> None:
+        for encoder in (self.plain, self.robust):
+            encoder.normalise.fit(colour_sample(train))
+
+    def loss(self, images: Tensor, targets: Tensor) -> Tensor:
+        deviation = self.spec.options["noise"] * torch.rand_like(images[:, :1, :1, :1])
+        noisy = (images + deviation * torch.randn_like(images)).clamp(0, 1)
+        return cross_entropy(self.plain(images), targets) + cross_entropy(
+            self.robust(noisy), targets
+        )
+
+    def assess(self, held_out: Examples) -> dict[str, float]:
+        return {
+            "accuracy": accuracy(self.plain, held_out, self.device),
+            "robust_accuracy": accuracy(self.robust, held_out, self.device),
+        }

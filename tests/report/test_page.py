@@ -1,0 +1,123 @@
+"""`report.html` in a real browser."""
+
+import shutil
+
+import numpy as np
+import pytest
+
+from oodrepro.cells import Cell
+from oodrepro.galleries import Gallery, save_galleries
+from oodrepro.layout import Layout
+from oodrepro.papers.artefacts import ARTEFACTS
+from oodrepro.report.render import render_all
+from synthetic import write, write_run
+
+HOSTILE = "</script><img src=x onerror=alert(1)><i>\"'&{{7*7}}"
+DVN = Cell("cifar10", "resnet34", "svhn", "dvn", "none")
+_QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-quic"]
+
+
+@pytest.fixture(scope="module")
+def root(tmp_path_factory):
+    root = tmp_path_factory.mktemp("page")
+    write(root, [cell for cell in ARTEFACTS["dvn_table2"].cells if cell[:3] == DVN[:3]])
+    for seed, scores in enumerate([([1, 3], [0, 2]), ([2, 3], [0, 1])]):
+        write(root, [DVN], seed, scores=scores, settings={"note": HOSTILE}, recipe={"width": 0.25})
+    write(root, [DVN._replace(method="<b>=mine")])
+    write_run(root, preset=HOSTILE, unavailable={"lsun_resize": HOSTILE})
+    pixels = np.zeros((2, 32, 32, 3), np.uint8)
+    save_galleries(Layout(root).pictures, [Gallery(HOSTILE, "", {HOSTILE: pixels, "": pixels[:0]})])
+    render_all(root)
+    return root
+
+
+@pytest.fixture(scope="module")
+def browser():
+    api = pytest.importorskip("playwright.sync_api")
+    if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
+        pytest.skip("needs Chromium on the PATH")
+    with api.sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium, args=_QUIET)
+
+
+@pytest.fixture
+def page(browser, root):
+    """Whatever a test does with the page, it loads nothing else and logs no error."""
+    page, trouble, address = browser.new_page(), [], (root / "report.html").as_uri()
+    page.on("request", lambda request: request.url == address or trouble.append(request.url))
+    page.on("console", lambda message: trouble.append(message.text))
+    page.on("pageerror", lambda error: trouble.append(error))
+    page.on("dialog", lambda dialog: trouble.append(dialog.message))
+    page.goto(address)
+    yield page
+    page.close()
+    assert trouble == []
+
+
+def test_the_summary_comes_first_and_every_image_shows(page):
+    sections = page.eval_on_selector_all("section", "all => all.map(section => section.id)")
+    assert sections[:2] == ["summary", "plot"]
+    summary = page.inner_text("#summary")
+    assert all(part in summary for part in ("indicative only", "CIFAR-10, ResNet-34", "41 of 252"))
+    assert page.eval_on_selector_all("img", "all => all.every(image => image.naturalWidth > 0)")
+    assert page.locator(".table").count() + page.locator("#figures img").count() == len(ARTEFACTS)
+    assert page.locator("#pictures img").count() == 2
+    assert page.locator("#audit tbody tr").count() == 41
+
+
+def test_a_number_has_its_interval_spread_print_and_verdict(page):
+    lines = page.locator("#dvn_table5 .number", has_text="87.5").inner_text().split("\n")
+    assert lines == ["87.5*", "50.0\N{EN DASH}100.0", "seeds ±17.7", "paper 99.2", "worse"]
+
+
+def test_a_cell_that_is_printed_twice_meets_each_print_in_its_own_column(page):
+    boxes = page.locator("#dvn_table2 tr", has_text="87.5").locator("td").all_inner_texts()
+    assert boxes[2] == "DVN"
+    assert "paper 99.2" in boxes[4]
+    assert "paper 96.1" in boxes[7]
+
+
+def test_a_number_opens_its_settings_seeds_data_and_device(page):
+    page.locator("#dvn_table5 .number").first.click()
+    account = page.inner_text("dialog")
+    for part in ("Seed 0", "Seed 1", "cpu, float32", "SVHN, test", "narrower network", HOSTILE):
+        assert part in account
+    page.keyboard.press("Escape")
+    assert not page.is_visible("dialog")
+
+
+def test_the_filter_narrows_the_cells(page):
+    rows = page.locator("#cell-table tbody tr")
+    before = rows.count()
+    page.click("#more")
+    assert rows.count() > before
+    page.select_option("[name=method]", "DVN")
+    page.select_option("[name=verdict]", "worse")
+    assert [row.split("\t")[:4] for row in rows.all_inner_texts()] == [
+        ["CIFAR-10", "ResNet-34", "SVHN", "DVN"]
+    ]
+    page.select_option("[name=verdict]", "not run")
+    page.fill("[name=search]", "lsun DENSENET cifar100")
+    assert page.inner_text("#matches") == "Matching cells: 1"
+    rows.locator("button").click()
+    assert f"could not be had: {HOSTILE}" in page.inner_text("dialog")
+
+
+def test_a_claim_in_the_summary_opens_its_evidence(page):
+    page.click("#summary a[href='#dvn_beats_odin']")
+    assert "DVN - ODIN (tuned on FGSM)" in page.inner_text("#dvn_beats_odin")
+
+
+def test_text_from_users_stays_text(page):
+    page.fill("[name=search]", "mine")
+    assert "<b>=mine" in page.inner_text("#cell-table")
+    assert HOSTILE in page.inner_text("header")
+    assert HOSTILE in page.inner_text("#pictures")
+    assert page.locator("i, [onerror], #cell-table b").count() == 0
+
+
+@pytest.mark.parametrize("width", [360, 1280])
+def test_the_page_never_scrolls_sideways(page, width):
+    page.set_viewport_size({"width": width, "height": 800})
+    page.eval_on_selector_all("details", "all => all.forEach(details => details.open = true)")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width

@@ -1,0 +1,33 @@
+"""What lies under `results/` in the repository."""
+
+import subprocess
+
+import pytest
+
+from toys import REPOSITORY
+
+LIMITS_MB = {"quick": 15, "standard": 40}
+
+pytestmark = pytest.mark.skipif(not (REPOSITORY / ".git").exists(), reason="needs a git checkout")
+
+
+def git(*arguments):
+    return subprocess.check_output(["git", "-C", REPOSITORY, *arguments], text=True)
+
+
+def committed_sizes(preset):
+    entries = git("ls-tree", "-r", "--format=%(objectsize) %(path)", "HEAD", f"results/{preset}/")
+    return {path: int(size) for size, path in (line.split(" ", 1) for line in entries.splitlines())}
+
+
+@pytest.mark.parametrize("preset", LIMITS_MB)
+def test_they_stay_small(preset):
+    assert sum(committed_sizes(preset).values()) < LIMITS_MB[preset] * 10**6
+
+
+def test_no_report_shows_a_data_sets_images():
+    reports = [p for preset in LIMITS_MB for p in committed_sizes(preset) if p.endswith(".html")]
+    assert reports
+    for path in reports:
+        has_pictures = 'class="strip"' in git("show", f"HEAD:{path}")
+        assert not has_pictures, f"Render {path} with `oodrepro report --no-pictures`."
