@@ -7,7 +7,7 @@ same resamples, and the difference of their replicates is a paired one.
 
 from bisect import bisect_left
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -45,7 +45,7 @@ def resample_counts(images: int, *, positive: bool) -> NDArray[np.uint8]:
 def _totals_before(counts: Matrix) -> Matrix:
     """Row i is the sum of the first i rows. In short runs, since `cumsum` is not vectorised."""
     totals = np.zeros((len(counts) // _RUN + 1, _RUN, _BLOCK), np.float32)
-    rows = totals.reshape(-1, _BLOCK)
+    rows: Matrix = totals.reshape(-1, _BLOCK)
     rows[1 : len(counts) + 1] = counts
     for step in range(1, _RUN):
         totals[:, step] += totals[:, step - 1]
@@ -54,8 +54,8 @@ def _totals_before(counts: Matrix) -> Matrix:
 
 
 def _mean(counts: Matrix, values: Matrix) -> Matrix:
-    total: Matrix = np.einsum("ir,ir->r", counts, values)
-    return total / len(counts)
+    mean: Matrix = np.einsum("ir,ir->r", counts, values) / len(counts)
+    return mean
 
 
 def _precision_and_alarms(counts: Matrix, hits: Matrix, alarms: Matrix) -> tuple[Matrix, Matrix]:
@@ -83,7 +83,7 @@ def replicates(positives: Floats, negatives: Floats) -> dict[str, Floats]:
     out_below_in = rising.searchsorted(falling, "left")
     out_up_to_in = rising.searchsorted(falling, "right")
     out_up_to_out = rising.searchsorted(rising, "right")
-    blocks = []
+    blocks: list[list[Any]] = []
     for inside, outside in zip(
         resample_counts(n, positive=True), resample_counts(m, positive=False), strict=True
     ):
