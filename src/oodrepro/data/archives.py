@@ -1,11 +1,13 @@
 """The files of a tar, a zip or a folder. Nothing is extracted, so nothing can be written astray."""
 
 import gzip
+import os
 import re
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
@@ -13,8 +15,11 @@ from pathlib import Path, PurePath, PurePosixPath
 from oodrepro.data import limits
 from oodrepro.errors import UserError
 
-IMAGE_SUFFIXES = {".bmp", ".jpeg", ".jpg", ".png", ".tif", ".tiff", ".webp"}
-_SYSTEM_NAMES = {"__macosx", "@eadir", "desktop.ini", "thumbs.db"}
+IMAGE_SUFFIXES = {
+    *(".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm"),
+    *(".tif", ".tiff", ".webp"),
+}
+_SYSTEM_NAMES = {"__macosx", "@eadir", "$recycle.bin", "desktop.ini", "thumbs.db"}
 _DAMAGE = (tarfile.TarError, zipfile.BadZipFile, gzip.BadGzipFile, zlib.error, EOFError)
 
 # A file's path, its size, and a function that reads it.
@@ -36,7 +41,15 @@ def numeric_order(path: PurePath) -> tuple[list[str | int], str]:
 
 
 def visible_files(folder: Path) -> Iterator[Path]:
-    return (p for p in folder.rglob("*") if p.is_file() and not is_hidden(p.relative_to(folder)))
+    """In numeric order. Links are followed, unless they lead back to a folder above."""
+    for name in sorted(os.listdir(folder), key=lambda name: numeric_order(PurePath(name))):
+        path = folder / name
+        if is_hidden(PurePath(name)):
+            continue
+        if not path.is_dir():
+            yield path
+        elif not folder.resolve().is_relative_to(path.resolve()):
+            yield from visible_files(path)
 
 
 @dataclass(frozen=True)
@@ -50,19 +63,33 @@ class Tree:
         self, wanted: Callable[[PurePosixPath], bool]
     ) -> Iterator[tuple[PurePosixPath, bytes]]:
         """The wanted files in stored order, the only one in which a compressed tar reads fast."""
-        total = 0
-        try:
-            for count, (path, size, contents) in enumerate(self._members(), start=1):
-                limits.require_within(count, limits.MAX_FILES, "files", self.path)
-                if not path.is_relative_to(self.inside):
-                    continue
-                name = path.relative_to(self.inside)
-                if is_hidden(name) or not wanted(name):
-                    continue
-                total += size
-                limits.require_within(size, limits.MAX_MEMBER_BYTES, "bytes", self.describe(name))
-                limits.require_within(total, limits.MAX_UNPACKED_BYTES, "bytes", self.path)
+        with self._undamaged():
+            for name, _, contents in self._within_limits(wanted):
                 yield name, contents()
+
+    def names(self) -> Iterator[PurePosixPath]:
+        with self._undamaged():
+            yield from (name for name, _, _ in self._within_limits(lambda name: True))
+
+    def _within_limits(self, wanted: Callable[[PurePosixPath], bool]) -> Iterator[_Member]:
+        total, packed = 0, not self.path.is_dir()
+        for count, (path, size, contents) in enumerate(self._members(), start=1):
+            limits.require_within(count, limits.MAX_FILES, "files", self.path)
+            if not path.is_relative_to(self.inside):
+                continue
+            name = path.relative_to(self.inside)
+            if is_hidden(name) or not wanted(name):
+                continue
+            total += size
+            limits.require_within(size, limits.MAX_MEMBER_BYTES, "bytes", self.describe(name))
+            if packed:
+                limits.require_within(total, limits.MAX_UNPACKED_BYTES, "bytes", self.path)
+            yield name, size, contents
+
+    @contextmanager
+    def _undamaged(self) -> Iterator[None]:
+        try:
+            yield
         except _DAMAGE as error:
             raise UserError(f"{self.path} is damaged ({error}). Fetch it again.") from error
 
@@ -80,7 +107,7 @@ class Tree:
     def _members(self) -> Iterator[_Member]:
         if self.path.is_dir():
             return _folder_members(self.path)
-        return _zip_members(self.path) if self.path.suffix == ".zip" else _tar_members(self.path)
+        return (_zip_members if self.path.suffix.lower() == ".zip" else _tar_members)(self.path)
 
 
 def _folder_members(folder: Path) -> Iterator[_Member]:
@@ -97,7 +124,7 @@ def _zip_members(path: Path) -> Iterator[_Member]:
 
 
 def _tar_members(path: Path) -> Iterator[_Member]:
-    with tarfile.open(path, "r:gz") as archive:
+    with tarfile.open(path, "r:*") as archive:
         for member in archive:
             if member.isfile() and (file := archive.extractfile(member)):
                 yield PurePosixPath(member.name), member.size, file.read

@@ -1,8 +1,11 @@
 """From image files to arrays of bytes."""
 
-from collections.abc import Callable
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from io import BytesIO
 from pathlib import PurePosixPath
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +16,25 @@ from oodrepro.data.archives import Tree, is_image, numeric_order
 from oodrepro.errors import UserError
 from oodrepro.progress import progress
 
+SMALLEST_SIDE = 8
+
+
+class Shape(NamedTuple):
+    height: int
+    width: int
+
+    def __str__(self) -> str:
+        return f"{self.height} x {self.width}"
+
+    @property
+    def area(self) -> int:
+        return self.height * self.width
+
+    def within(self, side: int) -> "Shape":
+        """The same proportions, with no more pixels than a square of `side`."""
+        scale = min(1, side / self.area**0.5)
+        return Shape(*(max(SMALLEST_SIDE, round(scale * length)) for length in self))
+
 
 class ImageSizeError(ValueError):
     """An image of the wrong size for its set. The reader adds the file's name."""
@@ -20,14 +42,39 @@ class ImageSizeError(ValueError):
 
 def decode(contents: bytes) -> Image.Image:
     """An upright 8-bit RGB image."""
-    with Image.open(BytesIO(contents)) as stored:
+    # Pillow's warning about a huge image would precede the refusal.
+    quiet = warnings.catch_warnings(action="ignore", category=Image.DecompressionBombWarning)
+    with quiet, Image.open(BytesIO(contents)) as stored:
         if stored.width * stored.height > limits.MAX_IMAGE_PIXELS:
             raise ImageSizeError(f"past the limit of {limits.MAX_IMAGE_PIXELS:,} pixels")
         image = ImageOps.exif_transpose(stored)
-    if image.mode.startswith("I;16"):
+    if image.mode == "F":
+        raise ValueError("its pixels are floats, whose range is unknown")
+    if image.mode.startswith("I"):
         # Pillow's own conversion clips at 255, which turns nearly every pixel white.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    # Transparency is dropped, and Pillow warns unless a palette's is dropped first.
+    image.info.pop("transparency", None)
     return image.convert("RGB")
+
+
+@contextmanager
+def _naming(subject: object) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
+        cause = "not an image" if isinstance(error, UnidentifiedImageError) else error
+        raise UserError(f"Cannot use {subject} ({cause}). Replace or remove it.") from error
+
+
+def decode_named(contents: bytes, name: object) -> Image.Image:
+    with _naming(name):
+        return decode(contents)
+
+
+def fitted(image: Image.Image, shape: Shape) -> NDArray[np.uint8]:
+    """The largest part of these proportions at the centre, resized with antialiasing."""
+    return np.asarray(ImageOps.fit(image, shape[::-1], Image.Resampling.BICUBIC))
 
 
 def centre_square(image: Image.Image, side: int) -> Image.Image:
@@ -42,17 +89,9 @@ def read_images(
     images: dict[PurePosixPath, NDArray[np.uint8]] = {}
     files = tree.read(lambda name: is_image(name) and name.is_relative_to(below))
     for name, contents in progress(files, f"Reading {tree.path.name}"):
-        try:
+        with _naming(tree.describe(name)):
             images[name] = np.asarray(shape(decode(contents)))
-        except UnidentifiedImageError as error:
-            raise _unusable(tree, name, "not an image") from error
-        except (OSError, ValueError, SyntaxError, Image.DecompressionBombError) as error:
-            raise _unusable(tree, name, error) from error
     if not images:
         raise UserError(f"{tree.describe(below)} holds no images. Put the set's images there.")
     names = sorted(images, key=numeric_order)
     return names, np.stack([images[name] for name in names])
-
-
-def _unusable(tree: Tree, name: PurePosixPath, cause: object) -> UserError:
-    return UserError(f"Cannot use {tree.describe(name)} ({cause}). Replace or remove it.")

@@ -34,7 +34,8 @@ def find_official(entry: DataSet, file: OfficialFile, data_dir: Path) -> Path | 
 
 
 def has_scenes(name: str, data_dir: Path) -> bool:
-    return name == SCENES and any(map(is_image, visible_files(data_dir / name)))
+    folder = data_dir / name
+    return name == SCENES and folder.is_dir() and any(map(is_image, visible_files(folder)))
 
 
 def local_files(name: str, split: str, data_dir: Path) -> list[Path]:

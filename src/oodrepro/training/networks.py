@@ -1,8 +1,10 @@
 """Building a network from its spec, and storing it with the record of its training."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import torch
+from torch import Tensor
 
 from oodrepro.config.specs import NetworkSpec, resolve
 from oodrepro.models.folding import fold_normalisation
@@ -26,7 +28,13 @@ def save_network(path: Path, network: Objective, record: NetworkRecord) -> None:
 def load_network(path: Path, device: torch.device) -> Objective:
     """The stored network, frozen for use: it can be neither trained nor saved again."""
     header, tensors = load_tensors(path)
-    network = build_network(NetworkSpec(**header["spec"]), header["record"]["classes"], device)
-    network.load_state_dict(tensors)
+    return frozen(NetworkSpec(**header["spec"]), header["record"]["classes"], tensors, device)
+
+
+def frozen(
+    spec: NetworkSpec, classes: int, tensors: Mapping[str, Tensor], device: torch.device
+) -> Objective:
+    network = build_network(spec, classes, device)
+    network.restore(tensors)
     fold_normalisation(network.eval().requires_grad_(False))
     return network

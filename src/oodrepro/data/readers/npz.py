@@ -1,12 +1,15 @@
 """A split that the user supplies as arrays: `x`, and `y` and `captions` where the set has them."""
 
+import math
 import zipfile
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.lib import format as npy
 from numpy.lib.npyio import NpzFile
 from numpy.typing import NDArray
 
@@ -16,18 +19,57 @@ from oodrepro.data.images import ImageSet
 from oodrepro.errors import UserError
 
 
-def read_npz(path: Path, entry: DataSet) -> ImageSet:
+@contextmanager
+def _opened(path: Path) -> Iterator[NpzFile]:
     try:
         with path.open("rb") as file, NpzFile(file, allow_pickle=False) as arrays:
             size = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
             limits.require_within(size, limits.MAX_UNPACKED_BYTES, "bytes", path)
-            return _image_set(path, arrays, entry)
+            yield arrays
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise UserError(
             f"{path} is damaged or not an .npz file ({error}). Save it again with numpy.savez."
         ) from error
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def read_npz(path: Path, entry: DataSet) -> ImageSet:
+    with _opened(path) as arrays:
+        return _image_set(path, arrays, entry)
+
+
+def stream_npz(path: Path) -> Iterator[NDArray[np.uint8]]:
+    """The images of `x`, of any one size, without holding them all."""
+    with _opened(path) as arrays:
+        _require(path, arrays, "x")
+        assert arrays.zip
+        with arrays.zip.open("x.npy") as file:
+            short_header = npy.read_magic(file) == (1, 0)
+            read_header = npy.read_array_header_1_0 if short_header else npy.read_array_header_2_0
+            shape, by_column, dtype = read_header(file)
+            _require_bytes(path, math.prod(shape), dtype)
+            # Grey images have no axis for colour, or one of length 1.
+            if shape[3:] not in {(), (1,), (3,)} or len(shape) < 3:
+                raise UserError(f"'x' in {path} has shape {shape}. Save it as N x H x W x 3.")
+            count, height, width, *_ = shape
+            limits.require_within(count, limits.MAX_FILES, "images", path)
+            limits.require_within(height * width, limits.MAX_IMAGE_PIXELS, "pixels", path)
+            size = math.prod(shape[1:])
+            by_row = (np.frombuffer(file.read(size), np.uint8) for _ in range(count))
+            for image in arrays["x"] if by_column else by_row:
+                if image.size != size:
+                    raise EOFError("it ends early")
+                yield np.broadcast_to(image.reshape(height, width, -1), (height, width, 3))
+
+
+def npz_labels(path: Path, count: int) -> NDArray[Any]:
+    """Class indices or names."""
+    with _opened(path) as arrays:
+        y = _array(path, arrays, "y")
+    if y.dtype.kind == "U" and y.shape == (count,):
+        return y
+    return _labels(path, y, count, classes=limits.MAX_CLASSES)
 
 
 def _image_set(path: Path, arrays: Mapping[str, Any], entry: DataSet) -> ImageSet:
@@ -40,12 +82,16 @@ def _image_set(path: Path, arrays: Mapping[str, Any], entry: DataSet) -> ImageSe
     return ImageSet(images, labels, captions)
 
 
-def _array(path: Path, arrays: Mapping[str, Any], key: str) -> NDArray[Any]:
+def _require(path: Path, arrays: Mapping[str, Any], key: str) -> None:
     if key not in arrays:
         raise UserError(
             f"{path} has no array '{key}', only {sorted(arrays)}. "
             "Save the images as 'x' and their class indices as 'y'."
         )
+
+
+def _array(path: Path, arrays: Mapping[str, Any], key: str) -> NDArray[Any]:
+    _require(path, arrays, key)
     try:
         return np.asarray(arrays[key])
     except (ValueError, MemoryError) as error:
@@ -55,11 +101,15 @@ def _array(path: Path, arrays: Mapping[str, Any], key: str) -> NDArray[Any]:
         ) from error
 
 
-def _images(path: Path, x: NDArray[Any], side: int) -> NDArray[np.uint8]:
-    if x.size == 0:
+def _require_bytes(path: Path, size: int, dtype: np.dtype[Any]) -> None:
+    if size == 0:
         raise UserError(f"{path} holds no images. Fill it or remove it.")
-    if x.dtype != np.uint8:
-        raise UserError(f"'x' in {path} is {x.dtype}. Save it as uint8, from 0 to 255.")
+    if dtype != np.uint8:
+        raise UserError(f"'x' in {path} is {dtype}. Save it as uint8, from 0 to 255.")
+
+
+def _images(path: Path, x: NDArray[Any], side: int) -> NDArray[np.uint8]:
+    _require_bytes(path, x.size, x.dtype)
     if x.shape[1:] != (side, side, 3):
         raise UserError(f"'x' in {path} has shape {x.shape}. Save it as N x {side} x {side} x 3.")
     return np.ascontiguousarray(x)
