@@ -4,6 +4,11 @@ from pathlib import Path
 configfile: Path(workflow.basedir) / "config.yaml"
 
 
+if Path("config.yaml").is_file():
+
+    configfile: "config.yaml"
+
+
 include: "workflow/rules/common.smk"
 include: "workflow/rules/data.smk"
 include: "workflow/rules/train.smk"

@@ -28,6 +28,11 @@ def attack_of(negative: str | None) -> str | None:
     return name if name in ATTACKS else None
 
 
+def is_image_set(negative: str) -> bool:
+    """Whether these negatives are read from files, and not made with the classifier."""
+    return negative not in ("", ADAPTIVE, MISTAKES, MISMATCHED_CAPTIONS) and not attack_of(negative)
+
+
 class Cell(NamedTuple):
     """The first five columns of `metrics.csv`.
 

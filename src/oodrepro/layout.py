@@ -4,11 +4,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from oodrepro.config.specs import AttackSpec, NetworkSpec, ScoringSpec, Spec
-from oodrepro.data.catalogue import SETS, evaluation_split
+from oodrepro.data.catalogue import evaluation_split, is_captioned
 
 
 def training_split(name: str) -> str:
-    return "train" if "train" in SETS[name].sizes else "all"
+    return "all" if is_captioned(name) else "train"
 
 
 def _stem(name: str, network: NetworkSpec, spec: Spec) -> Path:

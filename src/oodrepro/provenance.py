@@ -4,6 +4,8 @@ from typing import Any
 
 from pydantic import BaseModel, ConfigDict
 
+from oodrepro.config.own import OWN
+
 
 class Record(BaseModel):
     model_config = ConfigDict(frozen=True, ser_json_inf_nan="constants")
@@ -40,6 +42,11 @@ class NetworkRecord(Record):
     held_out: dict[str, float]
     seconds: float
     environment: Environment
+
+    @property
+    def is_own(self) -> bool:
+        """Whether it is a user's classifier, which was trained elsewhere."""
+        return self.name == OWN
 
 
 class AttackRecord(Record):

@@ -1,20 +1,28 @@
 """The device, the precision, and images as tensors."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib.metadata import version
+from pathlib import Path
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from oodrepro.errors import UserError
+from oodrepro.errors import UserError, unknown
+from oodrepro.gpus import claim_gpu
 from oodrepro.provenance import Environment
 
+_DEVICES = ("auto", "cpu", "cuda")
 _LIBRARIES = ("oodrepro", "torch", "torchattacks", "numpy", "scikit-learn")
 
 
 def choose_device(name: str = "auto") -> torch.device:
+    if name not in _DEVICES:
+        raise UserError(unknown("device", name, _DEVICES))
+    # TensorFloat-32 would decide on a GPU whether an image on the boundary is misclassified.
+    torch.backends.cudnn.allow_tf32 = False
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "cpu"
     if name == "cuda" and not torch.cuda.is_available():
@@ -22,12 +30,20 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device(name)
 
 
-def start(device: str, threads: int) -> torch.device:
-    """Set this process up for one job."""
+@contextmanager
+def started(name: str, threads: int, seats: Path) -> Iterator[torch.device]:
+    """Set this process up for one job. Jobs that share `seats` spread over the GPUs."""
     torch.set_num_threads(threads)
-    # TensorFloat-32 would decide on a GPU whether an image on the boundary is misclassified.
-    torch.backends.cudnn.allow_tf32 = False
-    return choose_device(device)
+    device = choose_device(name)
+    if device.type != "cuda" or (gpus := torch.cuda.device_count()) == 1:
+        yield device
+        return
+    index, seat = claim_gpu(seats, gpus)
+    torch.cuda.set_device(index)
+    try:
+        yield device
+    finally:
+        seat.release()
 
 
 def has_native_bfloat16(device: torch.device) -> bool:

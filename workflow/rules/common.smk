@@ -1,3 +1,4 @@
+import json
 import os
 import shlex
 import sys
@@ -10,10 +11,15 @@ from oodrepro.plan.plan import Plan
 
 # The plan depends on the targets, which Snakemake reveals only after it has read this file.
 request, _ = get_argument_parser().parse_known_args()
+# On a cluster this file is read again for each job, which learns the request from its parent.
+if workflow.is_main_process:
+    forced = ["all"] if request.forceall else list(request.forcerun)
+    os.environ["OODREPRO_REQUEST"] = json.dumps([list(request.targets), forced])
+targets, forced = json.loads(os.environ.get("OODREPRO_REQUEST", "[[], []]"))
 
 try:
     settings = load_settings(config, Path(workflow.basedir) / "workflow" / "presets")
-    plan = Plan(settings, request.targets)
+    plan = Plan(settings, targets)
 except UserError as error:
     print(f"Error: {error}", file=sys.stderr)
     sys.exit(2)
@@ -25,9 +31,13 @@ os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**30))
 
 ROOT, WORK, LOGS = plan.layout.root, plan.layout.work, plan.layout.logs
 
-for resource, budget in plan.slots().items():
-    if resource not in workflow.global_resources:
-        workflow.global_resources[resource] = budget
+if workflow.is_main_process:
+    plan.forget_stale_jobs()
+# A cluster's scheduler knows its nodes, and this machine's size must not hold it back.
+if request.executor in (None, "local"):
+    for resource, budget in plan.slots().items():
+        if resource not in workflow.global_resources:
+            workflow.global_resources[resource] = budget
 
 
 def inputs_of(pattern):
@@ -36,8 +46,8 @@ def inputs_of(pattern):
 
 def command(kind, subject="{output[0]:q}.spec"):
     python, root = shlex.quote(sys.executable), shlex.quote(str(ROOT))
-    forced = request.forceall or kind in request.forcerun
+    force = " --force" if {"all", kind} & set(forced) else ""
     return (
         f"{python} -m oodrepro.jobs {kind} {root} {subject} --log {{log:q}} "
-        f"--device {settings.device} --threads {plan.threads}{' --force' if forced else ''}"
+        f"--device {settings.device} --threads {plan.threads}{force}"
     )

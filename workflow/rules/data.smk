@@ -11,6 +11,8 @@ rule prepare:
         LOGS / "prepare/{job}.log",
     # A set that cannot be had should stop the run before any training.
     priority: 3
+    # A cluster's nodes may have no network.
+    localrule: True
     resources:
         cpu_slots=1,
     shell:

@@ -1,13 +1,18 @@
 """The `oodrepro` command. Each subcommand imports its own libraries, so that help is instant."""
 
+import logging
 import sys
 from typing import Annotated
 
 import typer
 
 from oodrepro.cli.audit import audit
+from oodrepro.cli.evaluate import evaluate
+from oodrepro.cli.fit import fit
 from oodrepro.cli.metrics import metrics
 from oodrepro.cli.report import report
+from oodrepro.cli.run import run
+from oodrepro.cli.verify import verify
 from oodrepro.errors import UserError
 
 app = typer.Typer(
@@ -16,6 +21,10 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
+app.command(context_settings={"ignore_unknown_options": True})(run)
+app.command()(fit)
+app.command()(verify)
+app.command(context_settings={"allow_extra_args": True})(evaluate)
 app.command()(metrics)
 app.command()(audit)
 app.command()(report)
@@ -40,6 +49,9 @@ def _options(
 
 
 def main() -> None:
+    logger = logging.getLogger("oodrepro")
+    logger.addHandler(logging.StreamHandler())
+    logger.setLevel(logging.INFO)
     try:
         app(prog_name="oodrepro")
     except UserError as error:

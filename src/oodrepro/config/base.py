@@ -1,9 +1,11 @@
 """The building blocks of the settings."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import (
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     NonNegativeFloat,
@@ -13,6 +15,7 @@ from pydantic import (
 )
 
 Share = Annotated[float, Field(gt=0, lt=1)]
+Folder = Annotated[Path, BeforeValidator(lambda value: Path(str(value)).expanduser())]
 PixelStep = Annotated[float, Field(ge=0, le=1)]
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from functools import reduce
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +11,16 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from oodrepro.config.base import Caps
+from oodrepro.config.own import OwnDetector, OwnModel
 from oodrepro.config.settings import Settings
 from oodrepro.errors import UserError, unknown
+
+# The keys inside each entry of a section whose entries the user names.
+_NAMED_BY_USERS = {
+    "caps": Caps.model_fields,
+    "detectors": OwnDetector.model_fields,
+    "classifiers": OwnModel.model_fields,
+}
 
 
 def _merge(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
@@ -35,11 +44,12 @@ def _dotted_keys(tree: Mapping[str, Any], prefix: str = "") -> list[str]:
 
 
 def _complaint(error: ErrorDetails, defaults: Mapping[str, Any]) -> str:
-    key = ".".join(map(str, error["loc"]))
+    key = ".".join(map(str, error["loc"])).removesuffix(".[key]")
     if error["type"] == "extra_forbidden":
         parents = [str(name) for name in error["loc"][:-1]]
-        # Only `caps` has keys that the defaults lack.
-        section = reduce(lambda tree, name: tree.get(name, Caps().model_dump()), parents, defaults)
+        section = defaults
+        for above, name in pairwise(["", *parents]):
+            section = section[name] if name in section else dict.fromkeys(_NAMED_BY_USERS[above])
         return unknown("setting", key, _dotted_keys(section, "".join(f"{p}." for p in parents)))
     if error["type"] == "literal_error":
         choices = [

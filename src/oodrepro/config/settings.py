@@ -8,12 +8,13 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, P
 from oodrepro.cells import ATTACKS
 from oodrepro.config import baselines
 from oodrepro.config.attacks import Attacks
-from oodrepro.config.base import Caps, Section, Splits
+from oodrepro.config.base import Caps, Folder, Section, Splits
 from oodrepro.config.captions import Captions
 from oodrepro.config.classifiers import Classifiers
 from oodrepro.config.dirichlet import Dirichlet
 from oodrepro.config.dvn import Dvn, Glow, PixelCnn
 from oodrepro.config.feature_verifier import FeatureVerifier
+from oodrepro.config.own import Own
 
 
 def _as_list(value: Any) -> Any:
@@ -28,7 +29,6 @@ def _least(*limits: int | None) -> int | None:
 
 
 Names = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
-Folder = Annotated[Path, BeforeValidator(lambda value: Path(str(value)).expanduser())]
 
 
 class Settings(Section):
@@ -39,7 +39,7 @@ class Settings(Section):
     device: Literal["auto", "cpu", "cuda"] = "auto"
     # Per job. It is not taken from `--cores`, because the last digits of a sum depend on it.
     threads: PositiveInt = 1
-    # How many jobs share the GPU.
+    # How many jobs share each GPU.
     gpu_jobs: PositiveInt = 2
     seeds: Annotated[tuple[NonNegativeInt, ...], BeforeValidator(_as_list), Field(min_length=1)] = (
         0,
@@ -56,6 +56,8 @@ class Settings(Section):
     extra_negatives: Names = ("isun", *ATTACKS)
     # Replaces every set by images that ship in the dependencies.
     toy_data: bool = False
+
+    own: Own = Own()
 
     splits: Splits = Splits()
     caps: dict[str, Caps] = Field(default_factory=dict)

@@ -21,6 +21,8 @@ class ImagesSpec(Spec):
     data_dir: Path
     offline: bool
     needs_captions: bool
+    # Where a user's own set lies.
+    source: Path | None = None
 
 
 class NetworkSpec(Spec):

@@ -310,9 +310,14 @@ def data_set(name: str) -> DataSet:
     return SETS[name]
 
 
+def is_captioned(name: str) -> bool:
+    """Such a set has one split. A user's own sets are not in the catalogue, and have no captions."""
+    return name in SETS and SETS[name].captioned
+
+
 def evaluation_split(name: str) -> str:
     """The split that serves when the set is the negative."""
-    return "all" if "all" in data_set(name).sizes else "test"
+    return "all" if is_captioned(name) else "test"
 
 
 def stand_ins(name: str) -> list[str]:

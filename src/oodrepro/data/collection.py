@@ -86,13 +86,18 @@ class Collection:
             )
         return [part[wrapped] for part in parts]
 
-    def pixels(self, names: list[str], shape: Shape) -> NDArray[np.uint8]:
-        """Every image at one shape, in the order of `names`."""
-        size, subject = 3 * len(names) * shape.area, f"{self.path}, at {shape},"
+    def pixels(
+        self, names: list[str], shape: Shape, rows: NDArray[np.int64] | None = None
+    ) -> NDArray[np.uint8]:
+        """The images at these rows of `names`, at one shape. By default all, well mixed."""
+        rows = shuffled_order(names) if rows is None else rows
+        size, subject = 3 * len(rows) * shape.area, f"{self.path}, at {shape},"
         limits.require_within(size, limits.MAX_UNPACKED_BYTES, "bytes", subject)
-        pixels = np.empty((len(names), *shape, 3), np.uint8)
+        pixels = np.empty((len(rows), *shape, 3), np.uint8)
+        places = {row: place for place, row in enumerate(rows.tolist())}
         for row, image in enumerate(progress(self.images(), f"Reading {self.path}", len(names))):
-            pixels[row] = fitted(image, shape)
+            if row in places:
+                pixels[places[row]] = fitted(image, shape)
         return pixels
 
 

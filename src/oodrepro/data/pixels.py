@@ -36,6 +36,9 @@ class Shape(NamedTuple):
         return Shape(*(max(SMALLEST_SIDE, round(scale * length)) for length in self))
 
 
+BENCHMARK_SHAPE = Shape(32, 32)
+
+
 class ImageSizeError(ValueError):
     """An image of the wrong size for its set. The reader adds the file's name."""
 

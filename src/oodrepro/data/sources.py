@@ -48,6 +48,15 @@ def local_files(name: str, split: str, data_dir: Path) -> list[Path]:
     return [captions] if captions.is_dir() else []
 
 
+def own_files(source: Path) -> list[Path]:
+    """A user's own set, by its newest file and its folders, whose times tell of every change."""
+    if not source.is_dir():
+        return [source]
+    files = [file for file in visible_files(source) if is_image(file) and file.exists()]
+    newest = sorted(files, key=lambda file: file.stat().st_mtime)[-1:]
+    return sorted({source, *(file.parent for file in files), *newest})
+
+
 def has_captions(name: str, split: str, data_dir: Path) -> bool:
     """Whether the split will come with captions, once its images are there."""
     entry = data_set(name)

@@ -16,7 +16,7 @@ def _shuffled(count: int) -> Indices:
 
 
 def _require_more(count: int, reserved: int, name: str, key: str) -> None:
-    if count < reserved + 2:
+    if reserved and count < reserved + 2:
         raise UserError(
             f"{name} has {count} images, which leaves too few after the {reserved} of "
             f"splits.{key}. Lower that setting, or supply the whole set."

@@ -38,6 +38,9 @@ def is_toy(cell: Cell) -> bool:
 
 
 def deviations(cell: Cell, made: Provenance) -> tuple[Deviation, ...]:
+    # No paper has a user's classifier, so there is nothing to depart from.
+    if made.classifier.is_own:
+        return ()
     checks = (_sets, _samples, _networks, _settings, _attacks)
     return tuple(dict.fromkeys(found for check in checks for found in check(cell, made)))
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from pydantic import Field, NonNegativeFloat
 
+from oodrepro.config.own import OWN
 from oodrepro.config.settings import Settings
 from oodrepro.errors import UserError
 from oodrepro.provenance import Record
@@ -16,6 +17,11 @@ class Run(Record):
     tolerance: NonNegativeFloat = Settings().tolerance
     # Why a set, or "<set> captions", could not be had.
     unavailable: dict[str, str] = Field(default_factory=dict)
+
+    @property
+    def concerns_papers(self) -> bool:
+        """Whether this is the benchmark, and not `oodrepro evaluate`."""
+        return self.preset != OWN
 
 
 def load_run(root: Path, *, toy_data: bool) -> Run:

@@ -52,11 +52,12 @@ def _run(job: argparse.Namespace) -> None:
         if is_fresh(spec, layout) and not job.force:
             logger.info("already up to date")
             return
-        from oodrepro.runtime import start
+        from oodrepro.runtime import started
 
         keywords = {"force": job.force} if job.kind == "score" else {}
         run = import_module(f"oodrepro.jobs.{job.kind}").run
-        run(spec, layout, start(job.device, job.threads), **keywords)
+        with started(job.device, job.threads, seats=layout.work / "gpus") as device:
+            run(spec, layout, device, **keywords)
 
 
 def _log_to(path: Path) -> None:
@@ -80,7 +81,7 @@ def main() -> int:
     parser.add_argument("--force", action="store_true", help="redo work that is up to date")
     job = parser.parse_args()
     _log_to(job.log)
-    started = time.perf_counter()
+    began = time.perf_counter()
     try:
         _run(job)
     except (UserError, OSError) as error:
@@ -89,7 +90,7 @@ def main() -> int:
     except Exception:
         logger.exception("The job failed.")
         return 1
-    elapsed = time.perf_counter() - started
+    elapsed = time.perf_counter() - began
     logger.info("finished in %.0f s (%.0f s of CPU)", elapsed, time.process_time())
     return 0
 

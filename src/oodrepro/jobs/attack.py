@@ -24,6 +24,12 @@ logger = logging.getLogger(__name__)
 _FEWEST_SUCCESSES = 2
 
 
+class TooFewSuccessesError(UserError):
+    def __init__(self, attack: str, share: str) -> None:
+        self.finding = f"{attack} fooled {share} images, too few to measure."
+        super().__init__(f"{self.finding} Strengthen attacks.{attack}, or use more images.")
+
+
 def _perturbations(attacked: AttackedImages) -> Tensor:
     return (attacked.attempts - attacked.clean)[attacked.fooled].flatten(1)
 
@@ -56,10 +62,7 @@ def run(spec: AttackSpec, layout: Layout, device: torch.device) -> None:
     for part, examples, limit in (("validation", validation, None), ("test", test, spec.images)):
         attacked = run_attack(settings, classifier, *(tensor[:limit] for tensor in examples))
         if (fooled := int(attacked.fooled.sum())) < _FEWEST_SUCCESSES:
-            raise UserError(
-                f"{spec.name} fooled {fooled} of {len(attacked.clean)} {part} "
-                f"images, too few to measure. Strengthen attacks.{spec.name}, or use more images."
-            )
+            raise TooFewSuccessesError(spec.name, f"{fooled} of {len(attacked.clean)} {part}")
         logger.info("%s fooled %d of %d %s images", spec.name, fooled, len(attacked.clean), part)
         arrays[f"{part}_negatives"] = attacked.attempts[attacked.fooled].contiguous().numpy()
         arrays[f"{part}_twins"] = noisy_twins(attacked, generator).contiguous().numpy()

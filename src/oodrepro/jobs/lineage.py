@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from oodrepro.cells import ADAPTIVE, Cell, attack_of
+from oodrepro.cells import ADAPTIVE, Cell, attack_of, is_image_set
 from oodrepro.config.specs import AttackSpec, NetworkSpec, ScoringSpec
-from oodrepro.data.catalogue import SETS
 from oodrepro.data.images import load_data_record
 from oodrepro.layout import Layout
 from oodrepro.provenance import AttackRecord, NetworkRecord, Provenance
@@ -32,7 +31,7 @@ def provenance_of(cell: Cell, spec: ScoringSpec, layout: Layout) -> Provenance:
         return AttackRecord(**load_header(layout.attack(spec.attacks[name])))
 
     method = spec.methods[cell.method]
-    sets = [name for name in (cell.in_dist, cell.negative) if name in SETS]
+    sets = [name for name in (cell.in_dist, cell.negative) if is_image_set(name)]
     return Provenance(
         settings=method.settings | ({ADAPTIVE: spec.adaptive} if cell.negative == ADAPTIVE else {}),
         splits=spec.splits.model_dump(),

@@ -3,7 +3,9 @@
 import logging
 
 from oodrepro.config.specs import ImagesSpec
-from oodrepro.data.images import save_image_set
+from oodrepro.data.collection import Collection
+from oodrepro.data.images import ImageSet, save_image_set
+from oodrepro.data.pixels import BENCHMARK_SHAPE
 from oodrepro.data.prepare import prepare
 from oodrepro.data.sources import has_captions, how_to_get
 from oodrepro.errors import UserError
@@ -16,6 +18,10 @@ def run(spec: ImagesSpec, layout: Layout) -> None:
     if spec.needs_captions and not has_captions(spec.name, spec.split, spec.data_dir):
         mend = how_to_get(spec.name, spec.data_dir, captions=True)
         raise UserError(f"The captions of {spec.name} are missing. {mend}")
-    images = prepare(spec.name, spec.split, spec.data_dir, offline=spec.offline)
+    if spec.source:
+        collection = Collection(spec.source)
+        images = ImageSet(collection.pixels(collection.names(), BENCHMARK_SHAPE))
+    else:
+        images = prepare(spec.name, spec.split, spec.data_dir, offline=spec.offline)
     save_image_set(layout.images(spec.name, spec.split), spec.name, spec.split, images)
     logger.info("%s/%s: %d images", spec.name, spec.split, len(images))

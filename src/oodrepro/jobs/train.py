@@ -26,21 +26,24 @@ def run(spec: NetworkSpec, layout: Layout, device: torch.device) -> None:
     torch.backends.cudnn.benchmark = True
     data = load_data_record(layout.training_images(spec.in_dist))
     fit, held_out = training_examples(spec, layout)
-    classes = SETS[spec.in_dist].classes
+    if spec.in_dist in SETS:
+        classes = SETS[spec.in_dist].classes
+    else:
+        classes = 1 + max(int(part.targets.max()) for part in (fit, held_out))
     network = build_network(spec, classes, device)
     path = layout.weights(spec)
     checkpoint = Checkpoint(path.with_suffix(".checkpoint"), digest([spec.key, data.fingerprint]))
-    losses = train(network, fit, checkpoint)
+    losses = [] if network.pretrained else train(network, fit, checkpoint)
     figures = network.assess(held_out)
     record = NetworkRecord(
         name=spec.name,
         backbone=spec.backbone,
         seed=spec.seed,
         classes=classes,
-        recipe=spec.recipe.model_dump(mode="json"),
+        recipe={} if network.pretrained else spec.recipe.model_dump(mode="json"),
         options=spec.options,
         data=data,
-        trained_on=len(fit.images),
+        trained_on=0 if network.pretrained else len(fit.images),
         fingerprint=fingerprint(*(t.cpu().numpy() for t in network.state_dict().values())),
         loss_curve=[round(loss, 5) for loss in losses],
         held_out=figures,
@@ -48,5 +51,5 @@ def run(spec: NetworkSpec, layout: Layout, device: torch.device) -> None:
         environment=environment(device, bfloat16=has_native_bfloat16(device)),
     )
     save_network(path, network, record)
-    checkpoint.path.unlink()
+    checkpoint.path.unlink(missing_ok=True)
     logger.info("held out: %s", ", ".join(f"{name} {v:.4g}" for name, v in figures.items()))

@@ -110,9 +110,9 @@ class OwnClassifier(Classifier):
     pretrained = True
     weights_key: Tensor
 
-    def __init__(self, spec: NetworkSpec, classes: int) -> None:
+    def __init__(self, spec: NetworkSpec, classes: int, loaded: Model | None = None) -> None:
         Objective.__init__(self, spec, classes)
-        self.model = Model(spec.options["model"])
+        self.model = loaded or Model(spec.options["model"])
         shape = Shape(*spec.options["shape"])
         names = spec.options.get("classes") or list(map(str, range(classes)))
         columns = Classes(names).columns(self.model.outputs(shape))

@@ -1,6 +1,6 @@
 """What tables and figures call the sets, backbones, methods and metrics."""
 
-from oodrepro.cells import Cell
+from oodrepro.cells import Cell, is_image_set
 from oodrepro.config.feature_verifier import EVIDENCE
 from oodrepro.data.catalogue import SETS
 
@@ -68,6 +68,7 @@ METRICS = {
 
 PAPERS = {"dvn": "DVN", "dirichlet": "Dirichlet"}
 
+_OWN = {"own_images": "Your images", "own_model": "your model"}
 _TUNED_ON = {"ood": "OOD", "adversarial": "FGSM"}
 _ATTACKS = {"fgsm": "FGSM", "bim": "BIM", "deepfool": "DeepFool", "cw": "CW"}
 
@@ -75,12 +76,15 @@ _ATTACKS = {"fgsm": "FGSM", "bim": "BIM", "deepfool": "DeepFool", "cw": "CW"}
 def set_title(name: str) -> str:
     if name in SETS:
         return SETS[name].title
+    # A user's set keeps its name as it is.
+    if is_image_set(name):
+        return _OWN.get(name, name)
     first, *others = name.split("_")
     return " ".join([_ATTACKS.get(first, first.capitalize()), *others])
 
 
 def backbone_title(name: str) -> str:
-    return BACKBONES.get(name, name)
+    return (BACKBONES | _OWN).get(name, name)
 
 
 def cell_title(cell: Cell) -> str:

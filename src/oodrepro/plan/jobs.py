@@ -5,21 +5,20 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
-from oodrepro.cells import ADAPTIVE, ATTACKS, Cell
+from oodrepro.cells import ADAPTIVE, ATTACKS, Cell, is_image_set
 from oodrepro.config.base import Splits
 from oodrepro.config.settings import Settings
 from oodrepro.config.specs import (
     AttackSpec,
     ImagesSpec,
-    MethodSpec,
     NetworkSpec,
     ScoringSpec,
     Spec,
 )
-from oodrepro.data.catalogue import SETS, evaluation_split
-from oodrepro.data.sources import local_files
+from oodrepro.data.catalogue import evaluation_split, is_captioned
+from oodrepro.data.sources import local_files, own_files
 from oodrepro.layout import Layout, training_split
-from oodrepro.plan.methods import method_of
+from oodrepro.plan.methods import method_of, method_spec
 from oodrepro.plan.networks import network_spec, options
 
 
@@ -32,7 +31,9 @@ class Job:
 class Jobs:
     """Every job that some cells need, by its output file."""
 
-    def __init__(self, cells: Iterable[Cell], settings: Settings, layout: Layout) -> None:
+    def __init__(self, cells: Iterable[Cell], settings: Settings, layout: Layout, classifier: NetworkSpec | None = None) -> None:
+        """`classifier` serves every cell, in place of the one that the settings describe."""
+        self._classifier = classifier
         self.settings = settings
         self.layout = layout
         self.by_output: dict[Path, Job] = {}
@@ -40,7 +41,7 @@ class Jobs:
         groups = defaultdict(list)
         for cell in cells:
             groups[cell.in_dist, cell.backbone, method_of(cell).group or cell.method].append(cell)
-        self._captioned = {in_dist for in_dist, _, _ in groups if SETS[in_dist].captioned}
+        self._captioned = {in_dist for in_dist, _, _ in groups if is_captioned(in_dist)}
         for seed in dict.fromkeys(settings.seeds):
             for (_, _, group), members in groups.items():
                 self._score(group, members, seed)
@@ -59,8 +60,9 @@ class Jobs:
             data_dir=data_dir,
             offline=self.settings.offline,
             needs_captions=name in self._captioned,
+            source=(source := self.settings.own.negatives.get(name)),
         )
-        return self._add(output, spec, local_files(name, split, data_dir))
+        return self._add(output, spec, own_files(source) if source else local_files(name, split, data_dir))
 
     def _training_images(self, name: str) -> Path:
         return self._images(name, training_split(name))
@@ -85,9 +87,9 @@ class Jobs:
 
     def _score(self, group: str, cells: list[Cell], seed: int) -> None:
         settings, (in_dist, backbone, *_) = self.settings, cells[0]
-        classifier = network_spec(method_of(cells[0]).classifier, in_dist, backbone, seed, settings)
+        classifier = self._classifier or network_spec(method_of(cells[0]).classifier, in_dist, backbone, seed, settings)
         splits = self._splits(classifier)
-        methods = {cell.method: self._method(cell, seed) for cell in cells}
+        methods = {cell.method: method_spec(cell.method, in_dist, seed, settings, backbone) for cell in cells}
         attacks = {
             name: AttackSpec(
                 name=name,
@@ -113,19 +115,9 @@ class Jobs:
             self._weights(classifier),
             self._training_images(in_dist),
             self._test_images(in_dist),
-            *(self._test_images(cell.negative) for cell in cells if cell.negative in SETS),
+            *(self._test_images(cell.negative) for cell in cells if is_image_set(cell.negative)),
             *(self._weights(method.verifier) for method in methods.values() if method.verifier),
             *map(self._attack, attacks.values()),
         ]
         self._add(self.layout.marker(spec), spec, inputs)
         self.scoring.append(spec)
-
-    def _method(self, cell: Cell, seed: int) -> MethodSpec:
-        method, verifier = method_of(cell), None
-        if method.verifier:
-            verifier = network_spec(method.verifier, cell.in_dist, "", seed, self.settings)
-        return MethodSpec(
-            detector=f"oodrepro.detectors.{method.detector}",
-            settings=method.settings(self.settings),
-            verifier=verifier,
-        )

@@ -7,7 +7,9 @@ from typing import Any
 from oodrepro.cells import CAPTIONER, Cell
 from oodrepro.config.feature_verifier import BLACK_BOX_EVIDENCE, EVIDENCE
 from oodrepro.config.settings import Settings
-from oodrepro.plan.networks import ETAS, OTHER_PRIORS, Options, options
+from oodrepro.config.specs import MethodSpec
+from oodrepro.own.addresses import source_key
+from oodrepro.plan.networks import ETAS, OTHER_PRIORS, Options, network_spec, options
 
 OTHER_SMOOTHINGS = ("identity", "sqrt", "cbrt", "square", "sigmoid", "softsign")
 
@@ -124,7 +126,25 @@ METHODS = {
 }
 
 _CAPTION_DVN = Method("dvn:Dvn", lambda s: options(s.dvn.score), "captioner", "dvn_captions")
+# A user's detector runs on the plain classifier, and is never tuned.
+_OWN = Method("")
 
 
 def method_of(cell: Cell) -> Method:
-    return _CAPTION_DVN if cell.backbone == CAPTIONER else METHODS[cell.method]
+    return _CAPTION_DVN if cell.backbone == CAPTIONER else METHODS.get(cell.method, _OWN)
+
+
+def method_spec(
+    name: str, in_dist: str, seed: int, settings: Settings, backbone: str = ""
+) -> MethodSpec:
+    if own := settings.own.detectors.get(name):
+        keywords = options(own) | {"source": source_key(own.code)}
+        return MethodSpec(detector="oodrepro.own.detector:OwnDetector", settings=keywords)
+    method, verifier = method_of(Cell(in_dist, backbone, "", name, "")), None
+    if method.verifier:
+        verifier = network_spec(method.verifier, in_dist, "", seed, settings)
+    return MethodSpec(
+        detector=f"oodrepro.detectors.{method.detector}",
+        settings=method.settings(settings),
+        verifier=verifier,
+    )

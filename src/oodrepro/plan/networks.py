@@ -4,10 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from oodrepro.config.base import Recipe, Section
+from oodrepro.config.base import Recipe, Section, Splits
+from oodrepro.config.own import OWN
 from oodrepro.config.settings import Settings
 from oodrepro.config.specs import NetworkSpec
-from oodrepro.data.catalogue import SETS
+from oodrepro.data.catalogue import is_captioned
+from oodrepro.data.pixels import BENCHMARK_SHAPE
+from oodrepro.own.addresses import source_key
 
 ETAS = (0, 0.1, 1, 10)
 OTHER_PRIORS = ("uniform", "prediction", "none")
@@ -93,12 +96,41 @@ NETWORKS = {
 _NEVER_FLIPPED = ("svhn", "digits", "captioned_digits")
 
 
+def own_network_spec(
+    in_dist: str,
+    backbone: str,
+    address: str,
+    source: str,
+    shape: tuple[int, int],
+    seed: int,
+    splits: Splits,
+    classes: list[str] | None = None,
+) -> NetworkSpec:
+    """A user's trained classifier. `source` is a key of the file at `address`."""
+    named = {"classes": classes} if classes else {}
+    return NetworkSpec(
+        name=OWN,
+        in_dist=in_dist,
+        backbone=backbone,
+        seed=seed,
+        objective="oodrepro.own.classifier:OwnClassifier",
+        # Never followed.
+        recipe=Recipe(epochs=1),
+        options={"model": address, "source": source, "shape": list(shape), **named},
+        held_out=splits.held_out,
+        train=splits.train,
+    )
+
+
 def network_spec(
     name: str, in_dist: str, backbone: str, seed: int, settings: Settings
 ) -> NetworkSpec:
     network = NETWORKS[name]
     if network.recipe:
         recipe, backbone = network.recipe(settings), ""
+    elif own := settings.own.classifiers.get(backbone):
+        key, splits = source_key(own.model), settings.splits_of(in_dist)
+        return own_network_spec(in_dist, backbone, own.model, key, BENCHMARK_SHAPE, seed, splits)
     else:
         recipe = getattr(settings.classifiers, backbone)
     if network.cutout:
@@ -114,6 +146,6 @@ def network_spec(
         # Validated again, so that 1 and 1.0 give one key.
         recipe=Recipe(**recipe.model_dump()),
         options=network.options(settings),
-        held_out=(settings.captions if SETS[in_dist].captioned else settings.splits).held_out,
+        held_out=(settings.captions if is_captioned(in_dist) else settings.splits).held_out,
         train=settings.splits_of(in_dist).train,
     )

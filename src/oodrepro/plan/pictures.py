@@ -3,9 +3,8 @@
 from collections import Counter
 from collections.abc import Sequence
 
-from oodrepro.cells import CAPTIONER, Cell
+from oodrepro.cells import CAPTIONER, Cell, is_image_set
 from oodrepro.config.specs import PicturesSpec, ScoringSpec
-from oodrepro.data.catalogue import SETS
 
 _PREFERRED = ("dvn", "feature_verifier", "dirichlet", "msp")
 _METHODS_SHOWN = 2
@@ -24,7 +23,7 @@ def pictures_spec(scoring: Sequence[ScoringSpec]) -> PicturesSpec | None:
     methods = {name: method for spec in specs for name, method in spec.methods.items()}
     cells: dict[str, list[Cell]] = {name: [] for name in _PREFERRED}
     for cell in (cell for spec in specs for cell in spec.cells):
-        if cell.negative in SETS and not cell.negative.endswith("_noise"):
+        if is_image_set(cell.negative) and not cell.negative.endswith("_noise"):
             cells.setdefault(cell.method, []).append(cell)
     shown = [name for name in cells if cells[name]][:_METHODS_SHOWN]
     return PicturesSpec(

@@ -1,11 +1,11 @@
 """What the Snakefile asks: the jobs of its targets, and the inputs of each rule."""
 
-import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
 from oodrepro.config.settings import Settings
 from oodrepro.errors import UserError, unknown
+from oodrepro.gpus import visible_gpus
 from oodrepro.jobs.freshness import is_fresh, measurement_paths_of
 from oodrepro.layout import Layout
 from oodrepro.measurements import measurement_paths
@@ -52,9 +52,6 @@ class Plan:
             scored = (s for s in self.jobs.scoring if s.classifier == self.pictures.classifier)
             inputs = tuple(map(self.layout.marker, scored))
             self.jobs.by_output[self.layout.pictures] = Job(self.pictures, inputs)
-        for output, job in self.jobs.by_output.items():
-            if output.suffix == ".done" and output.exists() and not is_fresh(job.spec, self.layout):
-                output.unlink()
         ours = {
             p
             for spec in self.jobs.scoring
@@ -62,11 +59,16 @@ class Plan:
         }
         self._other_slices = [p for p in measurement_paths(self.layout.root) if p not in ours]
 
+    def forget_stale_jobs(self) -> None:
+        for output, job in self.jobs.by_output.items():
+            if output.suffix == ".done" and output.exists() and not is_fresh(job.spec, self.layout):
+                output.unlink()
+
     def slots(self) -> dict[str, int]:
         """What the machine can really run at once. Snakemake believes any `--cores`."""
-        has_gpu = self.settings.device != "cpu" and shutil.which("nvidia-smi")
+        gpus = 0 if self.settings.device == "cpu" else visible_gpus()
         cpus = usable_cpus()
-        return {"cpu_slots": cpus, "device_slots": self.settings.gpu_jobs if has_gpu else cpus}
+        return {"cpu_slots": cpus, "device_slots": gpus * self.settings.gpu_jobs or cpus}
 
     def job(self, output: str | Path) -> Job:
         return self.jobs.by_output[Path(output)]

@@ -34,25 +34,39 @@ _VARIANTS = (
     *("dvn_no_disentanglement", "dvn_gaussian_prior", "dvn_label_encoder"),
     *("dvn_learned_variance", "dvn_bernoulli"),
 )
+# The methods that need nothing of a classifier but its passes.
+ON_ANY_CLASSIFIER = (
+    *("feature_verifier", "feature_verifier_blackbox", "msp", "energy", "max_logit", "odin", "knn"),
+    *("mahalanobis", "relative_mahalanobis", "vim", "gram", "lid", "kd_pu"),
+)
 _SUFFIXES = ("", EIGHT_BIT, ALL_POSITIVES, NOISY_TWINS)
+_OWN_CLASSIFIERS_SETS = ["cifar10", "cifar100", "svhn"]
 
 
 def check_names(settings: Settings) -> None:
     attacks = [attack + suffix for attack in ATTACKS for suffix in _SUFFIXES]
     negatives = [*SETS, *attacks, ADAPTIVE, MISTAKES, MISMATCHED_CAPTIONS]
-    for kind, names, known in (
+    own = settings.own
+    for kind, names, known, added in (
         (
             "data set",
             (*settings.datasets, *settings.caps),
             [name for name in SETS if SETS[name].labelled],
+            {},
         ),
-        ("backbone", settings.backbones, list(Classifiers.model_fields)),
-        ("method", settings.methods, list(METHODS)),
-        ("negative", settings.negatives + settings.extra_negatives, negatives),
+        ("backbone", settings.backbones, list(Classifiers.model_fields), own.classifiers),
+        ("method", settings.methods, list(METHODS), own.detectors),
+        ("negative", settings.negatives + settings.extra_negatives, negatives, own.negatives),
+        ("trained_on", [c.trained_on for c in own.classifiers.values()], _OWN_CLASSIFIERS_SETS, {}),
     ):
+        if taken := [name for name in added if name in known]:
+            raise UserError(f"'{taken[0]}' is already a {kind}. Give yours another name.")
         for name in names:
-            if name not in known:
-                raise UserError(unknown(kind, name, known))
+            if name not in (*known, *added):
+                raise UserError(unknown(kind, name, [*known, *added]))
+    for name, source in own.negatives.items():
+        if not source.exists():
+            raise UserError(f"own.negatives.{name} is {source}, which does not exist. Correct it.")
 
 
 def _crossed(
@@ -61,10 +75,36 @@ def _crossed(
     names = {without_positives(name) for name in negatives} - {subject[0]}
     usable = [name for name in names if attack_of(name) or (name in SETS and SETS[name].side == 32)]
     return [
-        Cell(*subject, negative, method, validation)
-        for negative, method in product(usable, methods)
-        for validation in METHODS[method].validations
+        cell._replace(validation=validation)
+        for cell in (Cell(*subject, *pair, "") for pair in product(usable, methods))
+        for validation in method_of(cell).validations
     ]
+
+
+def untuned_on_negatives(
+    subject: tuple[str, str], negatives: Iterable[str], methods: Iterable[str]
+) -> list[Cell]:
+    """Cells in which a baseline that needs tuning gets FGSM, so that no image is set aside."""
+    cells = (Cell(*subject, *pair, "") for pair in product(negatives, methods))
+    return [cell._replace(validation=method_of(cell).validations[-1]) for cell in cells]
+
+
+def _own_cells(
+    settings: Settings, subject: tuple[str, str], negatives: tuple[str, ...], *, main: bool
+) -> list[Cell]:
+    """What a user's additions bring to one classifier of DVN's tables.
+
+    Their detectors run on all six. Their negatives meet the main one, and their own classifiers.
+    """
+    own, (in_dist, backbone) = settings.own, subject
+    methods = (*ON_ANY_CLASSIFIER, "dvn", *own.detectors)
+    cells = _crossed(subject, negatives, own.detectors)
+    cells += untuned_on_negatives(subject, own.negatives, methods) if main else []
+    for name, classifier in own.classifiers.items():
+        if classifier.trained_on == in_dist and backbone == "resnet34":
+            cells += _crossed((in_dist, name), negatives + settings.extra_negatives, methods)
+            cells += untuned_on_negatives((in_dist, name), own.negatives, methods)
+    return cells
 
 
 def every_cell(settings: Settings) -> list[Cell]:
@@ -84,6 +124,7 @@ def every_cell(settings: Settings) -> list[Cell]:
         else:
             cells += _crossed(subject, negatives, ["msp"])
             cells += _crossed(subject, settings.negatives, _COMPARED)
+        cells += _own_cells(settings, subject, negatives, main=subject == ablated)
     return cells
 
 

@@ -10,6 +10,7 @@ from oodrepro.papers.artefacts import ARTEFACTS, Artefact
 from oodrepro.papers.table import Table
 from oodrepro.report import listings
 from oodrepro.report.grid import fill
+from oodrepro.report.own_tables import own_tables
 from oodrepro.report.table_csv import as_csv
 from oodrepro.report.table_latex import as_latex
 from oodrepro.report.table_markdown import as_markdown
@@ -24,6 +25,7 @@ _LISTINGS = {
     "models.csv": listings.models_csv,
     "attacks.csv": listings.attacks_csv,
 }
+_ABOUT_THE_PAPERS = ("comparison.csv", "claims.csv")
 
 
 def _write_artefact(root: Path, artefact: Artefact, results: Results) -> None:
@@ -42,7 +44,10 @@ def _write_artefact(root: Path, artefact: Artefact, results: Results) -> None:
 def _write_listings(root: Path, results: Results) -> None:
     resample(results.by_cell.values())
     for name, listing in _LISTINGS.items():
-        write_text(root / name, listing(results))
+        if results.run.concerns_papers or name not in _ABOUT_THE_PAPERS:
+            write_text(root / name, listing(results))
+    for table in own_tables(results):
+        _write_artefact(root, table, results)
 
 
 def _write_page(root: Path, results: Results, galleries: list[Gallery]) -> None:
@@ -50,7 +55,8 @@ def _write_page(root: Path, results: Results, galleries: list[Gallery]) -> None:
     from oodrepro.report.page.assemble import page
 
     resample(results.by_cell.values())
-    write_agreement(results, [root / name for name in FILES])
+    if results.run.concerns_papers:
+        write_agreement(results, [root / name for name in FILES])
     write_text(root / "report.html", page(root, results, galleries))
 
 
@@ -77,6 +83,6 @@ def render_page(root: Path) -> None:
 def render_all(root: Path, *, pictures: bool = True) -> None:
     results = load_results(root)
     _write_listings(root, results)
-    for artefact in ARTEFACTS.values():
+    for artefact in ARTEFACTS.values() if results.run.concerns_papers else ():
         _write_artefact(root, artefact, results)
     _write_page(root, results, _galleries(root) if pictures else [])

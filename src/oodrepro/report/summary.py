@@ -3,8 +3,7 @@
 from collections import Counter
 from pathlib import Path
 
-from oodrepro.cells import ATTACKS
-from oodrepro.data.catalogue import SETS
+from oodrepro.cells import ATTACKS, is_image_set
 from oodrepro.evaluation.claims import CLAIM_VERDICTS, findings
 from oodrepro.evaluation.comparison import VERDICTS, compare
 from oodrepro.evaluation.results import Result, Results, load_results
@@ -28,7 +27,7 @@ def _main_results(results: Results) -> list[list[Result]]:
     """For each paper's own method, the main results of the classifier that has the most."""
     by_model: dict[tuple[str, str], list[Result]] = {}
     for cell, result in results.by_cell.items():
-        plain = cell.negative in SETS or cell.negative in ATTACKS
+        plain = is_image_set(cell.negative) or cell.negative in ATTACKS
         if plain and cell.method in _MAIN_METHODS:
             by_model.setdefault(cell[:2], []).append(result)
     ranked = sorted(by_model.values(), key=len, reverse=True)
@@ -70,6 +69,8 @@ def _auroc_table(group: list[Result], footnotes: Footnotes) -> list[str]:
 
 
 def _verdicts(results: Results) -> list[str]:
+    if not results.run.concerns_papers:
+        return []
     rows = compare(results)
     counts = Counter(row.verdict for row in rows)
     tally = ", ".join(f"{counts[verdict]} {verdict}" for verdict in VERDICTS)

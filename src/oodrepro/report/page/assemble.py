@@ -6,6 +6,7 @@ from base64 import b64encode
 from collections import Counter
 from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -14,7 +15,7 @@ from PIL import Image
 
 from oodrepro.evaluation import audit
 from oodrepro.evaluation.claims import CLAIM_VERDICTS, findings
-from oodrepro.evaluation.comparison import VERDICTS, compare
+from oodrepro.evaluation.comparison import VERDICTS, Comparison, compare
 from oodrepro.evaluation.results import Results
 from oodrepro.galleries import Gallery
 from oodrepro.papers import names
@@ -24,6 +25,7 @@ from oodrepro.papers.published import published
 from oodrepro.papers.table import Table
 from oodrepro.report.figures import agreement
 from oodrepro.report.footnotes import TOY_NOTE
+from oodrepro.report.own_tables import own_tables
 from oodrepro.report.page import overview
 from oodrepro.report.page.cells import CellIndex
 from oodrepro.report.page.tables import page_table
@@ -59,16 +61,39 @@ def _environment() -> Environment:
     return environment
 
 
+def _about_the_papers(
+    root: Path, results: Results, comparisons: list[Comparison]
+) -> dict[str, Any]:
+    printed = published()
+    return {
+        "tallies": {
+            paper: Counter(row.verdict for row in comparisons if row.published.paper == paper)
+            for paper in names.PAPERS
+        },
+        "indicative": sum(row.indicative for row in comparisons),
+        "deviations": overview.common_deviations(comparisons),
+        "claim_verdicts": CLAIM_VERDICTS,
+        "claims": findings(results),
+        "plot": _embedded((root / agreement.FILES[0]).read_bytes()),
+        "figures": {f.caption: _embedded((root / f.files[0]).read_bytes()) for f in FIGURES},
+        "audited": len(audit.checkable_rows(printed)),
+        "flags": audit.audit(printed, audit.rounding_of(printed)),
+    }
+
+
 def page(root: Path, results: Results, galleries: list[Gallery]) -> str:
     """`root` holds the rendered figures."""
-    comparisons, claims, printed = compare(results), findings(results), published()
+    papers, tables = results.run.concerns_papers, own_tables(results)
+    comparisons = compare(results) if papers else []
+    tables += [table for table in ARTEFACTS.values() if papers and isinstance(table, Table)]
     index = CellIndex(results, comparisons)
-    tables = (artefact for artefact in ARTEFACTS.values() if isinstance(artefact, Table))
     assets = files(_PACKAGE) / "templates"
     return (
         _environment()
         .get_template("report.html")
         .render(
+            _about_the_papers(root, results, comparisons) if papers else {},
+            papers=papers,
             run=results.run,
             toy_note=TOY_NOTE,
             names=names,
@@ -76,21 +101,9 @@ def page(root: Path, results: Results, galleries: list[Gallery]) -> str:
             script=(assets / "cells.js").read_text("utf-8"),
             subjects=overview.subjects(results),
             verdicts=VERDICTS,
-            tallies={
-                paper: Counter(row.verdict for row in comparisons if row.published.paper == paper)
-                for paper in names.PAPERS
-            },
-            indicative=sum(row.indicative for row in comparisons),
-            deviations=overview.common_deviations(comparisons),
             reasons=overview.reasons_not_run(comparisons),
-            claim_verdicts=CLAIM_VERDICTS,
-            claims=claims,
-            plot=_embedded((root / agreement.FILES[0]).read_bytes()),
             tables=[page_table(table, results, comparisons, index) for table in tables],
-            figures={f.caption: _embedded((root / f.files[0]).read_bytes()) for f in FIGURES},
             galleries=galleries,
-            audited=len(audit.checkable_rows(printed)),
-            flags=audit.audit(printed, audit.rounding_of(printed)),
             cells=index.as_json(),
         )
     )

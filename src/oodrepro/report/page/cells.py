@@ -26,6 +26,9 @@ def _machine(environment: Environment) -> str:
 
 
 def _network(network: NetworkRecord) -> str:
+    if network.is_own:
+        model, held_out = network.options["model"], _listed(network.held_out)
+        return f"{model}, weights {network.fingerprint}. Trained elsewhere. Held out: {held_out}."
     return (
         f"{' '.join(filter(None, (network.backbone, network.name)))}, weights "
         f"{network.fingerprint}. Trained on {network.trained_on:,} images of "

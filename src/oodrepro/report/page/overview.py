@@ -4,8 +4,7 @@ from collections import Counter
 from itertools import groupby
 from typing import NamedTuple
 
-from oodrepro.cells import attack_of
-from oodrepro.data.catalogue import SETS
+from oodrepro.cells import attack_of, is_image_set
 from oodrepro.evaluation.comparison import Comparison
 from oodrepro.evaluation.results import Results
 from oodrepro.papers.names import backbone_title, set_title
@@ -35,7 +34,7 @@ def subjects(results: Results) -> list[Subject]:
                 f"{set_title(in_dist)}, {backbone_title(backbone)}",
                 next((result.values["test_accuracy"] for result in plain), None),
                 len({cell.method for cell in tested}),
-                list(map(set_title, sorted(negatives, key=lambda name: (name not in SETS, name)))),
+                list(map(set_title, sorted(negatives, key=lambda name: (not is_image_set(name), name)))),
                 sorted({trial.seed for trial in trials}),
                 sorted({trial.environment.device for trial in trials}),
             )

@@ -1,0 +1,60 @@
+"""`oodrepro evaluate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import oodrepro
+from oodrepro.cli.options import MODEL_HELP, Device, Epochs, Seed, Size
+from oodrepro.errors import UserError
+
+
+def _listed(text: str | None) -> list[str] | None:
+    if text is None:
+        return None
+    return [name for part in text.split(",") if (name := part.strip().lower()) not in ("", "none")]
+
+
+def evaluate(
+    context: typer.Context,
+    model: Annotated[str, typer.Argument(help=MODEL_HELP)],
+    train: Annotated[Path, typer.Option(help="Labelled images that the detectors are fitted on.")],
+    id: Annotated[Path, typer.Option(help="Other labelled images of the same kind, to test on.")],
+    out: Annotated[Path, typer.Option(help="The folder to write.")],
+    ood: Annotated[
+        list[Path] | None, typer.Option(help="One or more sets of images to be rejected.")
+    ] = None,
+    methods: Annotated[
+        str | None, typer.Option(help="Detectors, between commas. By default, all.")
+    ] = None,
+    attacks: Annotated[
+        str | None, typer.Option(help="Of fgsm,bim,deepfool,cw, or none. By default, all.")
+    ] = None,
+    attacked: Annotated[int, typer.Option(min=20, help="How many test images to attack.")] = 200,
+    epochs: Epochs = None,
+    size: Size = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+) -> None:
+    """Run the detectors and attacks on your classifier, and write tables and a report."""
+    from oodrepro.report.summary import summary
+
+    # An option takes one value, so the sets after the first arrive as spare arguments.
+    if context.args and not ood:
+        raise UserError(f"{context.args[0]} follows no option. Put --ood before it.")
+    oodrepro.evaluate(
+        model,
+        train=train,
+        id=id,
+        ood=[*(ood or ()), *context.args],
+        out=out,
+        methods=_listed(methods),
+        attacks=_listed(attacks),
+        attacked=attacked,
+        epochs=epochs,
+        size=size,
+        seed=seed,
+        device=device,
+    )
+    print(summary(out))

@@ -1,0 +1,31 @@
+"""`oodrepro fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import oodrepro
+from oodrepro.cli.options import MODEL_HELP, Device, Epochs, Seed, Size
+
+
+def fit(
+    images: Annotated[Path, typer.Argument(help="Class folders, or an .npz with x and y.")],
+    out: Annotated[Path, typer.Option(help="The verifier's file.")],
+    method: Annotated[
+        str, typer.Option(help="feature_verifier_blackbox, dvn, or with a model feature_verifier.")
+    ] = "feature_verifier_blackbox",
+    epochs: Epochs = None,
+    model: Annotated[
+        str | None, typer.Option(help=f"Calibrate on this model's predictions. {MODEL_HELP}")
+    ] = None,
+    size: Size = None,
+    seed: Seed = 0,
+    device: Device = "auto",
+) -> None:
+    """Train a verifier on your in-distribution images."""
+    figures = oodrepro.fit(
+        images, out, method=method, epochs=epochs, model=model, size=size, seed=seed, device=device
+    )
+    listed = ", ".join(f"{name.replace('_', ' ')} {value:.4g}" for name, value in figures.items())
+    print(f"Wrote {out}. On held-out images: {listed}.")

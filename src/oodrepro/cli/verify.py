@@ -1,0 +1,42 @@
+"""`oodrepro verify`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import oodrepro
+from oodrepro.cli.options import MODEL_HELP, Device, Size
+
+
+def verify(
+    verifier: Annotated[Path, typer.Argument(help="A file that `oodrepro fit` wrote.")],
+    images: Annotated[Path, typer.Argument(help="A folder, an archive, an .npz or one image.")],
+    out: Annotated[Path, typer.Option(help="The CSV file to write.")],
+    predictions: Annotated[
+        Path | None, typer.Option(help="A CSV file with the columns image and label.")
+    ] = None,
+    model: Annotated[str | None, typer.Option(help=MODEL_HELP)] = None,
+    size: Size = None,
+    explain: Annotated[
+        bool, typer.Option("--explain", help="Add the evidence that rejected each image.")
+    ] = False,
+    device: Device = "auto",
+) -> None:
+    """Say whether each image is likely, given the label predicted for it.
+
+    Writes image, label, score, p_value and accepted. With neither predictions nor a model, each
+    image is judged under the label that the verifier itself finds likeliest.
+    """
+    tally = oodrepro.verify(
+        verifier,
+        images,
+        out,
+        predictions=predictions,
+        model=model,
+        size=size,
+        explain=explain,
+        device=device,
+    )
+    whose = "" if predictions or model else ", under the verifier's own labels"
+    print(f"Accepted {tally.accepted:,} of {tally.images:,}{whose}. Wrote {out}.")

@@ -1,0 +1,51 @@
+"""What a user adds to the benchmark."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BeforeValidator, Field, JsonValue
+
+from oodrepro.config.base import Folder, Section
+
+# The `name` of a user's classifier among the networks.
+OWN = "own"
+
+
+def _usable(name: str) -> str:
+    if not (name.isascii() and name.isidentifier() and name.islower() and len(name) <= 60):
+        raise ValueError("use lower-case letters, digits and underscores, with a letter first")
+    return name
+
+
+def _or_short_form(key: str) -> BeforeValidator:
+    def expand(value: Any) -> Any:
+        return {key: value} if isinstance(value, str) else value
+
+    return BeforeValidator(expand)
+
+
+Name = Annotated[str, AfterValidator(_usable)]
+Address = Annotated[str, AfterValidator(lambda text: str(Path(text).expanduser()))]
+
+
+class OwnDetector(Section):
+    # `module:Class` or `file.py:Class`.
+    code: Address
+    # Keywords for its constructor.
+    settings: dict[str, JsonValue] = Field(default_factory=dict)
+
+
+class OwnModel(Section):
+    # A `torch.export` file, `module:function` or `file.py:function`.
+    model: Address
+    trained_on: str = "cifar10"
+
+
+class Own(Section):
+    detectors: dict[Name, Annotated[OwnDetector, _or_short_form("code")]] = Field(
+        default_factory=dict
+    )
+    negatives: dict[Name, Folder] = Field(default_factory=dict)
+    classifiers: dict[Name, Annotated[OwnModel, _or_short_form("model")]] = Field(
+        default_factory=dict
+    )

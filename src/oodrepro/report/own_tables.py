@@ -1,0 +1,49 @@
+"""The tables of whatever a user has added. Their rows and columns follow what was measured."""
+
+from oodrepro.cells import ATTACKS, MISTAKES, Cell, is_image_set
+from oodrepro.data.catalogue import SETS
+from oodrepro.evaluation.results import Result, Results
+from oodrepro.papers.names import METRICS, method_title
+from oodrepro.papers.table import DASH, Column, InDist, Negative, Numbers, Table
+
+_FOR_COMPARISON = ("msp", "feature_verifier")
+
+
+def _is_own(result: Result) -> bool:
+    made = result.trials[0].description.provenance
+    own_images = any(data.name not in SETS for data in made.data)
+    return own_images or made.classifier.is_own or "code" in made.settings
+
+
+def own_tables(results: Results) -> list[Table]:
+    plain = {
+        cell: result
+        for cell, result in results.by_cell.items()
+        if is_image_set(cell.negative) or cell.negative in (*ATTACKS, MISTAKES)
+    }
+    own = [cell for cell, result in plain.items() if _is_own(result)]
+    pairs = {cell[:3] for cell in own}
+    shown = [*own, *(c for c in plain if c[:3] in pairs and c.method in _FOR_COMPARISON)]
+    rows = sorted({cell._replace(negative="") for cell in shown})
+    negatives = sorted({c.negative for c in own}, key=lambda name: (not is_image_set(name), name))
+
+    def entry(cell: Cell, metric: str) -> Numbers | str:
+        return Numbers((cell,), metric) if cell in plain else DASH
+
+    def table(metric: str) -> Table:
+        return Table(
+            f"own_{metric}",
+            f"{METRICS[metric]} with your own model, images or detector.",
+            (Column("Classifier"), Column("Method"), *(Column(Negative(n)) for n in negatives)),
+            tuple(
+                (
+                    InDist(row.in_dist, row.backbone),
+                    method_title(row),
+                    *(entry(row._replace(negative=name), metric) for name in negatives),
+                )
+                for row in rows
+            ),
+            ("Attacks and mistakes are held against the correctly classified clean images.",),
+        )
+
+    return [table(metric) for metric in ("auroc", "tnr_at_tpr95") if own]
