@@ -69,7 +69,7 @@ def test_contract(name):
     torch.testing.assert_close(classifier.state_dict(), original.state_dict(), rtol=0, atol=0)
 
 
-@pytest.mark.parametrize("name", ["mahalanobis", "lid", "kd_pu", "dvn"])
+@pytest.mark.parametrize("name", ["mahalanobis", "lid", "kd_pu", "dvn", "feature_verifier"])
 def test_larger_means_more_in_distribution(name):
     detector = ready(name)[0]
     inside, outside = (
@@ -89,5 +89,6 @@ def test_a_gpu_gives_the_scores_of_the_cpu(name):
 def test_every_detector_file_is_under_contract():
     files = {path.stem for path in Path(oodrepro.detectors.__file__).parent.glob("*.py")}
     named = {method.detector.split(":")[0] for method in EVERY_METHOD.values()}
-    helpers = {"base", "calibration", "captions", "probe", "tuning", "verification"}
+    helpers = {"base", "calibration", "captions", "class_density", "probe", "summaries"}
+    helpers |= {"tuning", "verification"}
     assert files - named == {"__init__", *helpers}

@@ -2,8 +2,11 @@
 
 from oodrepro.config.base import PixelStep, Recipe, Section, Share
 
-BLACK_BOX_EVIDENCE = ("texture", "label")
-EVIDENCE = (*BLACK_BOX_EVIDENCE, "activations")
+# Each kind of evidence, and its weight in the score.
+WEIGHTS = {"spectrum": 2, "features": 1, "label": 4, "activations": 1, "stability": 2}
+EVIDENCE = tuple(WEIGHTS)
+# These need nothing of the classifier but its predicted label.
+BLACK_BOX_EVIDENCE = ("spectrum", "features", "label")
 
 
 class EncoderNetwork(Section):

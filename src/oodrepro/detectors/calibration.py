@@ -11,6 +11,7 @@ from oodrepro.measurements import Scores
 
 # In deviations of the reference values.
 _BANDWIDTH = 0.1
+_AT_ONCE = 500
 
 
 class LowerTail:
@@ -24,8 +25,15 @@ class LowerTail:
         self.scale = _BANDWIDTH * reference.std(correction=0).clamp(min=torch.finfo().eps)
 
     def log_share(self, values: Tensor) -> Tensor:
-        below = logsigmoid((values[:, None] - self.reference) / self.scale)
-        return below.logsumexp(1) - math.log(len(self.reference))
+        reference, scale = self.reference.to(values.device), float(self.scale)
+        parts = (logsigmoid((part[:, None] - reference) / scale) for part in values.split(_AT_ONCE))
+        return torch.cat([below.logsumexp(1) for below in parts]) - math.log(len(reference))
+
+
+def conformal_threshold(reference: Scores, keep: float) -> float:
+    """The lowest score whose p-value is above 1 - `keep`. Too few references reject nothing."""
+    rank = int(round((1 - keep) * (1 + len(reference)), 9))
+    return float(np.sort(reference)[rank - 1]) if rank else -math.inf
 
 
 def conformal_p_values(reference: Scores, scores: Scores) -> Scores:

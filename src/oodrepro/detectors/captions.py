@@ -5,6 +5,7 @@ import torch
 from torch import Tensor
 
 from oodrepro.detectors.base import Detector
+from oodrepro.detectors.probe import PerImages
 from oodrepro.detectors.verification import Verification
 from oodrepro.measurements import Scores
 from oodrepro.models.characters import encode_captions
@@ -15,6 +16,7 @@ from oodrepro.training.objective import Examples
 class CaptionProbe:
     def __init__(self, captioner: Captioner) -> None:
         self.captioner = captioner
+        self.memory = PerImages()
 
     def predict(self, images: Tensor) -> Tensor:
         """Images x one caption x characters."""

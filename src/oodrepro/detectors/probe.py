@@ -1,6 +1,5 @@
 """A classifier as detectors see it: each set of images passes through it once."""
 
-import math
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, TypeVar
 
@@ -8,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
+from oodrepro.detectors.summaries import log_odds
 from oodrepro.models.backbone import pool
 from oodrepro.runtime import batches, map_batches
 from oodrepro.training.classification import Classifier
@@ -82,8 +82,7 @@ class Probe:
 
 def top_log_odds(logits: Tensor) -> Tensor:
     """log p - log(1 - p) of the predicted class, which no confidence saturates."""
-    top, predicted = logits.max(dim=1)
-    return top - logits.scatter(1, predicted[:, None], -math.inf).logsumexp(dim=1)
+    return log_odds(logits, logits.argmax(1))
 
 
 def ascent_direction(objective: Callable[[Tensor], Tensor], images: Tensor) -> Tensor:

@@ -1,4 +1,4 @@
-"""What DVN's verifiers share: score the image under the predicted label, then threshold it."""
+"""What verifiers share: score the image under the predicted label, then threshold it."""
 
 from abc import abstractmethod
 from typing import Any, Protocol, Self
@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from oodrepro.detectors.base import Detector, threshold_keeping
+from oodrepro.detectors.calibration import conformal_p_values
 from oodrepro.detectors.probe import PerImages
 from oodrepro.measurements import Scores
 from oodrepro.training.objective import Examples
@@ -15,6 +16,9 @@ from oodrepro.training.objective import Examples
 
 class Predictor(Protocol):
     """All that a verifier needs of the model under test."""
+
+    @property
+    def memory(self) -> PerImages: ...
 
     def predict(self, images: Tensor) -> Tensor: ...
 
@@ -27,11 +31,18 @@ class Verification(Detector):
 
     @abstractmethod
     def verify(self, pairs: Examples) -> Scores:
-        """log p(x|y), or a bound on it, under predictions that are given."""
+        """The scores under predictions that are given. For DVN, log p(x|y) or a bound on it."""
 
     def fit(self, train: Examples, held_out: Examples) -> Self:
-        self.threshold = threshold_keeping(self.score(held_out.images), self.keep)
+        self._calibrate(self.score(held_out.images))
         return self
+
+    def _calibrate(self, reference: Scores) -> None:
+        self.reference = reference
+        self.threshold = threshold_keeping(reference, self.keep)
+
+    def p_values(self, scores: Scores) -> Scores:
+        return conformal_p_values(self.reference, scores)
 
     def score(self, images: Tensor) -> Scores:
         return self._memory.get(

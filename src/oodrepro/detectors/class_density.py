@@ -1,0 +1,40 @@
+"""One Gaussian for each class, all with the same covariance."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+_LEAST_RIDGE = 1e-4
+# A feature that never varied in training would otherwise outweigh all the rest.
+_LEAST_DEVIATION = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class ClassDensity:
+    means: Tensor
+    whitening: Tensor
+
+    @classmethod
+    def fitted(cls, features: Tensor, labels: Tensor, classes: int) -> "ClassDensity":
+        """A class without images takes the mean of all."""
+        features = features.double()
+        means = features.mean(0).repeat(classes, 1)
+        for label in labels.unique():
+            means[label] = features[labels == label].mean(0)
+        centred = features - means[labels]
+        deviations = centred.std(0) + _LEAST_DEVIATION
+        centred /= deviations
+        variances, directions = torch.linalg.eigh(centred.T @ centred / len(centred))
+        # The fewer images there are for each feature, the less their correlations can be trusted.
+        ridge = max(_LEAST_RIDGE, min(1, features.shape[1] / len(features)) ** 3)
+        whitening = directions / (variances + ridge).sqrt() / deviations[:, None]
+        return cls(means.float(), whitening.float())
+
+    def to(self, device: torch.device) -> "ClassDensity":
+        return ClassDensity(self.means.to(device), self.whitening.to(device))
+
+    def closeness(self, features: Tensor, labels: Tensor) -> Tensor:
+        """Minus the log of the squared Mahalanobis distance from each label's mean."""
+        distance = ((features - self.means[labels]) @ self.whitening).square().sum(1)
+        return -distance.clamp(min=torch.finfo().tiny).log()

@@ -1,0 +1,133 @@
+from functools import cache
+
+import numpy as np
+import pytest
+import torch
+from scipy import fft, special, stats
+from scipy.spatial.distance import mahalanobis
+
+import toys
+from oodrepro.config.feature_verifier import BLACK_BOX_EVIDENCE, EVIDENCE, WEIGHTS
+from oodrepro.detectors.calibration import LowerTail, conformal_p_values, conformal_threshold
+from oodrepro.detectors.class_density import ClassDensity
+from oodrepro.detectors.feature_verifier import FeatureVerifier
+from oodrepro.detectors.probe import PerImages, Probe
+from oodrepro.detectors.summaries import log_odds, spectrum, stage_summary
+from oodrepro.runtime import as_input
+from oodrepro.training.loop import train
+from oodrepro.training.objective import Examples
+
+
+def test_the_spectrum_is_that_of_scipys_dct_on_every_patch():
+    images = torch.rand(2, 3, 6, 7, dtype=torch.float64)
+    patches = np.lib.stride_tricks.sliding_window_view(images.numpy(), (4, 4), axis=(2, 3))
+    magnitudes = np.abs(fft.dctn(patches, axes=(1, 4, 5), norm="ortho")).mean((2, 3))
+    np.testing.assert_allclose(spectrum(images), np.log(magnitudes.reshape(2, 48) + 1e-3))
+
+
+def test_scaling_a_stage_changes_only_its_log_length():
+    stage = torch.rand(3, 5, 4, 4)
+    change = stage_summary([2 * stage]) - stage_summary([stage])
+    np.testing.assert_allclose(change, [[0] * 10 + [np.log(2)]] * 3, atol=1e-5)
+
+
+def test_log_odds_are_those_of_the_softmax():
+    logits, labels = torch.randn(5, 4, dtype=torch.float64), torch.tensor([0, 1, 2, 3, 0])
+    expected = special.logit(special.softmax(logits.numpy(), axis=1)[np.arange(5), labels])
+    np.testing.assert_allclose(log_odds(logits, labels), expected)
+
+
+def test_closeness_is_the_mahalanobis_distance_from_the_labels_mean():
+    labels = torch.arange(3000) % 3
+    features = torch.randn(3000, 4) @ (torch.eye(4) + 0.3) + labels[:, None]
+    means = np.stack([features[labels == label].mean(0) for label in range(3)])
+    inverse = np.linalg.inv(np.cov((features.numpy() - means[labels]).T))
+    asked = torch.tensor([2, 0, 0, 1])
+    expected = [mahalanobis(features[i], means[y], inverse) ** 2 for i, y in enumerate(asked)]
+    closeness = ClassDensity.fitted(features, labels, 3).closeness(features[:4], asked)
+    np.testing.assert_allclose((-closeness).exp(), expected, rtol=2e-3)
+
+
+def test_a_density_survives_few_images_dead_features_and_an_absent_class():
+    features = torch.cat([torch.randn(6, 30), torch.zeros(6, 2)], dim=1)
+    density = ClassDensity.fitted(features, torch.tensor([0, 0, 0, 1, 1, 1]), 3)
+    assert density.closeness(torch.randn(3, 32), torch.arange(3)).isfinite().all()
+
+
+def test_a_share_follows_the_distribution_and_still_ranks_beyond_it():
+    tail = LowerTail(torch.randn(20_000, dtype=torch.float64))
+    points = torch.tensor([-1.5, 0, 1])
+    np.testing.assert_allclose(tail.log_share(points).exp(), stats.norm.cdf(points), atol=0.015)
+    assert (tail.log_share(torch.tensor([-1e4, -100, -10])).diff() > 0).all()
+
+
+@pytest.mark.parametrize("references", [5, 19, 20, 39, 200])
+def test_the_threshold_keeps_95_percent_and_agrees_with_the_p_value(references):
+    generator, kept = np.random.default_rng(references), []
+    for _ in range(400):
+        reference, fresh = generator.normal(size=references), generator.normal(size=100)
+        accepted = fresh >= conformal_threshold(reference, 0.95)
+        np.testing.assert_array_equal(accepted, conformal_p_values(reference, fresh) > 0.05)
+        kept.append(accepted.mean())
+    # The exact rate, which is never below 95%.
+    assert np.mean(kept) == pytest.approx(1 - (references + 1) // 20 / (references + 1), abs=0.007)
+
+
+@cache
+def parts():
+    whole = toys.digits("train")
+    order = torch.randperm(len(whole.images), generator=torch.Generator().manual_seed(0))
+    fit, held_out, fresh = (
+        Examples(whole.images[rows], whole.targets[rows]) for rows in order.split([600, 300, 300])
+    )
+    encoders = toys.untrained("encoders", epochs=5)
+    train(encoders, fit)
+    return encoders, fit, held_out, fresh
+
+
+def fitted(evidence=EVIDENCE, probe=None):
+    encoders, fit, held_out, _ = parts()
+    probe = probe or Probe(toys.trained("cross_entropy"))
+    return FeatureVerifier(probe, encoders, 0.95, evidence).fit(fit, held_out)
+
+
+def test_it_keeps_fresh_images_and_rejects_others():
+    verifier = fitted()
+    assert verifier.accepts(parts()[3].images).mean() == pytest.approx(0.95, abs=0.05)
+    assert not verifier.accepts(toys.patches()[:50]).any()
+
+
+def test_it_names_the_evidence_that_rejects():
+    verifier, (images, labels) = fitted(BLACK_BOX_EVIDENCE), toys.head(parts()[3], 60)
+    mislabelled = Examples(images, (labels + 5) % 10)
+    noisy = Examples((as_input(images) + 0.05 * torch.randn(images.shape)).clamp(0, 1), labels)
+    assert (verifier.p_values(verifier.verify(mislabelled)) <= 0.05).mean() > 0.9
+    assert verifier.reasons(mislabelled).count("label") > 45
+    assert verifier.reasons(noisy).count("spectrum") > 45
+
+
+def test_the_score_is_a_weighted_power_mean_of_its_parts():
+    probe, images = Probe(toys.trained("cross_entropy")), parts()[3].images[:20]
+    shares = np.exp([fitted([kind], probe).score(images) for kind in EVIDENCE])
+    expected = stats.pmean(shares, -0.25, weights=np.array(list(WEIGHTS.values()))[:, None])
+    np.testing.assert_allclose(fitted(probe=probe).score(images), np.log(expected))
+
+
+def test_the_black_box_needs_only_labels():
+    class Labels:
+        memory = PerImages()
+        predict = Probe(toys.trained("cross_entropy")).predict
+
+    images = parts()[3].images[:20]
+    scores = fitted(BLACK_BOX_EVIDENCE, Labels()).score(images)
+    np.testing.assert_array_equal(scores, fitted(BLACK_BOX_EVIDENCE).score(images))
+
+
+def test_an_attack_follows_the_very_score_that_is_reported():
+    verifier, images = fitted(), as_input(parts()[3].images[:8])
+    watched = images.clone().requires_grad_()
+    scores = verifier.differentiable_score(watched, verifier.probe.predict(images))
+    np.testing.assert_allclose(scores.detach(), verifier.score(images), rtol=1e-4, atol=1e-6)
+    (gradient,) = torch.autograd.grad(scores.sum(), watched)
+    assert gradient.isfinite().all()
+    assert gradient.flatten(1).any(1).all()
