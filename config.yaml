@@ -10,3 +10,9 @@ datasets: []  # for example [cifar10]
 backbones: []  # [resnet34, vgg13]
 methods: []  # [dvn, mahalanobis]
 negatives: []  # [svhn, bim]
+
+# Your own detector, OOD folder or trained classifier: see docs/your_own.md and examples/.
+# own:
+#   detectors: {nearest_mean: detector.py:NearestMean}
+#   negatives: {photographs: ~/photographs}
+#   classifiers: {my_net: {model: classifier.pt2, trained_on: cifar10}}

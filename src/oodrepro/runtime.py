@@ -1,5 +1,6 @@
 """The device, the precision, and images as tensors."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib.metadata import version
@@ -14,6 +15,8 @@ from oodrepro.errors import UserError, unknown
 from oodrepro.gpus import claim_gpu
 from oodrepro.provenance import Environment
 
+# Past this many pixels, a batch holds fewer images.
+_LARGE_IMAGE = 96 * 96
 _DEVICES = ("auto", "cpu", "cuda")
 _LIBRARIES = ("oodrepro", "torch", "torchattacks", "numpy", "scikit-learn")
 
@@ -80,16 +83,18 @@ def round_to_8_bits(images: Tensor) -> Tensor:
     return (images * 255).round() / 255
 
 
-def batch_size(device: torch.device) -> int:
+def batch_size(device: torch.device, images: Tensor | None = None) -> int:
     """Images per pass. A CPU is fastest within its cache; DenseNet's gradient takes 35 MB each."""
-    return 256 if device.type == "cuda" else 100
+    size = 256 if device.type == "cuda" else 100
+    pixels = math.prod(images.shape[2:]) if images is not None else 0
+    return max(1, size * _LARGE_IMAGE // max(pixels, _LARGE_IMAGE))
 
 
 def batches(
     device: torch.device, images: Tensor, *others: Tensor, size: int | None = None
 ) -> Iterator[tuple[Tensor, ...]]:
     """Matching slices of images and of any other per-image tensors, on the device."""
-    size = size or batch_size(device)
+    size = size or batch_size(device, images)
     for start in range(0, len(images), size):
         first, *rest = (tensor[start : start + size].to(device) for tensor in (images, *others))
         yield as_input(first), *rest

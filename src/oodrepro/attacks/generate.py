@@ -61,7 +61,9 @@ def run_attack(
     if not correct.any():
         raise UserError("The classifier gets no image right, so none can be attacked. Train it.")
     images, labels = images[correct], labels[correct]
-    size = settings.batch_size if isinstance(settings, CarliniWagner) else batch_size(device)
+    size = (
+        settings.batch_size if isinstance(settings, CarliniWagner) else batch_size(device, images)
+    )
     name, total = type(settings).__name__, -(-len(images) // size)
     with torch.enable_grad():
         parts = [

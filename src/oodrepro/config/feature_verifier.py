@@ -7,6 +7,8 @@ WEIGHTS = {"spectrum": 2, "features": 1, "label": 4, "activations": 1, "stabilit
 EVIDENCE = tuple(WEIGHTS)
 # These need nothing of the classifier but its predicted label.
 BLACK_BOX_EVIDENCE = ("spectrum", "features", "label")
+# The encoders shrink an image that has more pixels than a square of this side.
+LARGEST_INPUT = 64
 
 
 class EncoderNetwork(Section):

@@ -111,6 +111,25 @@ class FeatureVerifier(Verification):
         self.reference = reference
         self.threshold = conformal_threshold(reference, self.keep)
 
+    def state(self) -> dict[str, Tensor]:
+        state = {f"{kind}.tail": tail.reference for kind, tail in self.tails.items()}
+        for kind, density in self.densities.items():
+            state |= {f"{kind}.means": density.means, f"{kind}.whitening": density.whitening}
+        return super().state() | state
+
+    def restore(self, state: Mapping[str, Tensor]) -> Self:
+        device = self.verifier.device
+        self.tails = {kind: LowerTail(state[f"{kind}.tail"]) for kind in self.evidence}
+        self.densities = {
+            kind: ClassDensity(state[f"{kind}.means"], state[f"{kind}.whitening"]).to(device)
+            for kind in self.evidence
+            if kind in _DENSITIES
+        }
+        return super().restore(state)
+
+    def likeliest_labels(self, images: Tensor, classes: int) -> Tensor:
+        return map_batches(partial(self._observe, "label"), self.verifier.device, images).argmax(1)
+
     def _terms(self, strengths: Mapping[str, Tensor]) -> Tensor:
         """The log of each kind's term of the mean, as kinds x images."""
         total = sum(WEIGHTS[kind] for kind in strengths)
@@ -132,7 +151,6 @@ class FeatureVerifier(Verification):
         return as_scores(self._combined(self._strengths(pairs)))
 
     def reasons(self, pairs: Examples) -> list[str]:
-        """The kind of evidence that lowers each score the most."""
         return [self.evidence[index] for index in self._terms(self._strengths(pairs)).argmax(0)]
 
     def details(self, clean: Tensor, negatives: Tensor) -> dict[str, Any]:

@@ -1,9 +1,11 @@
 """What verifiers share: score the image under the predicted label, then threshold it."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from typing import Any, Protocol, Self
 
 import numpy as np
+import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
@@ -43,6 +45,22 @@ class Verification(Detector):
 
     def p_values(self, scores: Scores) -> Scores:
         return conformal_p_values(self.reference, scores)
+
+    def state(self) -> dict[str, Tensor]:
+        """All that `fit` has learned."""
+        return {"reference": torch.from_numpy(self.reference)}
+
+    def restore(self, state: Mapping[str, Tensor]) -> Self:
+        self._calibrate(state["reference"].numpy())
+        return self
+
+    def likeliest_labels(self, images: Tensor, classes: int) -> Tensor:
+        labels = torch.arange(classes)[:, None].expand(-1, len(images))
+        return torch.from_numpy(np.argmax([self.verify(Examples(images, y)) for y in labels], 0))
+
+    def reasons(self, pairs: Examples) -> list[str]:
+        """The kind of evidence that lowers each score the most."""
+        return ["likelihood"] * len(pairs.images)
 
     def score(self, images: Tensor) -> Scores:
         return self._memory.get(

@@ -1,7 +1,11 @@
 """The feature verifier's own network: shallow and plain, so that it learns in a few epochs."""
 
-from torch import nn
+from collections.abc import Iterator
 
+from torch import Tensor, nn
+
+from oodrepro.config.feature_verifier import LARGEST_INPUT
+from oodrepro.data.pixels import Shape
 from oodrepro.models.backbone import Backbone, scaled
 
 # Each convolution's channels, and whether the image is halved before it.
@@ -14,6 +18,16 @@ _LAYERS = (
     (512, True),
     (512, False),
 )
+
+
+def shrunk(images: Tensor) -> Tensor:
+    shape = Shape(*images.shape[2:])
+    # With some slack, since a shape that was rounded must not be shrunk again.
+    if shape.area <= 1.1 * LARGEST_INPUT**2:
+        return images
+    size = shape.within(LARGEST_INPUT)
+    small: Tensor = nn.functional.interpolate(images, size, mode="bilinear", antialias=True)
+    return small
 
 
 class Encoder(Backbone):
@@ -33,3 +47,6 @@ class Encoder(Backbone):
             )
             inputs = outputs
         super().__init__(stages, inputs, classes)
+
+    def feature_maps(self, images: Tensor) -> Iterator[Tensor]:
+        return super().feature_maps(shrunk(images))

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from oodrepro.config.feature_verifier import LARGEST_INPUT
+from oodrepro.config.feature_verifier import BLACK_BOX_EVIDENCE, LARGEST_INPUT
 from oodrepro.data.collection import Collection, Location, shuffled_order
 from oodrepro.data.images import ImageSet
 from oodrepro.data.pixels import BENCHMARK_SHAPE
@@ -61,7 +61,7 @@ def fit(
     settings = settings_for(len(names), epochs, seeds=seed)
     spec = method_spec(method, IMAGES, seed, settings)
     assert spec.verifier
-    reads_model = "activations" in spec.settings.get("evidence", ())
+    reads_model = not set(spec.settings.get("evidence", ())) <= set(BLACK_BOX_EVIDENCE)
     if reads_model and model is None:
         raise UserError(f"{method} reads a model's insides. Give one, or fit the default method.")
 

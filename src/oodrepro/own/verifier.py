@@ -15,7 +15,7 @@ from oodrepro.config.base import Splits
 from oodrepro.config.specs import MethodSpec, resolve
 from oodrepro.data.collection import Location
 from oodrepro.data.pixels import Shape, fitted
-from oodrepro.detectors.probe import Probe
+from oodrepro.detectors.probe import PerImages, Probe
 from oodrepro.detectors.verification import Predictor, Verification
 from oodrepro.errors import UserError
 from oodrepro.own.classes import Classes
@@ -61,11 +61,12 @@ class Verdict:
     reason: str
 
 
-@dataclass(frozen=True)
 class GivenLabels:
     """Stands for a classifier whose answers are known."""
 
-    labels: Tensor
+    def __init__(self, labels: Tensor) -> None:
+        self.labels = labels
+        self.memory = PerImages()
 
     def predict(self, images: Tensor) -> Tensor:
         return self.labels
@@ -203,12 +204,20 @@ class Verifier:
             logits = map_batches(self._classifier, self._device, stacked(self._model_shape))
             labels = logits.argmax(1)
         else:
-            labels = detector.likeliest_labels(images)
+            labels = detector.likeliest_labels(images, len(self._classes))
         pairs = Examples(images, labels)
         scores = detector.verify(pairs)
         p_values = detector.p_values(scores)
-        columns = (labels, scores, p_values, detector.keeps(scores), detector.reasons(pairs))
+        columns = (
+            labels,
+            scores,
+            p_values,
+            p_values > round(1 - detector.keep, 9),
+            detector.reasons(pairs),
+        )
         return [
-            Verdict(self._classes.names[label], float(score), float(p), bool(kept), why * (not kept))
+            Verdict(
+                self._classes.names[label], float(score), float(p), bool(kept), why * (not kept)
+            )
             for label, score, p, kept, why in zip(*columns, strict=True)
         ]

@@ -31,7 +31,13 @@ class Job:
 class Jobs:
     """Every job that some cells need, by its output file."""
 
-    def __init__(self, cells: Iterable[Cell], settings: Settings, layout: Layout, classifier: NetworkSpec | None = None) -> None:
+    def __init__(
+        self,
+        cells: Iterable[Cell],
+        settings: Settings,
+        layout: Layout,
+        classifier: NetworkSpec | None = None,
+    ) -> None:
         """`classifier` serves every cell, in place of the one that the settings describe."""
         self._classifier = classifier
         self.settings = settings
@@ -62,7 +68,9 @@ class Jobs:
             needs_captions=name in self._captioned,
             source=(source := self.settings.own.negatives.get(name)),
         )
-        return self._add(output, spec, own_files(source) if source else local_files(name, split, data_dir))
+        return self._add(
+            output, spec, own_files(source) if source else local_files(name, split, data_dir)
+        )
 
     def _training_images(self, name: str) -> Path:
         return self._images(name, training_split(name))
@@ -87,9 +95,14 @@ class Jobs:
 
     def _score(self, group: str, cells: list[Cell], seed: int) -> None:
         settings, (in_dist, backbone, *_) = self.settings, cells[0]
-        classifier = self._classifier or network_spec(method_of(cells[0]).classifier, in_dist, backbone, seed, settings)
+        classifier = self._classifier or network_spec(
+            method_of(cells[0]).classifier, in_dist, backbone, seed, settings
+        )
         splits = self._splits(classifier)
-        methods = {cell.method: method_spec(cell.method, in_dist, seed, settings, backbone) for cell in cells}
+        methods = {
+            cell.method: method_spec(cell.method, in_dist, seed, settings, backbone)
+            for cell in cells
+        }
         attacks = {
             name: AttackSpec(
                 name=name,

@@ -9,11 +9,11 @@ from oodrepro.models.backbones import build_backbone
 from oodrepro.runtime import as_input, map_batches
 from oodrepro.training.objective import Examples, Objective
 
-_IMAGES_FOR_COLOUR_STATISTICS = 5000
+_PIXELS_FOR_COLOUR_STATISTICS = 5000 * 32 * 32
 
 
 def colour_sample(train: Examples) -> Tensor:
-    return as_input(train.images[:_IMAGES_FOR_COLOUR_STATISTICS])
+    return as_input(train.images[: _PIXELS_FOR_COLOUR_STATISTICS // train.images[0, 0].numel()])
 
 
 def accuracy(network: nn.Module, examples: Examples, device: torch.device) -> float:

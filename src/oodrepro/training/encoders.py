@@ -5,7 +5,8 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from oodrepro.config.specs import NetworkSpec
-from oodrepro.models.encoder import Encoder
+from oodrepro.models.encoder import Encoder, shrunk
+from oodrepro.runtime import as_input, map_batches
 from oodrepro.training.classification import accuracy, colour_sample
 from oodrepro.training.objective import Examples, Objective
 
@@ -25,6 +26,12 @@ class Encoders(Objective):
     def before_training(self, train: Examples) -> None:
         for encoder in (self.plain, self.robust):
             encoder.normalise.fit(colour_sample(train))
+
+    def encode(self, examples: Examples) -> Examples:
+        """Large images are shrunk once, and not at every step."""
+        if shrunk(first := as_input(examples.images[:1])) is first:
+            return examples
+        return Examples(map_batches(shrunk, self.device, examples.images), examples.targets)
 
     def loss(self, images: Tensor, targets: Tensor) -> Tensor:
         deviation = self.spec.options["noise"] * torch.rand_like(images[:, :1, :1, :1])

@@ -34,7 +34,12 @@ def subjects(results: Results) -> list[Subject]:
                 f"{set_title(in_dist)}, {backbone_title(backbone)}",
                 next((result.values["test_accuracy"] for result in plain), None),
                 len({cell.method for cell in tested}),
-                list(map(set_title, sorted(negatives, key=lambda name: (not is_image_set(name), name)))),
+                list(
+                    map(
+                        set_title,
+                        sorted(negatives, key=lambda name: (not is_image_set(name), name)),
+                    )
+                ),
                 sorted({trial.seed for trial in trials}),
                 sorted({trial.environment.device for trial in trials}),
             )
