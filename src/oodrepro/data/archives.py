@@ -1,7 +1,6 @@
 """The files of a tar, a zip or a folder. Nothing is extracted, so nothing can be written astray."""
 
 import gzip
-import os
 import re
 import tarfile
 import zipfile
@@ -42,9 +41,8 @@ def numeric_order(path: PurePath) -> tuple[list[str | int], str]:
 
 def visible_files(folder: Path) -> Iterator[Path]:
     """In numeric order. Links are followed, unless they lead back to a folder above."""
-    for name in sorted(os.listdir(folder), key=lambda name: numeric_order(PurePath(name))):
-        path = folder / name
-        if is_hidden(PurePath(name)):
+    for path in sorted(folder.iterdir(), key=lambda path: numeric_order(PurePath(path.name))):
+        if is_hidden(PurePath(path.name)):
             continue
         if not path.is_dir():
             yield path

@@ -311,7 +311,7 @@ def data_set(name: str) -> DataSet:
 
 
 def is_captioned(name: str) -> bool:
-    """Such a set has one split. A user's own sets are not in the catalogue, and have no captions."""
+    """Such a set has one split. A user's own sets are not listed here, and have no captions."""
     return name in SETS and SETS[name].captioned
 
 

@@ -73,18 +73,18 @@ class TappedBackbone(Backbone):
     def _find_head(self, batch: Tensor) -> list[Tensor]:
         with _Tap() as tap:
             outputs = self.model.run(batch)
-        weight, bias = torch.eye(len(self.columns)), None
+        weight, bias = torch.eye(len(self.columns)), torch.zeros(len(self.columns))
         if tap.linear and (direct := nn.functional.linear(*tap.linear)).shape == outputs.shape:
             # A softmax or a log-softmax after it changes no prediction and no probability.
             ours, theirs = direct[:, self.columns].float(), self._logits(outputs)
             self._ends_in_linear = torch.allclose(ours.softmax(1), theirs.softmax(1), atol=1e-4)
         if self._ends_in_linear:
-            weight, bias = (p if p is None else p[self.columns] for p in [*tap.linear, None][1:3])
+            _, whole_weight, *whole_bias = (part for part in tap.linear if part is not None)
+            weight = whole_weight[self.columns]
+            bias = whole_bias[0][self.columns] if whole_bias else bias
         self.features = weight.shape[1]
         self.head = nn.Linear(self.features, len(self.columns))
-        self.head.load_state_dict(
-            {"weight": weight, "bias": torch.zeros(len(weight)) if bias is None else bias}
-        )
+        self.head.load_state_dict({"weight": weight, "bias": bias})
         return []
 
     def _stages(self, batch: Tensor) -> list[Tensor]:

@@ -4,6 +4,7 @@ import logging
 import shutil
 import tempfile
 from collections.abc import Iterable, Sequence
+from os import PathLike
 from pathlib import Path
 
 import numpy as np
@@ -160,7 +161,7 @@ def evaluate(
     out, where = Path(out).absolute(), choose_device(device)
     _require_replaceable(out)
     training, testing = Collection(train), Collection(id)
-    negatives = _by_name(map(Collection, ood if isinstance(ood, list | tuple) else [ood]))
+    negatives = _by_name(map(Collection, [ood] if isinstance(ood, str | PathLike) else ood))
     names = {source: source.names() for source in (training, testing, *negatives.values())}
     classes = Classes.of_training_set(training.labels(names[training]), training.path)
     labels = {part: _class_indices(part, names[part], classes) for part in (training, testing)}
