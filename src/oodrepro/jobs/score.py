@@ -18,6 +18,7 @@ from oodrepro.data.images import load_image_set
 from oodrepro.detectors.base import Detector, TunedDetector
 from oodrepro.detectors.captions import score_mismatched
 from oodrepro.detectors.feature_verifier import FeatureVerifier
+from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.stepped_softmax import SteppedSoftmax
 from oodrepro.errors import UserError
 from oodrepro.jobs.bench import Bench
@@ -50,7 +51,8 @@ def measure_accuracy(bench: Bench, detector: Detector) -> dict[str, float]:
 def attack_adaptively(bench: Bench, detector: Detector) -> tuple[Tensor, dict[str, Any]]:
     """The successes among correctly classified test images, and their share."""
     assert isinstance(detector, FeatureVerifier)
-    settings, probe = AdaptivePgd.model_validate(bench.spec.adaptive), detector.probe
+    settings, probe = AdaptivePgd.model_validate(bench.spec.adaptive), bench.probe
+    assert isinstance(probe, Probe)
     chosen = probe.is_correct(bench.test).nonzero()[: settings.images, 0]
     images, labels = (tensor[chosen] for tensor in bench.test)
     attack = partial(adaptive_pgd, settings, probe.classifier, detector.differentiable_score)
