@@ -1,0 +1,5 @@
+"""`python -m oodrepro`."""
+
+from oodrepro.cli.main import main
+
+main()

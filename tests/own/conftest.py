@@ -1,0 +1,19 @@
+import pytest
+
+import oodrepro
+import own_files
+
+
+@pytest.fixture(scope="session")
+def verifier(tmp_path_factory):
+    """A black-box verifier of four classes of digits, fitted on class folders."""
+    folder = tmp_path_factory.mktemp("fitted")
+    images = own_files.save_folders(folder / "train", *own_files.digits("train", 80))
+    oodrepro.fit(images, folder / "verifier", epochs=4)
+    return folder / "verifier"
+
+
+@pytest.fixture(scope="session")
+def exported(tmp_path_factory):
+    path = tmp_path_factory.mktemp("exported") / "model.pt2"
+    return own_files.export(own_files.trained_model(), path)
