@@ -73,3 +73,19 @@ def test_the_docs_list_every_key():
     page = (toys.REPOSITORY / "docs/settings.md").read_text()
     words = set(page.replace("`", " ").replace(".", " ").replace(",", " ").split())
     assert set(leaves(Settings().model_dump())) <= words
+
+
+@pytest.mark.parametrize(
+    ("own", "message"),
+    [
+        ({"detectors": {"msp": "a:B"}}, "'msp' is already a method"),
+        ({"detectors": {"My Own": "a:B"}}, "lower-case letters"),
+        ({"detectors": {"mine": {"code": "a:B", "setings": {}}}}, "mine.settings'"),
+        ({"detectors": {"mine": "absent.py:B"}}, "absent.py does not exist"),
+        ({"negatives": {"mine": "absent"}}, "own.negatives.mine is absent"),
+        ({"classifiers": {"mine": {"model": "a:b", "trained_on": "cifar"}}}, "mean 'cifar10'"),
+    ],
+)
+def test_a_faulty_addition_is_named(tmp_path, own, message):
+    with pytest.raises(UserError, match=message):
+        Plan(toys.settings(results_dir=tmp_path, own=own))
