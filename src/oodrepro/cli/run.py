@@ -26,7 +26,7 @@ def run(
     # These come first, so that the user's own options override them.
     options = [f"--snakefile={SNAKEFILE}"]
     if profile:
-        shipped = not Path(profile).exists() and (PROFILES / profile).is_dir()
+        shipped = not Path(profile, "config.yaml").exists() and (PROFILES / profile).is_dir()
         options.append(f"--profile={PROFILES / profile if shipped else profile}")
     else:
         options.append("--cores=all")
