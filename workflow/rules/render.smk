@@ -31,6 +31,11 @@ use rule render_table as render_figure with:
         multiext(str(ROOT / "figures/{name}"), ".png", ".pdf"),
 
 
+# A rule that is used again does not inherit `localrule`.
+localrules:
+    render_figure,
+
+
 rule render_comparison:
     """Every metric, and every published number beside its measurement."""
     input:
