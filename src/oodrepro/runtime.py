@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 
@@ -47,6 +47,11 @@ def started(name: str, threads: int, seats: Path) -> Iterator[torch.device]:
         yield device
     finally:
         seat.release()
+
+
+def kept_random_state(device: torch.device) -> AbstractContextManager[None]:
+    """Seeding inside it leaves a caller's random numbers alone."""
+    return torch.random.fork_rng(devices=[device] if device.type == "cuda" else [])
 
 
 def has_native_bfloat16(device: torch.device) -> bool:

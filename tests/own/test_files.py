@@ -128,10 +128,28 @@ def test_faulty_predictions_are_named(tmp_path, rows, message):
         read(tmp_path, f"image,label\n{rows}")
 
 
-def test_numbers_are_names_if_they_all_can_be():
+def test_one_image_takes_the_row_that_ends_most_like_its_path(tmp_path):
+    (tmp_path / "p.csv").write_text("image,label\n1.png,2\ncats/1.png,0\ndogs/1.png,1\n")
+    assert read_predictions(tmp_path / "p.csv", ["1.png"], CLASSES, "/new/dogs") == [1]
+
+
+def test_an_empty_class_and_a_folder_of_splits_are_refused(tmp_path):
+    collection = Collection(save_folders(tmp_path, *digits("train", 1)))
+    (tmp_path / "bee").mkdir()
+    with pytest.raises(UserError, match="bee has no images"):
+        collection.labels(collection.names())
+    with pytest.raises(UserError, match="splits, not classes"):
+        Classes.of_training_set(["train", "val"] * 50, tmp_path)
+
+
+def test_numbers_are_names_if_they_all_can_be(caplog):
     classes = Classes(["01", "02", "03"])
-    assert classes.indices(["1", "3"]) == [0, 2]
-    assert classes.indices(["0", "1"]) == [0, 1]
+    assert classes.meanings(["1", "3"]) == {"1": 0, "3": 2}
+    assert classes.meanings(["0", "1"]) == {"0": 0, "1": 1}
+    assert not caplog.text
+    assert classes.meanings(["2"]) == {"2": 1}
+    assert "could be indices" in caplog.text
+    assert (classes.index("2"), classes.index(2)) == (1, 2)
     assert classes.columns(1000) == [1, 2, 3]
     with pytest.raises(UserError, match="5 outputs, and there are 3 classes"):
         CLASSES.columns(5)

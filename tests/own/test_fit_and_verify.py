@@ -80,8 +80,8 @@ def test_two_classes_of_fifty_at_any_size(tmp_path, shape):
     oodrepro.fit(as_npz(tmp_path, images(labels), y=labels), tmp_path / "v", epochs=3)
     fresh = oodrepro.Verifier(tmp_path / "v")
     assert fresh.classes == ["3", "7"]
-    assert np.mean([v.accepted for v in fresh.check(images(labels[::3]), labels[::3])]) > 0.75
-    assert not any(v.accepted for v in fresh.check(images([3, 7]), [7, 3]))
+    assert np.mean([v.accepted for v in fresh.check(images(labels[::3]), labels[::3] // 7)]) > 0.75
+    assert not any(v.accepted for v in fresh.check(images([3, 7]), ["7", "3"]))
 
 
 def test_the_same_seed_gives_the_same_file_and_leaves_the_callers_generator(tmp_path):
@@ -90,6 +90,7 @@ def test_the_same_seed_gives_the_same_file_and_leaves_the_callers_generator(tmp_
     for name in "ab":
         oodrepro.fit(as_npz(tmp_path, images, y=labels), tmp_path / name, epochs=1)
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    oodrepro.Verifier(tmp_path / "a")
     assert torch.equal(torch.get_rng_state(), state)
 
 

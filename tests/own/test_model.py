@@ -67,6 +67,11 @@ def test_a_faulty_model_is_named(source, message):
         tapped(source)
 
 
+def test_a_model_exported_while_training_is_refused(tmp_path):
+    with pytest.raises(UserError, match=r"Call eval\(\)"):
+        tapped(own_files.export(own_files.untrained_model(), tmp_path / "m.pt2"))
+
+
 def test_a_state_dict_is_no_export(tmp_path):
     torch.save(own_files.trained_model().state_dict(), tmp_path / "weights.pt")
     with pytest.raises(UserError, match=r"Save the model with torch\.export\.save"):

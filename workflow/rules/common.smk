@@ -33,11 +33,10 @@ ROOT, WORK, LOGS = plan.layout.root, plan.layout.work, plan.layout.logs
 
 if workflow.is_main_process:
     plan.forget_stale_jobs()
-# A cluster's scheduler knows its nodes, and this machine's size must not hold it back.
-if request.executor in (None, "local"):
-    for resource, budget in plan.slots().items():
-        if resource not in workflow.global_resources:
-            workflow.global_resources[resource] = budget
+
+for resource, budget in plan.slots().items():
+    if resource not in workflow.global_resources:
+        workflow.global_resources[resource] = budget
 
 
 def inputs_of(pattern):

@@ -1,6 +1,7 @@
 """The files of a tar, a zip or a folder. Nothing is extracted, so nothing can be written astray."""
 
 import gzip
+import logging
 import re
 import tarfile
 import zipfile
@@ -13,6 +14,8 @@ from pathlib import Path, PurePath, PurePosixPath
 
 from oodrepro.data import limits
 from oodrepro.errors import UserError
+
+logger = logging.getLogger(__name__)
 
 IMAGE_SUFFIXES = {
     *(".avif", ".bmp", ".gif", ".jfif", ".jpeg", ".jpg", ".pgm", ".png", ".ppm"),
@@ -90,6 +93,9 @@ class Tree:
             yield
         except _DAMAGE as error:
             raise UserError(f"{self.path} is damaged ({error}). Fetch it again.") from error
+        # A password, a compression that Python lacks, or names in another encoding.
+        except (RuntimeError, UnicodeDecodeError) as error:
+            raise UserError(f"Cannot read {self.path} ({error}). Extract it first.") from error
 
     def read_one(self, name: str) -> bytes:
         for _, contents in self.read(lambda path: str(path) == name):
@@ -114,7 +120,8 @@ def _folder_members(folder: Path) -> Iterator[_Member]:
 
 
 def _zip_members(path: Path) -> Iterator[_Member]:
-    with zipfile.ZipFile(path) as archive:
+    # macOS writes names in UTF-8 without saying so.
+    with zipfile.ZipFile(path, metadata_encoding="utf-8") as archive:
         for member in archive.infolist():
             if not member.is_dir():
                 contents = partial(archive.read, member)
@@ -124,5 +131,7 @@ def _zip_members(path: Path) -> Iterator[_Member]:
 def _tar_members(path: Path) -> Iterator[_Member]:
     with tarfile.open(path, "r:*") as archive:
         for member in archive:
+            if (member.islnk() or member.issym()) and is_image(PurePath(member.name)):
+                logger.warning("%s in %s is a link, and is skipped.", member.name, path)
             if member.isfile() and (file := archive.extractfile(member)):
                 yield PurePosixPath(member.name), member.size, file.read

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from oodrepro.data import limits
-from oodrepro.data.archives import Tree, is_image, numeric_order
+from oodrepro.data.archives import Tree, is_hidden, is_image, numeric_order
 from oodrepro.data.pixels import Shape, decode_named, fitted
 from oodrepro.data.readers.npz import npz_labels, stream_npz
 from oodrepro.errors import UserError
@@ -84,7 +84,24 @@ class Collection:
             raise UserError(
                 f"{loose[0]} in {self.path} has no class. Put each image in its class's folder."
             )
-        return [part[wrapped] for part in parts]
+        labels = [part[wrapped] for part in parts]
+        if self.path.is_dir():
+            self._require_no_empty_class(self.path / (parts[0][0] if wrapped else ""), set(labels))
+        return labels
+
+    @staticmethod
+    def _require_no_empty_class(root: Path, labels: set[str]) -> None:
+        """Skipping one would shift the index of every class after it."""
+        for folder in sorted(root.iterdir()):
+            if folder.is_dir() and not is_hidden(Path(folder.name)) and folder.name not in labels:
+                raise UserError(f"The class {folder} has no images. Fill it or remove it.")
+
+    @property
+    def root(self) -> str:
+        """The folder that the names start from, if they are files on disk."""
+        if self.path.is_dir():
+            return self.path.absolute().as_posix()
+        return "" if self._is_tree or self._is_npz else self.path.absolute().parent.as_posix()
 
     def pixels(
         self, names: list[str], shape: Shape, rows: NDArray[np.int64] | None = None

@@ -51,9 +51,9 @@ def decode(contents: bytes) -> Image.Image:
         if stored.width * stored.height > limits.MAX_IMAGE_PIXELS:
             raise ImageSizeError(f"past the limit of {limits.MAX_IMAGE_PIXELS:,} pixels")
         image = ImageOps.exif_transpose(stored)
-    if image.mode == "F":
-        raise ValueError("its pixels are floats, whose range is unknown")
-    if image.mode.startswith("I"):
+    if image.mode.startswith(("I", "F")):
+        if image.mode == "F" or (np.asarray(image).astype(np.int64) >> 16).any():
+            raise ValueError("its pixels are neither 8 nor 16 bits without a sign")
         # Pillow's own conversion clips at 255, which turns nearly every pixel white.
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     # Transparency is dropped, and Pillow warns unless a palette's is dropped first.

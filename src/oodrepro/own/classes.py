@@ -1,16 +1,22 @@
 """A user's classes: their order, and what a label or a model's output means."""
 
+import logging
+import operator
 import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from oodrepro.errors import UserError, unknown
+
+logger = logging.getLogger(__name__)
 
 FEWEST_PER_CLASS = 10
 FEWEST_IMAGES = 80
 
+_SPLITS = {"train", "training", "val", "valid", "validation", "test"}
 # Spreadsheets drop leading zeros, and add decimals to a column that has a gap.
 _WHOLE = re.compile(r"(\d{1,15})(?:[.,]0*)?", re.ASCII)
 
@@ -38,6 +44,8 @@ class Classes:
         counts = Counter(labels)
         if len(counts) < 2:
             raise UserError(f"{source} has only the class '{labels[0]}'. Supply at least two.")
+        if {name.lower() for name in counts} <= _SPLITS:
+            raise UserError(f"{source} holds splits, not classes. Name its training folder.")
         if few := [name for name in sorted(counts) if counts[name] < FEWEST_PER_CLASS]:
             raise UserError(
                 f"Class '{few[0]}' of {source} has too few images ({counts[few[0]]}). "
@@ -68,9 +76,11 @@ class Classes:
         """Each label's class. Numbers are names if all of them can be, and otherwise indices."""
         found = {label: self.named(label) for label in dict.fromkeys(labels)}
         numbers = {label: n for label in found if (n := whole_number(label)) is not None}
-        if all(found[label] is not None for label in numbers):
-            return found
         indices = {label: n if n < len(self) else None for label, n in numbers.items()}
+        if all(found[label] is not None for label in numbers):
+            if None not in indices.values() and found | indices != found:
+                logger.warning("The labels could be indices too. They are read as class names.")
+            return found
         # Where neither reading fits, the one that fits more leaves the label at fault.
         readings = (found, found | indices)
         return min(readings, key=lambda reading: list(reading.values()).count(None))
@@ -80,11 +90,12 @@ class Classes:
             return f"Unknown label '{label}'. Give a class's name, or an index below {len(self)}."
         return unknown("label", label, self.names)
 
-    def indices(self, labels: Sequence[str]) -> list[int]:
-        meanings = self.meanings(labels)
-        if strange := [label for label, index in meanings.items() if index is None]:
-            raise UserError(self.complaint(strange[0]))
-        return [index for label in labels if (index := meanings[label]) is not None]
+    def index(self, label: Any) -> int:
+        """Text is a name, and an integer an index."""
+        found = self.named(label) if isinstance(label, str) else operator.index(label)
+        if found is None or not 0 <= found < len(self):
+            raise UserError(self.complaint(str(label)))
+        return found
 
     def columns(self, outputs: int) -> list[int]:
         """Which of a model's outputs stands for each class."""

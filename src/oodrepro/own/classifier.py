@@ -60,6 +60,12 @@ class TappedBackbone(Backbone):
         self._gives_probabilities, self._ends_in_linear = False, False
         with torch.no_grad():
             outputs = model(sample)
+            beside_another = model(torch.stack([sample[0], sample[1] / 4]))
+            if not torch.allclose(outputs[0], beside_another[0], rtol=1e-3, atol=1e-3):
+                raise UserError(
+                    f"{model.address} answers differently for the same image. "
+                    "Call eval() on the model before you export it."
+                )
             self._gives_probabilities = bool(
                 (outputs >= 0).all() and ((outputs.sum(1) - 1).abs() < 1e-4).all()
             )
@@ -77,7 +83,9 @@ class TappedBackbone(Backbone):
         if tap.linear and (direct := nn.functional.linear(*tap.linear)).shape == outputs.shape:
             # A softmax or a log-softmax after it changes no prediction and no probability.
             ours, theirs = direct[:, self.columns].float(), self._logits(outputs)
-            self._ends_in_linear = torch.allclose(ours.softmax(1), theirs.softmax(1), atol=1e-4)
+            self._ends_in_linear = torch.allclose(
+                ours.log_softmax(1), theirs.log_softmax(1), atol=1e-3
+            )
         if self._ends_in_linear:
             _, whole_weight, *whole_bias = (part for part in tap.linear if part is not None)
             weight = whole_weight[self.columns]

@@ -16,10 +16,12 @@ from oodrepro.config.settings import Settings
 from oodrepro.config.specs import AttackSpec, NetworkSpec
 from oodrepro.data.catalogue import SETS
 from oodrepro.data.collection import Collection, Location, shuffled_order
-from oodrepro.data.images import ImageSet, save_image_set
+from oodrepro.data.images import ImageSet, load_image_set, save_image_set
 from oodrepro.data.pixels import Shape
+from oodrepro.detectors.probe import Probe
 from oodrepro.errors import UserError, unknown
 from oodrepro.jobs import attack, pictures, score, train
+from oodrepro.jobs.examples import as_examples
 from oodrepro.layout import Layout
 from oodrepro.own.addresses import source_key
 from oodrepro.own.classes import Classes
@@ -27,13 +29,13 @@ from oodrepro.own.classifier import OwnClassifier
 from oodrepro.own.model import ModelSource, addressed
 from oodrepro.own.outputs import require_writable_file
 from oodrepro.own.sizing import IMAGES, settings_for
-from oodrepro.own.verifier import own_classifier
+from oodrepro.own.verifier import checked_accuracy, own_classifier
 from oodrepro.plan.jobs import Jobs
 from oodrepro.plan.networks import own_network_spec
 from oodrepro.plan.pictures import pictures_spec
 from oodrepro.plan.selection import ON_ANY_CLASSIFIER, accuracy_cells, untuned_on_negatives
 from oodrepro.report.render import render_all
-from oodrepro.runtime import choose_device
+from oodrepro.runtime import choose_device, kept_random_state
 from oodrepro.storage import encode_header, write_text
 
 logger = logging.getLogger(__name__)
@@ -130,11 +132,10 @@ def _publish(finished: Layout, out: Path) -> None:
     for path in finished.work.iterdir():
         if path != finished.pictures:
             shutil.rmtree(path)
-    out.mkdir(exist_ok=True)
-    for path in finished.root.iterdir():
-        if (out / path.name).is_dir():
-            shutil.rmtree(out / path.name)
-        shutil.move(path, out / path.name)
+    # Earlier measurements would mix with the new. Anything else of the user's stays.
+    shutil.rmtree(out / "measurements", ignore_errors=True)
+    Layout(out).pictures.unlink(missing_ok=True)
+    shutil.copytree(finished.root, out, dirs_exist_ok=True)
 
 
 def evaluate(
@@ -185,12 +186,14 @@ def evaluate(
 
     out.parent.mkdir(parents=True, exist_ok=True)
     scratch = tempfile.TemporaryDirectory(".partial", f".{out.name}.", out.parent)
-    with scratch as folder, addressed(model) as address, torch.random.fork_rng(devices=[]):
-        layout = Layout(Path(folder))
+    with scratch as folder, addressed(model) as address, kept_random_state(where):
+        layout = Layout(Path(folder, "results"))
         sets = [(IMAGES, "train", training), (IMAGES, "test", testing)]
         for name, split, source in (*sets, *((n, "test", c) for n, c in negatives.items())):
             images = _image_set(source, names[source], shape, labels.get(source))
             save_image_set(layout.images(name, split), name, split, images)
+        tested = as_examples(load_image_set(layout.test_images(IMAGES)))
+        checked_accuracy(Probe(classifier).predict(tested.images), tested.targets, classes)
         key = "" if isinstance(model, torch.nn.Module) else source_key(address)
         spec = own_network_spec(
             IMAGES, _MODEL, address, key, shape, seed, settings.splits, classes.names

@@ -1,9 +1,9 @@
 """Train a verifier on a user's images."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from oodrepro.config.feature_verifier import BLACK_BOX_EVIDENCE, LARGEST_INPUT
 from oodrepro.data.collection import Collection, Location, shuffled_order
@@ -22,15 +22,24 @@ from oodrepro.own.verifier import (
     Description,
     GivenLabels,
     build_detector,
+    checked_accuracy,
     own_classifier,
     save_verifier,
 )
 from oodrepro.plan.methods import METHODS, method_spec
 from oodrepro.provenance import DataRecord
-from oodrepro.runtime import as_tensor, choose_device, environment, has_native_bfloat16
+from oodrepro.runtime import (
+    as_tensor,
+    choose_device,
+    environment,
+    has_native_bfloat16,
+    kept_random_state,
+)
 from oodrepro.storage import fingerprint
 from oodrepro.training.loop import train
 from oodrepro.training.networks import build_network
+
+logger = logging.getLogger(__name__)
 
 
 def fit(
@@ -83,11 +92,16 @@ def fit(
     elif classifier:
         for_it = as_tensor(collection.pixels(names, for_model, rows=order[parts[1]]))
         probe = GivenLabels(Probe(classifier).predict(for_it))
+    of_model = {}
+    if classifier:
+        predicted = probe.predict(held_out.images)
+        of_model["model_accuracy"] = checked_accuracy(predicted, held_out.targets, classes)
 
-    with torch.random.fork_rng(devices=[]):
+    logger.info("%d images of %d classes, read at %s", len(names), len(classes), shape)
+    with kept_random_state(where):
         network = build_network(spec.verifier, len(classes), where)
         train(network, training)
-        figures, weights = network.assess(held_out), network.state_dict()
+        figures, weights = network.assess(held_out) | of_model, network.state_dict()
         detector = build_detector(method, spec, len(classes), weights, probe, where)
         detector.fit(training, held_out)
     contents = fingerprint(*(np.ascontiguousarray(t) for t in (*training, *held_out)))

@@ -139,7 +139,7 @@ class Model:
             raise
         except Exception as error:
             shape = " x ".join(map(str, batch.shape))
-            what = f"{self.address} fails on images of {shape}. Check its size and channels"
+            what = f"{self.address} fails on images of {shape}. Check its size, channels and device"
             raise failure(what, error) from error
         # Hugging Face's classifiers wrap their output.
         logits = getattr(output, "logits", output)

@@ -1,15 +1,12 @@
 """A predictions file: one label for each image."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 from pathlib import Path
 
 from oodrepro.errors import UserError
 from oodrepro.own.classes import Classes, composed, whole_number
 from oodrepro.spreadsheets import read_records
-
-# Several rows or several images would fit.
-_AMBIGUOUS = -1
 
 
 def _spelling(path: str) -> str:
@@ -18,13 +15,15 @@ def _spelling(path: str) -> str:
     return plain if number is None else str(number)
 
 
-def _endings(path: str) -> Iterator[str]:
+def _endings(path: str) -> list[str]:
     """a/b/c, then b/c, then c."""
     parts = path.casefold().split("/")
-    return ("/".join(parts[start:]) for start in range(len(parts)))
+    return ["/".join(parts[start:]) for start in range(len(parts))]
 
 
 def _labels_by_path(path: Path, classes: Classes) -> dict[str, int]:
+    if not path.is_file():
+        raise UserError(f"{path} is not a file. Name the CSV file of predictions.")
     rows = [(r.line, r["image"], r["label"]) for r in read_records(path, ("image", "label"))]
     meanings = classes.meanings([label for _, _, label in rows if label])
     labels: dict[str, int] = {}
@@ -38,27 +37,44 @@ def _labels_by_path(path: Path, classes: Classes) -> dict[str, int]:
     return labels
 
 
-def read_predictions(path: Path, names: Sequence[str], classes: Classes) -> list[int]:
-    """The class of each name. A row may give a longer or a shorter path, if only one image fits."""
-    exact = _labels_by_path(path, classes)
+def read_predictions(
+    path: Path, names: Sequence[str], classes: Classes, root: str = ""
+) -> list[int]:
+    """The class of each name. Of the other rows, the one that ends most like `root`/name serves."""
+    rows = _labels_by_path(path, classes)
     spelled = [_spelling(name) for name in names]
-    unmatched = [name for name in spelled if name not in exact]
-    spare = exact.keys() - set(spelled)
-    owners: dict[str, list[str]] = defaultdict(list)
-    for name in unmatched:
-        for ending in _endings(name):
-            owners[ending].append(name)
-    whole = {name.casefold() for name in unmatched}
-    for row in spare:
-        # The longest ending of the row that is a whole name, or the row as the ending of a name.
-        ending = next((e for e in _endings(row) if e in whole), row.casefold())
-        fitting = [name for name in owners[ending] if name.casefold() == ending] or owners[ending]
-        for name in fitting:
-            clash = len(fitting) > 1 or exact.get(name, exact[row]) != exact[row]
-            exact[name] = _AMBIGUOUS if clash else exact[row]
-    for name, spelling in zip(names, spelled, strict=True):
-        if spelling not in exact:
+    whole: dict[str, set[int]] = defaultdict(set)
+    by_ending: dict[str, set[int]] = defaultdict(set)
+    for row in rows.keys() - set(spelled):
+        whole[row.casefold()].add(rows[row])
+        for ending in _endings(row):
+            by_ending[ending].add(rows[row])
+    sharing = Counter(ending for name in spelled if name not in rows for ending in _endings(name))
+
+    def candidates(name: str) -> set[int]:
+        own = _endings(name)
+        longer = _endings(f"{composed(root)}/{name}")[: -len(own)]
+        attempts = (
+            *(whole.get(ending) for ending in longer),
+            {rows[name]} if name in rows else None,
+            *(by_ending.get(ending) for ending in (*longer, own[0])),
+        )
+        if found := next(filter(None, attempts), None):
+            return found
+        shorter = next((ending for ending in own if ending in whole), None)
+        if shorter and sharing[shorter] > 1:
+            raise _ambiguous(path, name)
+        return whole[shorter] if shorter else set()
+
+    labels = []
+    for name in spelled:
+        if not (found := candidates(name)):
             raise UserError(f"{path} has no prediction for {name}. Add a row for it.")
-        if exact[spelling] == _AMBIGUOUS:
-            raise UserError(f"{path} is ambiguous about {name}. Give each image by that full name.")
-    return [exact[spelling] for spelling in spelled]
+        if len(found) > 1:
+            raise _ambiguous(path, name)
+        labels.append(min(found))
+    return labels
+
+
+def _ambiguous(path: Path, name: str) -> UserError:
+    return UserError(f"{path} is ambiguous about {name}. Give each image by that full name.")

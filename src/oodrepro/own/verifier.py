@@ -1,5 +1,6 @@
 """A fitted verifier and its file."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,11 +26,13 @@ from oodrepro.own.sizing import IMAGES, model_shape
 from oodrepro.plan.methods import METHODS
 from oodrepro.plan.networks import own_network_spec
 from oodrepro.provenance import DataRecord, Environment, Record
-from oodrepro.runtime import as_tensor, choose_device, map_batches
+from oodrepro.runtime import as_tensor, choose_device, kept_random_state, map_batches
 from oodrepro.storage import DamagedFileError
 from oodrepro.training.networks import frozen
 from oodrepro.training.objective import Examples
 from oodrepro.training.weights import load_tensors, save_tensors
+
+logger = logging.getLogger(__name__)
 
 _NETWORK, _FITTED = "network.", "fitted."
 
@@ -83,6 +86,21 @@ def own_classifier(
     return classifier.to(device).requires_grad_(False), shape
 
 
+def checked_accuracy(predicted: Tensor, labels: Tensor, classes: Classes) -> float:
+    """A model near chance has usually been given its classes or its pixels in another form."""
+    share = (predicted == labels).double().mean().item()
+    if share < 1.5 / len(classes):
+        order = ", ".join(classes.names[:5])
+        doubt = (
+            f"The model gets {share:.0%} of the images right. Check that it takes pixels in "
+            f"[0, 1], and that its outputs follow the order of the classes, from: {order}."
+        )
+        if not share:
+            raise UserError(doubt)
+        logger.warning(doubt)
+    return 100 * share
+
+
 def build_detector(
     name: str,
     spec: MethodSpec,
@@ -92,7 +110,8 @@ def build_detector(
     device: torch.device,
 ) -> Verification:
     assert spec.verifier
-    network = frozen(spec.verifier, classes, weights, device)
+    with kept_random_state(device):
+        network = frozen(spec.verifier, classes, weights, device)
     # By the method's name, so that a file cannot choose the code that runs.
     kind = resolve(f"oodrepro.detectors.{METHODS[name].detector}")
     detector: Verification = kind(probe, verifier=network, **spec.settings)
@@ -173,7 +192,7 @@ class Verifier:
     def check(
         self, images: Sequence[NDArray[np.uint8]] | NDArray[np.uint8], labels: Any = None
     ) -> list[Verdict]:
-        """Judge images of H x W x 3 bytes under their labels, given as names or indices.
+        """Judge images of H x W x 3 bytes under their labels, given as names or integer indices.
 
         Without labels, the model's predictions serve, or else the verifier's own.
         """
@@ -182,7 +201,7 @@ class Verifier:
             raise UserError("Give the images as a sequence of H x W x 3 arrays of uint8.")
         indices = None
         if labels is not None:
-            indices = self._classes.indices(list(map(str, np.asarray(labels).ravel())))
+            indices = list(map(self._classes.index, labels))
             if len(indices) != len(arrays):
                 raise UserError(f"There are {len(arrays)} images. Give as many labels.")
         shaped = [self._shaped(Image.fromarray(array)) for array in arrays]

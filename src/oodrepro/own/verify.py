@@ -57,7 +57,9 @@ def verify(
     loaded = Verifier(verifier, model, size=size, device=device)
     names, labels = collection.names(), None
     if predictions is not None:
-        labels = read_predictions(Path(predictions), names, Classes(loaded.classes))
+        labels = read_predictions(
+            Path(predictions), names, Classes(loaded.classes), collection.root
+        )
     verdicts = progress(_verdicts(loaded, collection, labels), "Verifying", len(names))
     width, accepted = None if explain else -1, 0
     # A file name need not be valid text.

@@ -49,6 +49,8 @@ def stream_npz(path: Path) -> Iterator[NDArray[np.uint8]]:
             read_header = npy.read_array_header_1_0 if short_header else npy.read_array_header_2_0
             shape, by_column, dtype = read_header(file)
             _require_bytes(path, math.prod(shape), dtype)
+            one = len(shape) == 3 and shape[2] == 3
+            shape = (1, *shape) if one else shape
             # Grey images have no axis for colour, or one of length 1.
             if shape[3:] not in {(), (1,), (3,)} or len(shape) < 3:
                 raise UserError(f"'x' in {path} has shape {shape}. Save it as N x H x W x 3.")
@@ -57,7 +59,7 @@ def stream_npz(path: Path) -> Iterator[NDArray[np.uint8]]:
             limits.require_within(height * width, limits.MAX_IMAGE_PIXELS, "pixels", path)
             size = math.prod(shape[1:])
             by_row = (np.frombuffer(file.read(size), np.uint8) for _ in range(count))
-            for image in arrays["x"] if by_column else by_row:
+            for image in arrays["x"].reshape(shape) if by_column else by_row:
                 if image.size != size:
                     raise EOFError("it ends early")
                 yield np.broadcast_to(image.reshape(height, width, -1), (height, width, 3))
