@@ -47,12 +47,18 @@ def _table(
     *notes: str,
 ) -> Table:
     """A row for each method. A column is its heading, its negative and its metric."""
+
+    def entry(method: str, negative: str, metric: str) -> Entry:
+        if method in _OWN_BACKBONE and negative in ATTACKS:
+            return DASH
+        return Numbers((_cell(method, negative),), metric)
+
     return Table(
         f"verifier_{name}",
         f"Ours, not in either paper. {subject}",
         (Column(_MAIN), *(heading for heading, _, _ in columns)),
         tuple(
-            (_title(method), *(Numbers((_cell(method, n),), metric) for _, n, metric in columns))
+            (_title(method), *(entry(method, n, metric) for _, n, metric in columns))
             for method in methods
         ),
         notes,
@@ -122,7 +128,7 @@ VERIFIER_TABLES = (
         ),
         _TUNING,
         _POSITIVES,
-        "A row that names a backbone has a classifier of its own, and attacks made against it.",
+        "A row that names a backbone has a classifier of its own, which these attacks do not aim at.",
     ),
     _transfer(),
     _table(
