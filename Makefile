@@ -9,7 +9,7 @@ all: $(INSTALLED)
 	$(BIN)/snakemake --cores 8 all $(if $(CONFIG),--config $(CONFIG))
 
 test: $(INSTALLED)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --no-loadscope-reorder
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check .
