@@ -26,7 +26,8 @@ rule all:
 
 
 onstart:
-    plan.write_specs()
+    with explained():
+        plan.write_specs()
 
 
 onsuccess:

@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import pytest
 import torch
 
@@ -11,3 +14,16 @@ def pytest_collection_modifyitems(items):
 def _seeded_and_single_threaded():
     torch.set_num_threads(1)
     torch.manual_seed(0)
+
+
+@pytest.fixture
+def fill_disk():
+    """Makes the system refuse this process's next write of a file, for lack of space."""
+    if not (full := Path("/dev/full")).exists():
+        pytest.skip("needs /dev/full")
+
+    def fill(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.with_name(f".{path.name}.{os.getpid()}.partial").symlink_to(full)
+
+    return fill

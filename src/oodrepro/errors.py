@@ -1,7 +1,13 @@
 """Errors that a user can mend."""
 
-from collections.abc import Iterable
+import errno
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+
+# Only some of CUDA's failures to allocate reach Python as `torch.OutOfMemoryError`.
+_GPU_FULL = ("CUDA out of memory", "CUDA error: out of memory", "_STATUS_ALLOC_FAILED")
 
 
 class UserError(ValueError):
@@ -14,3 +20,35 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     nearest = get_close_matches(name.lower(), names, n=1, cutoff=0.5)
     mend = f"Did you mean '{nearest[0]}'?" if nearest else f"Choose from: {', '.join(names)}."
     return f"Unknown {kind} '{name}'. {mend}"
+
+
+def is_disk_full(error: BaseException) -> bool:
+    return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
+
+
+def explain(error: BaseException) -> str | None:
+    """The cause and the mend, unless the error is a bug."""
+    if isinstance(error, OSError):
+        cause = f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
+        if is_disk_full(error):
+            return f"{cause} Free some space and run the same command again; finished work is kept."
+        return cause
+    if isinstance(error, RuntimeError) and any(sign in str(error) for sign in _GPU_FULL):
+        return (
+            "The GPU ran out of memory. Close other programs on it, or choose the device cpu. "
+            "In the workflow, set gpu_jobs=1 or lower this network's batch_size, and run again; "
+            "finished work is kept."
+        )
+    return str(error) if isinstance(error, UserError) else None
+
+
+@contextmanager
+def explained(status: int = 1) -> Iterator[None]:
+    """End the program with a short message, in place of the traceback of what is no bug."""
+    try:
+        yield
+    except Exception as error:
+        if (message := explain(error)) is None:
+            raise
+        print(f"Error: {message}", file=sys.stderr)
+        sys.exit(status)

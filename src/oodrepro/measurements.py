@@ -35,6 +35,8 @@ class Description(Record):
     values: dict[str, float] = Field(default_factory=dict)
     # What the detector chose or found, such as `step` or `threshold`.
     details: dict[str, Any] = Field(default_factory=dict)
+    # What it added to its job's time. The first cell of a method pays for the fitting.
+    seconds: float | None = None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The device, the precision, and images as tensors."""
 
 import math
+import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from importlib.metadata import version
@@ -33,11 +34,20 @@ def choose_device(name: str = "auto") -> torch.device:
     return torch.device(name)
 
 
+def make_repeatable(device: torch.device) -> None:
+    """Keep this process to GPU kernels that give the same numbers every time. A CPU's all do."""
+    if device.type == "cuda":
+        os.environ.setdefault("CUBLAS_WORKSPACE_CONFIG", ":4096:8")
+        torch.use_deterministic_algorithms(True, warn_only=True)
+        torch.utils.deterministic.fill_uninitialized_memory = False  # type: ignore[attr-defined]
+
+
 @contextmanager
 def started(name: str, threads: int, seats: Path) -> Iterator[torch.device]:
     """Set this process up for one job. Jobs that share `seats` spread over the GPUs."""
     torch.set_num_threads(threads)
     device = choose_device(name)
+    make_repeatable(device)
     if device.type != "cuda" or (gpus := torch.cuda.device_count()) == 1:
         yield device
         return

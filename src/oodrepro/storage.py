@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from oodrepro.errors import UserError
+from oodrepro.errors import UserError, is_disk_full
 
 FORMAT_VERSION = 1
 
@@ -37,6 +37,10 @@ def atomic(path: Path) -> Iterator[Path]:
     try:
         yield partial
         partial.replace(path)
+    except OSError as error:
+        if is_disk_full(error):
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

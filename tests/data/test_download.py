@@ -84,6 +84,20 @@ def test_a_bad_download_leaves_nothing(server, data_dir, fault, cause):
     assert files_in(data_dir) == []
 
 
+def test_an_archive_that_was_cut_short_later_is_named(server, data_dir):
+    fetch(data_dir)
+    archive = data_dir / "isun/iSUN.tar.gz"
+    archive.write_bytes(archive.read_bytes()[:-20])
+    with pytest.raises(UserError, match=r"iSUN.tar.gz is not the official file.*Remove it"):
+        fetch(data_dir)
+
+
+def test_a_full_disk_is_not_blamed_on_the_server(server, data_dir, fill_disk):
+    fill_disk(data_dir / "isun/iSUN.tar.gz")
+    with pytest.raises(OSError, match=r"No space left on device.*iSUN.tar.gz'"):
+        fetch(data_dir)
+
+
 def test_an_unannounced_size_is_limited_too(server, data_dir, monkeypatch):
     monkeypatch.setattr(limits, "MAX_DOWNLOAD_BYTES", 10)
     server.announced = None

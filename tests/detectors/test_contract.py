@@ -79,6 +79,22 @@ def test_larger_means_more_in_distribution(name):
     assert (inside[:, None] > outside).mean() > 0.8
 
 
+@pytest.mark.parametrize("name", ["mahalanobis", "odin_mahalanobis", "dirichlet"])
+def test_a_large_set_keeps_no_gradient_signs_and_gets_the_same_scores(name, monkeypatch):
+    def scores_and_signs_kept():
+        detector, _, images = ready(name)
+        if name == "mahalanobis":
+            detector.setting = 0.005
+        scores, kept = detector.score(images), detector.probe.memory._results.get(images, {})
+        return scores, any(getattr(value, "dtype", None) == torch.int8 for value in kept.values())
+
+    usual, kept = scores_and_signs_kept()
+    monkeypatch.setattr("oodrepro.detectors.probe._MOST_SIGNS_KEPT", 0)
+    streamed, still_kept = scores_and_signs_kept()
+    assert (kept, still_kept) == (True, False)
+    np.testing.assert_allclose(streamed, usual, rtol=1e-6)
+
+
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("name", EVERY_METHOD)
 def test_a_gpu_gives_the_scores_of_the_cpu(name):

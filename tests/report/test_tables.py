@@ -53,7 +53,7 @@ def test_table_1_shows_the_difference_from_cross_entropy(tmp_path):
 def test_stand_ins_and_partial_sets_are_marked_in_every_format(tmp_path):
     write(tmp_path, [DVN], scores=AUROC_75, counts={"svhn/test": 10_000})
     stand_in = DVN._replace(negative="tinyimagenet_rebuilt")
-    write(tmp_path, [stand_in], scores=AUROC_75, recipe={"width": 0.5})
+    write(tmp_path, [stand_in], scores=AUROC_75, settings={"samples": 5})
     rows, markdown, latex = rendered(tmp_path, "dvn_table2")
     assert "75.0 [b,*]" in rows[1]["Validation on OOD samples: AUROC"]
     assert rows[0]["Notes"] == "[a] Partial set: 10,000 of the 26,032 test images of SVHN."

@@ -11,21 +11,11 @@ import pytest
 import toys
 from oodrepro.papers.artefacts import ARTEFACTS
 from oodrepro.plan.methods import METHODS
+from runs import snakemake
 
 pytestmark = pytest.mark.slow
 
 SHEETS = toys.REPOSITORY.parent / "shared/data"
-
-
-def snakemake(folder, *arguments, config=(), succeeds=True):
-    command = [sys.executable, "-m", "snakemake", "-s", toys.REPOSITORY / "Snakefile"]
-    command += ["--directory", folder, "--cores", "8", *arguments]
-    if config:
-        command += ["--config", *config]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=1200)
-    output = result.stdout + result.stderr
-    assert (result.returncode == 0) == succeeds, output[-5000:]
-    return output
 
 
 def changed_times(folder, pattern):
@@ -60,6 +50,10 @@ def test_the_demo_measures_every_method_and_renders_everything(demo_run):
         assert all((root / file).stat().st_size for file in artefact.files)
     assert not [table for table in (root / "tables").iterdir() if "not run" in table.read_text()]
     assert "AUROC" in output
+    assert "Mixed slices" not in output
+    costs = pd.read_csv(root / "costs.csv")
+    assert set(costs.query("rule == 'score'").name) == set(METHODS)
+    assert (costs.seconds >= 0).all()
     page = (root / "report.html").read_text()
     for gallery in ("DVN: accepted and rejected", "CW beside its originals", "s reconstructions"):
         assert gallery in page

@@ -6,8 +6,9 @@ import sys
 from snakemake.cli import get_argument_parser
 
 from oodrepro.config.load import load_settings
-from oodrepro.errors import UserError
+from oodrepro.errors import explained
 from oodrepro.plan.plan import Plan
+from oodrepro.plan.recovery import recover_from_killed_runs
 
 # The plan depends on the targets, which Snakemake reveals only after it has read this file.
 request, _ = get_argument_parser().parse_known_args()
@@ -17,22 +18,16 @@ if workflow.is_main_process:
     os.environ["OODREPRO_REQUEST"] = json.dumps([list(request.targets), forced])
 targets, forced = json.loads(os.environ.get("OODREPRO_REQUEST", "[[], []]"))
 
-try:
+with explained(status=2):
     settings = load_settings(config, Path(workflow.basedir) / "workflow" / "presets")
     plan = Plan(settings, targets)
-except UserError as error:
-    print(f"Error: {error}", file=sys.stderr)
-    sys.exit(2)
-
-# By default glibc hands every large tensor's pages back, and a CPU job spends a fifth of its
-# time faulting them in again.
-os.environ.setdefault("MALLOC_MMAP_MAX_", "0")
-os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(2**30))
 
 ROOT, WORK, LOGS = plan.layout.root, plan.layout.work, plan.layout.logs
 
 if workflow.is_main_process:
-    plan.forget_stale_jobs()
+    with explained():
+        recover_from_killed_runs(Path(".snakemake"), ROOT)
+        plan.forget_stale_jobs()
 
 for resource, budget in plan.slots().items():
     if resource not in workflow.global_resources:
@@ -45,8 +40,11 @@ def inputs_of(pattern):
 
 def command(kind, subject="{output[0]:q}.spec"):
     python, root = shlex.quote(sys.executable), shlex.quote(str(ROOT))
-    force = " --force" if {"all", kind} & set(forced) else ""
+    flags = " --force" if {"all", kind} & set(forced) else ""
+    flags += " --compile" if settings.compile else ""
+    # Snakemake would set these from `--cores`, and the last digits of a sum depend on them.
+    threads = " ".join(f"{pool}_NUM_THREADS={plan.threads}" for pool in ("OMP", "OPENBLAS", "MKL"))
     return (
-        f"{python} -m oodrepro.jobs {kind} {root} {subject} --log {{log:q}} "
-        f"--device {settings.device} --threads {plan.threads}{force}"
+        f"{threads} {python} -m oodrepro.jobs {kind} {root} {subject} --log {{log:q}} "
+        f"--device {settings.device} --threads {plan.threads}{flags}"
     )

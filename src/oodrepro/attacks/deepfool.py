@@ -44,6 +44,8 @@ class BatchedDeepFool(torchattacks.attack.Attack):  # type: ignore[misc]
             distance = margin.detach().abs() / length
             # A zero gradient gives an infinite or NaN distance, which is never the nearest.
             closer = distance < nearest
-            nearest[closer] = distance[closer]
-            step[closer] = (normal * (distance / length).view(-1, 1, 1, 1))[closer]
+            # Indexing by the mask would make the host wait for a GPU once per class.
+            nearest = distance.where(closer, nearest)
+            to_boundary = normal * (distance / length).view(-1, 1, 1, 1)
+            step = to_boundary.where(closer.view(-1, 1, 1, 1), step)
         return step

@@ -1,7 +1,6 @@
 """The `oodrepro` command. Each subcommand imports its own libraries, so that help is instant."""
 
 import logging
-import sys
 from typing import Annotated
 
 import typer
@@ -13,7 +12,8 @@ from oodrepro.cli.metrics import metrics
 from oodrepro.cli.report import report
 from oodrepro.cli.run import run
 from oodrepro.cli.verify import verify
-from oodrepro.errors import UserError
+from oodrepro.errors import explained
+from oodrepro.processors import keep_freed_memory
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -52,10 +52,6 @@ def main() -> None:
     logger = logging.getLogger("oodrepro")
     logger.addHandler(logging.StreamHandler())
     logger.setLevel(logging.INFO)
-    try:
+    keep_freed_memory()
+    with explained():
         app(prog_name="oodrepro")
-    except UserError as error:
-        sys.exit(f"Error: {error}")
-    except OSError as error:
-        cause = f"{error.filename}: {error.strerror}" if error.filename else error
-        sys.exit(f"Error: {cause}.")

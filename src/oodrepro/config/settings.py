@@ -41,6 +41,8 @@ class Settings(Section):
     threads: PositiveInt = 1
     # How many jobs share each GPU.
     gpu_jobs: PositiveInt = 2
+    # Train through `torch.compile`, with CUDA graphs on a GPU. Like `device`, it is in no spec.
+    compile: bool = False
     seeds: Annotated[tuple[NonNegativeInt, ...], BeforeValidator(_as_list), Field(min_length=1)] = (
         0,
     )

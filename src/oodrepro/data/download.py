@@ -11,7 +11,7 @@ from filelock import FileLock
 
 from oodrepro.data import limits
 from oodrepro.data.catalogue import OfficialFile
-from oodrepro.errors import UserError
+from oodrepro.errors import UserError, is_disk_full
 from oodrepro.progress import progress
 from oodrepro.storage import atomic
 
@@ -55,6 +55,8 @@ def download(file: OfficialFile, folder: Path) -> Path:
                 # At worst this costs a second download, after a first one that failed.
                 lock.unlink(missing_ok=True)
     except (OSError, HTTPException) as error:
+        if is_disk_full(error):
+            raise
         raise DownloadError(file, error) from error
     return target
 

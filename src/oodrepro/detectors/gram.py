@@ -1,5 +1,6 @@
 """Gram matrices (Sastry and Oore, 2020)."""
 
+from math import inf
 from typing import Self
 
 import torch
@@ -8,7 +9,7 @@ from torch import Tensor
 from oodrepro.detectors.base import Detector, as_scores
 from oodrepro.detectors.probe import Probe
 from oodrepro.measurements import Scores
-from oodrepro.runtime import map_batches
+from oodrepro.runtime import batches, map_batches
 from oodrepro.training.objective import Examples
 
 # Keeps a deviation from a bound of zero finite.
@@ -40,13 +41,19 @@ class Gram(Detector):
     def _sums(self, batch: Tensor) -> list[Tensor]:
         return [gram_sums(stage, self.orders) for stage in self.probe.backbone.feature_maps(batch)]
 
+    @torch.no_grad()
     def fit(self, train: Examples, held_out: Examples) -> Self:
         device, classes = self.probe.device, self.probe.classifier.classes
-        sums = map_batches(lambda x: torch.cat(self._sums(x), 1).float(), device, train.images)
+        width = torch.cat(self._sums(next(batches(device, train.images[:1]))[0]), 1).shape[1]
+        low, high = (torch.full((classes, width), end, device=device) for end in (inf, -inf))
+        for batch, labels in batches(device, *train):
+            sums = torch.cat(self._sums(batch), 1).float()
+            rows = labels[:, None].expand_as(sums)
+            low.scatter_reduce_(0, rows, sums, "amin")
+            high.scatter_reduce_(0, rows, sums, "amax")
         # A class without training images takes the range of all.
-        members = [sums[train.targets == label] for label in range(classes)]
-        ranges = [(part if len(part) else sums).aminmax(dim=0) for part in members]
-        self.low, self.high = (torch.stack(ends).to(device) for ends in zip(*ranges, strict=True))
+        seen = low <= high
+        self.low, self.high = low.where(seen, low.amin(0)), high.where(seen, high.amax(0))
         usual = self._deviations(held_out.images).mean(0)
         self.usual = usual.where(usual > 0, 1)
         return self

@@ -9,7 +9,6 @@ from torch import Tensor
 from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.tuning import RegressionDetector
 from oodrepro.models.backbone import pool
-from oodrepro.runtime import map_batches
 from oodrepro.training.objective import Examples
 
 # Directions with less than this share of the largest variance hold only float32 rounding.
@@ -65,8 +64,7 @@ class Mahalanobis(RegressionDetector):
             ]
             return torch.stack(confidences, dim=1)
 
-        signs = self.memory.get(images, "signs", lambda: map_batches(self._signs, device, images))
-        return map_batches(stepped, device, images, signs)
+        return self.probe.map_with_signs(stepped, images, self, self._signs)
 
     @torch.enable_grad()
     def _signs(self, images: Tensor) -> Tensor:

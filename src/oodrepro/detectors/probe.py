@@ -1,6 +1,7 @@
 """A classifier as detectors see it: each set of images passes through it once."""
 
 from collections.abc import Callable, Hashable
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import torch
@@ -14,6 +15,8 @@ from oodrepro.training.classification import Classifier
 from oodrepro.training.objective import Examples
 
 T = TypeVar("T")
+
+_MOST_SIGNS_KEPT = 10_000 * 3 * 32 * 32
 
 
 class PerImages:
@@ -59,16 +62,29 @@ class Probe:
         if step == 0:
             return self.outputs(images).logits
 
-        def signs() -> Tensor:
-            return map_batches(lambda x: ascent_direction(objective, x), self.device, images)
-
         def logits() -> Tensor:
-            known = self.memory.get(images, name, signs)
-            return map_batches(
-                lambda x, s: self.classifier(x + step * s), self.device, images, known
+            signs_of = partial(ascent_direction, objective)
+            return self.map_with_signs(
+                lambda x, signs: self.classifier(x + step * signs), images, name, signs_of
             )
 
         return self.memory.get(images, (name, step), logits)
+
+    def map_with_signs(
+        self,
+        function: Callable[[Tensor, Tensor], Tensor],
+        images: Tensor,
+        name: Hashable,
+        signs_of: Callable[[Tensor], Tensor],
+    ) -> Tensor:
+        """`function` of each batch and its gradient signs, which are kept for other step sizes.
+
+        A large set's signs are made anew instead, so that memory does not grow with it.
+        """
+        if images.numel() > _MOST_SIGNS_KEPT:
+            return map_batches(lambda x: function(x, signs_of(x)), self.device, images)
+        signs = self.memory.get(images, name, lambda: map_batches(signs_of, self.device, images))
+        return map_batches(function, self.device, images, signs)
 
     @torch.no_grad()
     def _forward(self, images: Tensor) -> Outputs:

@@ -13,6 +13,7 @@ from oodrepro.provenance import DataRecord, NetworkRecord, Provenance
 
 STAND_IN = "stand-in set"
 PARTIAL = "partial set"
+MIXED = "mixed slices"
 
 _SPLITS = {"train": "training ", "test": "test "}
 _CAPTION_FOLDS = 5
@@ -30,7 +31,7 @@ class Deviation(NamedTuple):
 
     @property
     def concerns_data(self) -> bool:
-        return self.kind in (STAND_IN, PARTIAL)
+        return self.kind in (STAND_IN, PARTIAL, MIXED)
 
 
 def is_toy(cell: Cell) -> bool:

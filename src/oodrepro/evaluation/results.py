@@ -16,6 +16,7 @@ from oodrepro.data.catalogue import TOY_IN_DIST, TOY_NEGATIVES, stand_ins
 from oodrepro.evaluation.bootstrap import Interval, interval, replicates, share_replicates
 from oodrepro.evaluation.deviations import Deviation, deviations, is_toy
 from oodrepro.evaluation.metrics import Floats, checked, detection_metrics
+from oodrepro.evaluation.mixtures import mixtures
 from oodrepro.evaluation.run import Run, load_run
 from oodrepro.evaluation.seeds import require_same_settings
 from oodrepro.measurements import Description, Measurement, Scores, load_measurements
@@ -61,6 +62,8 @@ class Result:
 
     cell: Cell
     trials: tuple[Trial, ...]
+    # Where it was made otherwise than the cells beside it.
+    mixtures: tuple[Deviation, ...] = ()
 
     @cached_property
     def values(self) -> dict[str, float]:
@@ -91,7 +94,7 @@ class Result:
 
     @cached_property
     def deviations(self) -> tuple[Deviation, ...]:
-        return deviations(self.cell, self.trials[0].description.provenance)
+        return deviations(self.cell, self.trials[0].description.provenance) + self.mixtures
 
     @property
     def seeds(self) -> list[int]:
@@ -117,6 +120,14 @@ class Results:
             return self.answer(cell)
         in_dist, negative = self.shown_in_dist(cell.in_dist), self.shown_negative(cell.negative)
         return self.by_cell.get(cell._replace(in_dist=in_dist, negative=negative))
+
+    @property
+    def warnings(self) -> list[str]:
+        found = {mixture.detail for result in self.by_cell.values() for mixture in result.mixtures}
+        return [
+            f"Mixed slices: {detail}. Run them all under one setting, or delete one slice."
+            for detail in sorted(found)
+        ]
 
     def shown_in_dist(self, name: str) -> str:
         return TOY_IN_DIST.get(name, name) if self.run.toy_data else name
@@ -158,7 +169,11 @@ def gather(measurements: list[Measurement]) -> dict[Cell, Result]:
             trials[cell].append(Trial(description, scores))
     for seeds in trials.values():
         require_same_settings([trial.description for trial in seeds])
-    return {cell: Result(cell, tuple(trials[cell])) for cell in sorted(trials)}
+    mixed = mixtures(measurement.description for measurement in measurements)
+    return {
+        cell: Result(cell, tuple(seeds), tuple(mixed.get(seeds[0].description.cell, ())))
+        for cell, seeds in sorted(trials.items())
+    }
 
 
 def load_results(root: Path) -> Results:

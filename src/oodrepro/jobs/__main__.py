@@ -18,9 +18,10 @@ from oodrepro.config.specs import (
     ScoringSpec,
     Spec,
 )
-from oodrepro.errors import UserError
+from oodrepro.errors import explain, explained
 from oodrepro.jobs.freshness import is_fresh
 from oodrepro.layout import Layout
+from oodrepro.processors import keep_freed_memory
 
 logger = logging.getLogger("oodrepro.jobs")
 
@@ -54,10 +55,10 @@ def _run(job: argparse.Namespace) -> None:
             return
         from oodrepro.runtime import started
 
-        keywords = {"force": job.force} if job.kind == "score" else {}
+        keywords = {"score": {"force": job.force}, "train": {"compiled": job.compile}}
         run = import_module(f"oodrepro.jobs.{job.kind}").run
         with started(job.device, job.threads, seats=layout.work / "gpus") as device:
-            run(spec, layout, device, **keywords)
+            run(spec, layout, device, **keywords.get(job.kind, {}))
 
 
 def _log_to(path: Path) -> None:
@@ -68,6 +69,8 @@ def _log_to(path: Path) -> None:
     logging.basicConfig(format="%(message)s", handlers=[file, logging.StreamHandler()])
     logging.getLogger("oodrepro").setLevel(logging.INFO)
     logging.captureWarnings(True)
+    # On a full disk, the log's own tracebacks would bury the message.
+    logging.raiseExceptions = False
 
 
 def main() -> int:
@@ -79,16 +82,19 @@ def main() -> int:
     parser.add_argument("--device", default="auto")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--force", action="store_true", help="redo work that is up to date")
+    parser.add_argument("--compile", action="store_true", help="train through torch.compile")
     job = parser.parse_args()
-    _log_to(job.log)
+    with explained():
+        _log_to(job.log)
+    keep_freed_memory()
     began = time.perf_counter()
     try:
         _run(job)
-    except (UserError, OSError) as error:
-        logger.error("Error: %s", error)
-        return 1
-    except Exception:
-        logger.exception("The job failed.")
+    except Exception as error:
+        if message := explain(error):
+            logger.error("Error: %s", message)
+        else:
+            logger.exception("The job failed.")
         return 1
     elapsed = time.perf_counter() - began
     logger.info("finished in %.0f s (%.0f s of CPU)", elapsed, time.process_time())

@@ -8,7 +8,14 @@ So the real files are judged here, by their contents, and a job whose files hold
 from pathlib import Path
 
 from oodrepro.cells import Cell
-from oodrepro.config.specs import AttackSpec, NetworkSpec, PicturesSpec, ScoringSpec, Spec
+from oodrepro.config.specs import (
+    AttackSpec,
+    ImagesSpec,
+    NetworkSpec,
+    PicturesSpec,
+    ScoringSpec,
+    Spec,
+)
 from oodrepro.data.images import load_data_record
 from oodrepro.jobs.lineage import attack_origin, key_of, network_record, provenance_of
 from oodrepro.layout import Layout
@@ -38,6 +45,8 @@ def stale_cells(spec: ScoringSpec, layout: Layout) -> list[Cell]:
 def is_fresh(spec: Spec, layout: Layout) -> bool:
     try:
         match spec:
+            case ImagesSpec():
+                return bool(load_data_record(layout.images(spec.name, spec.split)))
             case NetworkSpec():
                 data = load_data_record(layout.training_images(spec.in_dist))
                 return network_record(spec, layout).data == data

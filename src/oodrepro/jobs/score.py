@@ -97,11 +97,11 @@ def _refuse_nan(detection: Detection, cell: Cell) -> None:
 
 def run(spec: ScoringSpec, layout: Layout, device: torch.device, *, force: bool = False) -> None:
     seed = spec.classifier.seed
+    started = time.perf_counter()
     bench = Bench(spec, layout, device)
     stale = spec.cells if force else stale_cells(spec, layout)
     pending = sorted(stale, key=lambda cell: (cell.method, cell.validation))
     for method, cells in groupby(pending, lambda cell: cell.method):
-        started = time.perf_counter()
         detector = bench.fitted(spec.methods[method])
         for cell in cells:
             if cell.negative:
@@ -118,8 +118,9 @@ def run(spec: ScoringSpec, layout: Layout, device: torch.device, *, force: bool 
                 environment=environment(device),
                 values={} if cell.negative else measure_accuracy(bench, detector),
                 details=details,
+                seconds=round(time.perf_counter() - started, 2),
             )
             save_measurement(layout.root, Measurement(description, detection))
-            elapsed = time.perf_counter() - started
-            logger.info("measured %s (%.0f s)", " ".join(filter(None, cell)), elapsed)
+            logger.info("measured %s (%.0f s)", " ".join(filter(None, cell)), description.seconds)
+            started = time.perf_counter()
         remove_unused_clean_scores(measurement_path(layout.root, cell, seed).parent, seed)

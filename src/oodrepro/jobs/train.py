@@ -20,10 +20,8 @@ from oodrepro.training.networks import build_network, save_network
 logger = logging.getLogger(__name__)
 
 
-def run(spec: NetworkSpec, layout: Layout, device: torch.device) -> None:
+def run(spec: NetworkSpec, layout: Layout, device: torch.device, *, compiled: bool = False) -> None:
     started = time.perf_counter()
-    # Only training has batches of one size, which is when tuning the kernels pays.
-    torch.backends.cudnn.benchmark = True
     data = load_data_record(layout.training_images(spec.in_dist))
     fit, held_out = training_examples(spec, layout)
     if spec.in_dist in SETS:
@@ -33,7 +31,7 @@ def run(spec: NetworkSpec, layout: Layout, device: torch.device) -> None:
     network = build_network(spec, classes, device)
     path = layout.weights(spec)
     checkpoint = Checkpoint(path.with_suffix(".checkpoint"), digest([spec.key, data.fingerprint]))
-    losses = [] if network.pretrained else train(network, fit, checkpoint)
+    losses = [] if network.pretrained else train(network, fit, checkpoint, compiled=compiled)
     figures = network.assess(held_out)
     record = NetworkRecord(
         name=spec.name,

@@ -128,7 +128,7 @@ VERIFIER_TABLES = (
         ),
         _TUNING,
         _POSITIVES,
-        "A row that names a backbone has a classifier of its own, which these attacks do not aim at.",
+        "A row that names a backbone has its own classifier, which these attacks do not aim at.",
     ),
     _transfer(),
     _table(

@@ -61,7 +61,9 @@ class Plan:
 
     def forget_stale_jobs(self) -> None:
         for output, job in self.jobs.by_output.items():
-            if output.suffix == ".done" and output.exists() and not is_fresh(job.spec, self.layout):
+            if output == self.layout.pictures or not output.exists():
+                continue
+            if not is_fresh(job.spec, self.layout):
                 output.unlink()
 
     def slots(self) -> dict[str, int]:

@@ -28,7 +28,7 @@ def _letter(index: int) -> str:
 
 
 class Footnotes:
-    """Each stand-in or partial set gets a letter. All other material deviations share a star."""
+    """Each stand-in, partial set or mixture gets a letter. Other material deviations get a star."""
 
     def __init__(self, *, toy: bool) -> None:
         self._toy = toy

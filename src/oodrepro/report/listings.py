@@ -1,5 +1,6 @@
-"""The long CSV files: every metric, comparison, claim, network and attack."""
+"""The long CSV files: every metric, comparison, claim, network, attack and cost."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
 
@@ -11,6 +12,7 @@ from oodrepro.evaluation.paired import difference, pairs_on_the_same_images
 from oodrepro.evaluation.results import Result, Results
 from oodrepro.measurements import Description
 from oodrepro.papers.published import KEY_COLUMNS
+from oodrepro.provenance import AttackRecord, NetworkRecord
 from oodrepro.spreadsheets import csv_text
 
 Row = dict[str, object]
@@ -155,3 +157,30 @@ def attacks_csv(results: Results) -> str:
         for identity, attack in sorted(attacks.items())
     ]
     return _listing(key, rows)
+
+
+def costs_csv(results: Results) -> str:
+    """The seconds of each training and attack, and of each method's scoring on each classifier."""
+    parts: dict[tuple[object, ...], dict[object, float | None]] = defaultdict(dict)
+    for description in _descriptions(results):
+        made, (in_dist, backbone, _, method, _) = description.provenance, description.cell
+        work: list[tuple[str, str, str, object, Description | NetworkRecord | AttackRecord]]
+        work = [("score", backbone, method, description.cell, description)]
+        work += [
+            ("train", network.backbone, network.name, network.fingerprint, network)
+            for network in filter(None, (made.classifier, made.verifier))
+        ]
+        work += [
+            ("attack", backbone, attack.name, attack.fingerprint, attack)
+            for attack in filter(None, (made.attack, made.tuning_attack))
+        ]
+        for rule, on, name, identity, record in work:
+            where = record.environment
+            job = (rule, in_dist, on, name, description.seed, where.device, where.threads)
+            parts[job][identity] = record.seconds
+    header = ("rule", "in_dist", "backbone", "name", "seed", "device", "threads", "seconds")
+    rows = (
+        (*job, None if None in seconds.values() else sum(filter(None, seconds.values())))
+        for job, seconds in sorted(parts.items())
+    )
+    return csv_text([header, *rows])

@@ -24,6 +24,7 @@ _LISTINGS = {
     "paired.csv": listings.paired_csv,
     "models.csv": listings.models_csv,
     "attacks.csv": listings.attacks_csv,
+    "costs.csv": listings.costs_csv,
 }
 _ABOUT_THE_PAPERS = ("comparison.csv", "claims.csv")
 

@@ -90,4 +90,5 @@ def summary(root: Path) -> str:
     outputs = f"Open {root / 'report.html'}. The CSV files, tables/ and figures/ are beside it."
     if not (root / "report.html").exists():
         outputs = f"Outputs are in {root}. The target `report` adds report.html."
-    return "\n".join([opening, *tables, *map(str, footnotes.notes()), *_verdicts(results), outputs])
+    notes, warnings = map(str, footnotes.notes()), (f"Warning: {w}" for w in results.warnings)
+    return "\n".join([opening, *tables, *notes, *_verdicts(results), *warnings, outputs])

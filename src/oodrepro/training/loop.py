@@ -3,6 +3,8 @@
 import logging
 import math
 import time
+from collections.abc import Callable
+from contextlib import nullcontext
 
 import numpy as np
 import torch
@@ -20,6 +22,8 @@ logger = logging.getLogger(__name__)
 
 WARM_UP_SHARE = 0.2
 MOMENTUM = 0.9
+
+Loss = Callable[[Tensor, Tensor], Tensor]
 
 
 class DivergedError(UserError):
@@ -48,16 +52,19 @@ def make_optimiser(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
     )
 
 
-def backpropagate(objective: Objective, images: Tensor, targets: Tensor) -> Tensor:
+def backpropagate(
+    objective: Objective, images: Tensor, targets: Tensor, loss_of: Loss | None = None
+) -> Tensor:
     """Leave one batch's gradients on the parameters, without waiting for the device."""
     recipe, device = objective.spec.recipe, images.device
     inputs = as_input(augment(as_input(images), recipe))
-    if has_native_bfloat16(device):
-        with torch.autocast(device.type, torch.bfloat16):
-            loss = objective.loss(inputs, targets)
-    else:
-        loss = objective.loss(inputs, targets)
     objective.zero_grad()
+    with (
+        torch.autocast(device.type, torch.bfloat16)
+        if has_native_bfloat16(device)
+        else nullcontext()
+    ):
+        loss = (loss_of or objective.loss)(inputs, targets)
     torch.autograd.backward(loss)
     if recipe.clip_norm:
         nn.utils.clip_grad_norm_(objective.parameters(), recipe.clip_norm)
@@ -65,7 +72,11 @@ def backpropagate(objective: Objective, images: Tensor, targets: Tensor) -> Tens
 
 
 def train(
-    objective: Objective, examples: Examples, checkpoint: Checkpoint | None = None
+    objective: Objective,
+    examples: Examples,
+    checkpoint: Checkpoint | None = None,
+    *,
+    compiled: bool = False,
 ) -> list[float]:
     """Train `objective` on its own device, leave it frozen, and return each epoch's mean loss."""
     spec, device = objective.spec, objective.device
@@ -80,6 +91,7 @@ def train(
     images, targets = (tensor.to(device) for tensor in examples)
     size = min(recipe.batch_size, len(images))
     steps = len(images) // size
+    loss_of = torch.compile(objective.loss, mode="reduce-overhead") if compiled else None
 
     objective.train()
     for epoch in range(len(losses), recipe.epochs):
@@ -90,7 +102,7 @@ def train(
         for step in progress(range(steps), f"{label} {epoch + 1}/{recipe.epochs}"):
             done = (epoch + (step + 0.5) / steps) / recipe.epochs
             optimiser.param_groups[0]["lr"] = learning_rate(recipe, done)
-            total += backpropagate(objective, images[order[step]], targets[order[step]])
+            total += backpropagate(objective, images[order[step]], targets[order[step]], loss_of)
             optimiser.step()
         losses.append(total.item() / steps)
         _refuse_divergence(objective, label, losses)

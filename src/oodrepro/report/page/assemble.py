@@ -95,6 +95,7 @@ def page(root: Path, results: Results, galleries: list[Gallery]) -> str:
             _about_the_papers(root, results, comparisons) if papers else {},
             papers=papers,
             run=results.run,
+            warnings=results.warnings,
             toy_note=TOY_NOTE,
             names=names,
             style=(assets / "style.css").read_text("utf-8"),

@@ -1,0 +1,1 @@
+"""Ours against the usual way, side by side: `python -m benchmarks`."""

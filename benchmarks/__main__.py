@@ -1,0 +1,95 @@
+"""Time ours and a baseline on the same work, and check that both give the same answer."""
+
+import argparse
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+import torch
+
+from benchmarks import baselines, deepfool, dvn, precision, scaling, training
+from benchmarks.race import Race
+from benchmarks.workload import SIZES, Workload
+from oodrepro.errors import explained, unknown
+from oodrepro.models.backbones import BACKBONES
+from oodrepro.processors import keep_freed_memory, usable_cpus
+from oodrepro.runtime import choose_device, environment, make_repeatable
+from oodrepro.storage import write_text
+
+COLUMNS = ("name", "device", "ours", "baseline", "speedup")
+
+RACES: dict[str, Callable[[Workload], Race]] = {
+    **{f"train_{name}": partial(training.race, backbone=name) for name in BACKBONES},
+    "deepfool_10": partial(deepfool.race, in_dist="cifar10"),
+    "deepfool_100": partial(deepfool.race, in_dist="cifar100"),
+    "score_baselines": baselines.race,
+    "dvn_score": dvn.race,
+}
+_ON_REQUEST = {"precision": precision, "scaling": scaling}
+
+
+def record(path: Path, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """Replace the rows of these names and this device, and keep all others."""
+    table = pd.DataFrame(rows, columns=list(columns)).round(3)
+    print(table.to_string(index=False, header=False), flush=True)
+    if path.exists():
+        old = pd.read_csv(path)
+        replaced = old["name"].isin(table["name"]) & old["device"].isin(table["device"])
+        table = pd.concat([old[~replaced], table])
+    write_text(path, table.sort_values(["device", "name"], kind="stable").to_csv(index=False))
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
+    known = [*RACES, *_ON_REQUEST]
+    parser.add_argument("names", nargs="*", help=f"{', '.join(known)}; all but the last two")
+    parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
+    parser.add_argument("--preset", choices=SIZES, help="quick on a CPU, standard on a GPU")
+    parser.add_argument("--threads", type=int, default=usable_cpus())
+    parser.add_argument("--compile", action="store_true", help="train with compile=True")
+    parser.add_argument("--data-dir", type=Path, default=Path("data"))
+    parser.add_argument("--out", type=Path, default=Path("results"), help="a folder")
+    arguments = parser.parse_args()
+    if wrong := [name for name in arguments.names if name not in known]:
+        parser.error(unknown("benchmark", wrong[0], known))
+    return arguments
+
+
+def run(arguments: argparse.Namespace) -> list[str]:
+    """Returns the benchmarks whose two sides disagree. They get no row."""
+    torch.set_num_threads(arguments.threads)
+    device = choose_device(arguments.device)
+    make_repeatable(device)
+    preset = arguments.preset or ("standard" if device.type == "cuda" else "quick")
+    workload = Workload(preset, arguments.data_dir, device, arguments.compile)
+    where = f"{environment(device).device}, threads={arguments.threads}, preset={preset}"
+    where += ", compile=True" if arguments.compile else ""
+    failed = []
+    for name in arguments.names or RACES:
+        if module := _ON_REQUEST.get(name):
+            rows = [(first, where, *others) for first, *others in module.measure(workload)]
+            record(arguments.out / f"{name}.csv", module.COLUMNS, rows)
+            continue
+        ours, baseline, agree, answers = RACES[name](workload)
+        print(f"{name}: {answers}", flush=True)
+        if agree:
+            row = (name, where, ours, baseline, baseline / ours)
+            record(arguments.out / "benchmarks.csv", COLUMNS, [row])
+        else:
+            failed.append(name)
+    return failed
+
+
+def main() -> None:
+    arguments = _arguments()
+    keep_freed_memory()
+    with explained():
+        failed = run(arguments)
+    if failed:
+        sys.exit(f"Error: the two sides disagree in {', '.join(failed)}, so no time is recorded.")
+
+
+if __name__ == "__main__":
+    main()

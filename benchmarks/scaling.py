@@ -1,0 +1,80 @@
+"""Time and peak memory at the usual number of images, and at ten times as many."""
+
+import resource
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
+
+import torch
+from torch import Tensor
+
+from benchmarks.race import timed
+from benchmarks.workload import Workload, as_loaded
+from oodrepro.attacks.generate import run_attack
+from oodrepro.config.specs import resolve
+from oodrepro.detectors.base import Detector, TunedDetector
+from oodrepro.detectors.probe import Probe
+from oodrepro.plan.methods import METHODS, method_spec
+from oodrepro.plan.selection import ON_ANY_CLASSIFIER
+from oodrepro.runtime import make_repeatable
+from oodrepro.training.classification import Classifier
+from oodrepro.training.loop import train
+from oodrepro.training.objective import Examples
+
+COLUMNS = ("name", "device", "images", "seconds", "peak_mb")
+
+_BACKBONE = "resnet18"
+_TUNING_IMAGES = 40
+_SAMPLES = 10
+
+
+def _fitted(workload: Workload, classifier: Classifier) -> Iterator[Detector]:
+    """Every detector that needs no classifier of its own, each at its costliest setting."""
+    probe, fit = Probe(classifier), workload.test
+    for name in (*ON_ANY_CLASSIFIER, "dvn"):
+        spec = method_spec(name, "cifar10", 0, workload.settings)
+        keywords = dict(spec.settings)
+        keywords |= {
+            key: keywords[key][-1:] for key in ("steps", "temperatures") if key in keywords
+        }
+        keywords |= {"samples": _SAMPLES} if name == "dvn" else {}
+        if verifier := METHODS[name].verifier:
+            keywords["verifier"] = as_loaded(workload.untrained(verifier, ""))
+        detector = resolve(spec.detector)(probe, **keywords).fit(workload.train, fit)
+        if isinstance(detector, TunedDetector):
+            detector.tune([fit.images[:_TUNING_IMAGES]], workload.negatives[:_TUNING_IMAGES])
+        yield detector
+
+
+def _repeated(tensor: Tensor, count: int) -> Tensor:
+    return tensor[torch.arange(count) % len(tensor)]
+
+
+def _run(workload: Workload, stage: str, count: int, threads: int) -> tuple[float, int]:
+    """In a process of its own, since a process's peak memory never falls."""
+    torch.set_num_threads(threads)
+    make_repeatable(workload.device)
+    examples = Examples(*(_repeated(tensor, count) for tensor in workload.train))
+    network = workload.untrained("cross_entropy", _BACKBONE)
+    if stage == "train":
+        seconds = timed(lambda: train(network, examples))[0]
+    else:
+        train(network, workload.test)
+        loaded = as_loaded(network)
+        assert isinstance(loaded, Classifier)
+        if stage == "attack":
+            labels, bim = Probe(loaded).predict(examples.images), workload.settings.attacks.bim
+            seconds = timed(lambda: run_attack(bim, loaded, examples.images, labels))[0]
+        else:
+            detectors = list(_fitted(workload, loaded))
+            seconds = timed(lambda: [detector.score(examples.images) for detector in detectors])[0]
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000
+
+
+def measure(workload: Workload) -> Iterator[tuple[str, int, float, int]]:
+    for stage in ("train", "attack", "score"):
+        for count in (workload.sizes.test, 10 * workload.sizes.test):
+            # A spawned process would inherit this one's peak.
+            with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
+                job = pool.submit(_run, workload, stage, count, torch.get_num_threads())
+                yield stage, count, *job.result()

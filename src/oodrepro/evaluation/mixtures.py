@@ -1,0 +1,53 @@
+"""Cells of one results folder that no single run could have made together."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from oodrepro.cells import Cell
+from oodrepro.evaluation.deviations import MIXED, Deviation
+from oodrepro.evaluation.differences import differences
+from oodrepro.measurements import Description
+from oodrepro.provenance import NetworkRecord
+
+
+def _training(network: NetworkRecord) -> dict[str, Any]:
+    return {**network.recipe, **network.options, "training images": network.data.fingerprint}
+
+
+def _shared_parts(description: Description) -> Iterator[tuple[str, dict[str, Any]]]:
+    """Each thing that a cell shares with others, and how this cell's was made."""
+    made, (in_dist, backbone, _, method, _) = description.provenance, description.cell
+    classifier = made.classifier
+    # Methods are compared on one classifier, so even a second training of it counts.
+    yield (
+        f"the classifier {in_dist} {backbone} {classifier.name} of seed {description.seed}",
+        _training(classifier) | {"weights": classifier.fingerprint},
+    )
+    yield f"the splits of {in_dist}", made.splits
+    yield f"the method {method} on {in_dist}", made.settings
+    if made.verifier:
+        yield f"the verifier {made.verifier.name} of {in_dist}", _training(made.verifier)
+    for data in made.data:
+        yield f"the test set {data.name}", {"size": data.count, "fingerprint": data.fingerprint}
+    for attack in filter(None, (made.attack, made.tuning_attack)):
+        yield f"the attack {attack.name} on {in_dist}", attack.settings
+
+
+def mixtures(descriptions: Iterable[Description]) -> dict[Cell, list[Deviation]]:
+    """What each cell shares with another that was made differently."""
+    users: dict[str, set[Cell]] = defaultdict(set)
+    versions: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for description in descriptions:
+        for part, version in _shared_parts(description):
+            users[part].add(description.cell)
+            if version not in versions[part]:
+                versions[part].append(version)
+    found = defaultdict(list)
+    for part, (first, *others) in versions.items():
+        if changed := next(filter(None, (differences(first, other) for other in others)), None):
+            key, (ours, theirs) = next(iter(changed.items()))
+            detail = f"{part} has {key} {ours} in some cells and {theirs} in others"
+            for cell in users[part]:
+                found[cell].append(Deviation(MIXED, detail))
+    return dict(found)

@@ -1,0 +1,20 @@
+"""The workflow, started as a user starts it."""
+
+import subprocess
+import sys
+
+from toys import REPOSITORY
+
+
+def command(folder, *arguments, config=(), cores=8):
+    words = [sys.executable, "-m", "snakemake", "-s", REPOSITORY / "Snakefile"]
+    words += ["--directory", folder, "--cores", str(cores), *arguments]
+    return [*words, "--config", *config] if config else words
+
+
+def snakemake(folder, *arguments, succeeds=True, **options):
+    words = command(folder, *arguments, **options)
+    result = subprocess.run(words, capture_output=True, text=True, timeout=1200)
+    output = result.stdout + result.stderr
+    assert (result.returncode == 0) == succeeds, output[-5000:]
+    return output

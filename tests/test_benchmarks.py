@@ -1,0 +1,49 @@
+"""The benchmarks at toy size: their answers and their files, and never their times."""
+
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import toys
+from benchmarks import __main__ as benchmarks
+from benchmarks import precision, training
+from benchmarks.race import AUROC_TOLERANCE, Race
+from benchmarks.workload import Workload, as_usual
+
+
+@pytest.fixture(scope="module")
+def workload():
+    return Workload("demo", Path("unused"), toys.CPU, compiled=False)
+
+
+@pytest.mark.parametrize("name", ["deepfool_10", "score_baselines", "dvn_score"])
+def test_both_sides_give_the_same_answer(workload, name):
+    race = benchmarks.RACES[name](workload)
+    assert race.agree, race.answers
+
+
+def test_the_usual_loop_learns(workload):
+    network = as_usual(workload.untrained("cross_entropy", "vgg13"))
+    training.train_as_usual(network, workload.train)
+    assert network.assess(workload.test)["accuracy"] > 70
+
+
+def test_float32_and_folding_move_no_auroc(workload):
+    for name, exact, ours, _ in precision.measure(workload):
+        assert ours == pytest.approx(exact, abs=AUROC_TOLERANCE), name
+
+
+def test_a_run_replaces_its_own_rows_and_records_no_disagreement(tmp_path, monkeypatch):
+    path = tmp_path / "benchmarks.csv"
+    benchmarks.record(path, benchmarks.COLUMNS, [("dvn_score", "H100", 1, 5, 5)])
+    monkeypatch.setitem(benchmarks.RACES, "dvn_score", lambda _: Race(2, 6, True, "alike"))
+    monkeypatch.setitem(benchmarks.RACES, "deepfool_10", lambda _: Race(1, 9, False, "unlike"))
+    words = ["dvn_score", "deepfool_10", "dvn_score", "--preset=demo", f"--out={tmp_path}"]
+    monkeypatch.setattr(sys, "argv", ["benchmarks", *words, "--device=cpu"])
+    with pytest.raises(SystemExit, match="disagree in deepfool_10"):
+        benchmarks.main()
+    table = pd.read_csv(path)
+    assert list(table.columns) == ["name", "device", "ours", "baseline", "speedup"]
+    assert list(zip(table.name, table.speedup, strict=True)) == [("dvn_score", 5), ("dvn_score", 3)]

@@ -1,0 +1,58 @@
+"""What only a GPU can show. The objectives and the detectors have CUDA tests of their own."""
+
+import copy
+
+import pytest
+import torch
+
+import toys
+from oodrepro.attacks.generate import run_attack
+from oodrepro.cells import ATTACKS
+from oodrepro.errors import explain
+from oodrepro.runtime import started
+from oodrepro.training.loop import train
+
+pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+
+@pytest.fixture
+def gpu(tmp_path):
+    with started("cuda", 1, tmp_path) as device:
+        yield device
+    torch.use_deterministic_algorithms(False)
+
+
+def trained_on(gpu, name, **options):
+    network = toys.untrained(name, gpu, shift=2)
+    train(network, toys.digits("train"), **options)
+    return network
+
+
+@pytest.mark.parametrize("name", ["cross_entropy", "dvn", "encoders"])
+def test_the_seed_decides_the_weights(gpu, name):
+    first, again = (trained_on(gpu, name).state_dict() for _ in range(2))
+    torch.testing.assert_close(first, again, rtol=0, atol=0)
+
+
+def test_cuda_graphs_train_as_well(gpu):
+    plain, compiled = (
+        trained_on(gpu, "cross_entropy", compiled=flag).assess(toys.digits("test"))["accuracy"]
+        for flag in (False, True)
+    )
+    assert compiled == pytest.approx(plain, abs=10)
+
+
+@pytest.mark.parametrize("name", ATTACKS)
+def test_an_attack_succeeds_as_on_the_cpu(gpu, name):
+    settings, examples = getattr(toys.settings().attacks, name), toys.head(toys.digits("test"), 50)
+    on_cpu, on_gpu = (
+        run_attack(settings, copy.deepcopy(toys.trained("cross_entropy")).to(device), *examples)
+        for device in (toys.CPU, gpu)
+    )
+    assert on_gpu.fooled.sum().item() == pytest.approx(on_cpu.fooled.sum().item(), abs=5)
+
+
+def test_running_out_of_memory_is_explained(gpu):
+    with pytest.raises(torch.OutOfMemoryError) as raised:
+        torch.empty(2**45, device=gpu)
+    assert "gpu_jobs=1" in explain(raised.value)

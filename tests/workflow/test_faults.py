@@ -1,0 +1,133 @@
+"""A small slice of the demo, killed, cut short, and starved of disk and of GPU memory."""
+
+import os
+import re
+import shutil
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+
+from oodrepro.jobs import __main__ as jobs
+from oodrepro.measurements import load_measurements
+from oodrepro.storage import load_tensor_header
+from oodrepro.training import loop
+from oodrepro.training.checkpoint import Checkpoint
+from runs import command, snakemake
+
+pytestmark = pytest.mark.slow
+
+SLICE = (
+    *("datasets=cifar10", "backbones=resnet34", "methods=mahalanobis", "negatives=svhn"),
+    *("threads=2", "classifiers={resnet34: {shift: 2, epochs: 3}}", "splits={train: 640}"),
+)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _threads_that_do_not_spin():
+    """Beside other tests, spinning threads make a job many times as slow."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OMP_WAIT_POLICY", "passive")
+        yield
+
+
+@pytest.fixture(scope="module")
+def left_alone(tmp_path_factory):
+    snakemake(folder := tmp_path_factory.mktemp("alone"), "compare", config=SLICE)
+    return folder
+
+
+@pytest.fixture
+def copy(left_alone, tmp_path):
+    return shutil.copytree(left_alone, tmp_path / "copy")
+
+
+def assert_same_numbers(first, second):
+    ours, theirs = (load_measurements(folder / "results/demo") for folder in (first, second))
+    assert len(ours) == 3
+    for one, other in zip(ours, theirs, strict=True):
+        # The key covers the weights and the attacked images.
+        assert one.description.key == other.description.key
+        assert one.description.values == other.description.values
+        np.testing.assert_equal(one.pairs(), other.pairs())
+
+
+def stop_at(folder, line, how):
+    words = command(folder, "compare", config=SLICE, cores=1)
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(words, start_new_session=True, **options) as run:
+        assert any(re.search(line, said) for said in run.stdout), f"the run never said {line}"
+        os.killpg(run.pid, how)
+        run.communicate(timeout=300)
+    assert run.returncode != 0
+
+
+def test_a_run_that_is_stopped_again_and_again_on_one_core_ends_the_same(left_alone, tmp_path):
+    stop_at(tmp_path, "epoch 1/3", signal.SIGKILL)
+    assert list((tmp_path / ".snakemake/locks").iterdir())
+    (half_written := tmp_path / "results/demo/.metrics.csv.1.partial").touch()
+    stop_at(tmp_path, "fgsm fooled .* validation", signal.SIGINT)
+    stop_at(tmp_path, "^measured .* mahalanobis", signal.SIGKILL)
+    snakemake(tmp_path, "compare", config=SLICE, cores=1)
+    assert_same_numbers(left_alone, tmp_path)
+    assert not half_written.exists()
+
+
+def test_truncated_images_weights_and_attacks_are_made_again(left_alone, copy):
+    work = copy / "results/demo/work"
+    for pattern in ("images/digits/train.npz", "weights/**/*.safetensors", "attacks/**/*.npz"):
+        (path,) = work.glob(pattern)
+        path.write_bytes(path.read_bytes()[:-1000])
+    output = snakemake(copy, "compare", config=SLICE)
+    assert re.search(r"(?s)digits/train: .*epoch 3/3.*fgsm fooled", output)
+    assert_same_numbers(left_alone, copy)
+
+
+@pytest.fixture
+def training(copy, monkeypatch):
+    """The training job, in this process, and with its weights not yet made."""
+    root = copy / "results/demo"
+    (spec,), (weights,) = root.glob("work/jobs/train/**/*.spec"), root.rglob("*.safetensors")
+    weights.unlink()
+    options = ["--log", root / "logs/job.log", "--threads", "2"]
+    monkeypatch.setattr(sys, "argv", list(map(str, ["job", "train", root, spec, *options])))
+    monkeypatch.setattr(jobs, "_log_to", lambda path: None)
+    return jobs.main
+
+
+def assert_resumes_and_lost_nothing(training, copy, caplog):
+    with caplog.at_level("INFO"):
+        assert training() == 0
+    assert "resuming after epoch 1" in caplog.text
+    assert "Traceback" not in caplog.text
+    (weights,) = copy.rglob("*.safetensors")
+    undisturbed = load_measurements(copy / "results/demo")[0].description.provenance.classifier
+    assert load_tensor_header(weights)["record"]["fingerprint"] == undisturbed.fingerprint
+
+
+def test_a_full_disk_is_named_and_loses_no_epoch(training, copy, fill_disk, caplog):
+    def save_and_fill(checkpoint, *state, save=Checkpoint.save):
+        save(checkpoint, *state)
+        fill_disk(checkpoint.path)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Checkpoint, "save", save_and_fill)
+        assert training() == 1
+    assert re.search(r"\.checkpoint: No space left on device\. Free some space", caplog.text)
+    assert_resumes_and_lost_nothing(training, copy, caplog)
+
+
+def test_a_full_gpu_is_named_and_loses_no_epoch(training, copy, caplog):
+    def rate_or_fail(recipe, done, rate=loop.learning_rate):
+        if done > 0.5:
+            raise torch.OutOfMemoryError("CUDA out of memory. Tried to allocate 20.00 MiB.")
+        return rate(recipe, done)
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(loop, "learning_rate", rate_or_fail)
+        assert training() == 1
+    assert re.search(r"The GPU ran out of memory.*gpu_jobs=1", caplog.text)
+    assert_resumes_and_lost_nothing(training, copy, caplog)
