@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import torch
 
-from benchmarks import baselines, deepfool, dvn, precision, scaling, training
+from benchmarks import baselines, deepfool, dvn, precision, scaling, training, work
 from benchmarks.race import Race
 from benchmarks.workload import SIZES, Workload
 from oodrepro.errors import explained, unknown
@@ -27,7 +27,7 @@ RACES: dict[str, Callable[[Workload], Race]] = {
     "score_baselines": baselines.race,
     "dvn_score": dvn.race,
 }
-_ON_REQUEST = {"precision": precision, "scaling": scaling}
+_ON_REQUEST = {"precision": precision, "scaling": scaling, "work": work}
 
 
 def record(path: Path, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
@@ -44,7 +44,9 @@ def record(path: Path, columns: Sequence[str], rows: Sequence[Sequence[object]])
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     known = [*RACES, *_ON_REQUEST]
-    parser.add_argument("names", nargs="*", help=f"{', '.join(known)}; all but the last two")
+    parser.add_argument(
+        "names", nargs="*", help=f"{', '.join(known)}; by default all but the last three"
+    )
     parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
     parser.add_argument("--preset", choices=SIZES, help="quick on a CPU, standard on a GPU")
     parser.add_argument("--threads", type=int, default=usable_cpus())

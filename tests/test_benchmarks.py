@@ -1,6 +1,7 @@
 """The benchmarks at toy size: their answers and their files, and never their times."""
 
 import sys
+from itertools import pairwise
 from pathlib import Path
 
 import pandas as pd
@@ -8,9 +9,10 @@ import pytest
 
 import toys
 from benchmarks import __main__ as benchmarks
-from benchmarks import precision, training
+from benchmarks import precision, training, work
 from benchmarks.race import AUROC_TOLERANCE, Race
 from benchmarks.workload import Workload, as_usual
+from oodrepro.plan.networks import network_spec
 
 
 @pytest.fixture(scope="module")
@@ -47,3 +49,11 @@ def test_a_run_replaces_its_own_rows_and_records_no_disagreement(tmp_path, monke
     table = pd.read_csv(path)
     assert list(table.columns) == ["name", "device", "ours", "baseline", "speedup"]
     assert list(zip(table.name, table.speedup, strict=True)) == [("dvn_score", 5), ("dvn_score", 3)]
+
+
+def test_the_count_of_arithmetic_matches_vgg13s_layers():
+    spec = network_spec("cross_entropy", "cifar10", "vgg13", 0, toys.settings(preset="standard"))
+    widths = [3, 64, 64, 128, 128, 256, 256, 512, 512, 512, 512]
+    products = sum(9 * a * b * (32 >> i // 2) ** 2 for i, (a, b) in enumerate(pairwise(widths)))
+    # Two operations a product, in one pass forward and two back.
+    assert work.training_flop(spec) == pytest.approx(6 * products * 47_500 * 30, rel=0.01)

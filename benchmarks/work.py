@@ -1,0 +1,41 @@
+"""The arithmetic that a preset's training takes, which bounds its time on any device.
+
+It counts convolutions and matrix products, and leaves out the two networks of captions.
+"""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import torch
+from torch.utils.flop_counter import FlopCounterMode
+
+from benchmarks.workload import Workload
+from oodrepro.config.specs import NetworkSpec
+from oodrepro.data.catalogue import SETS, is_captioned
+from oodrepro.plan.plan import Plan
+from oodrepro.training.loop import backpropagate
+from oodrepro.training.networks import build_network
+
+COLUMNS = ("name", "device", "networks", "petaflop")
+
+_BATCH = 2
+
+
+def training_flop(spec: NetworkSpec) -> int:
+    entry = SETS[spec.in_dist]
+    network = build_network(spec, entry.classes, torch.device("cpu"))
+    with FlopCounterMode(display=False) as counter:
+        backpropagate(network, torch.rand(_BATCH, 3, 32, 32), torch.arange(_BATCH))
+    images = spec.train or entry.sizes["train"] - spec.held_out
+    flop: int = counter.get_total_flops() // _BATCH * images * spec.recipe.epochs
+    return flop
+
+
+def measure(workload: Workload) -> Iterator[tuple[str, int, float]]:
+    networks, flop = Counter[str](), Counter[str]()
+    for job in Plan(workload.settings).jobs.by_output.values():
+        if isinstance(spec := job.spec, NetworkSpec) and not is_captioned(spec.in_dist):
+            name = spec.backbone or spec.name
+            networks[name] += 1
+            flop[name] += training_flop(spec)
+    return ((name, count, flop[name] / 1e15) for name, count in networks.items())
