@@ -16,7 +16,7 @@ def race(workload: Workload, in_dist: str) -> Race:
     network = workload.trained("cross_entropy", "resnet34", in_dist)
     loaded, usual = as_loaded(network), as_usual(network)
     sizes, settings = workload.sizes, workload.settings.attacks.deepfool
-    count = sizes.attacked if network.classes == 10 else sizes.attacked // 5
+    count = sizes.attacked[in_dist == "cifar100"]
     images = as_floats(workload.examples(in_dist, "test", count).images).to(workload.device)
     # Under its predicted label, every image is attacked.
     labels = usual(images).argmax(1)

@@ -16,7 +16,7 @@ from oodrepro.training.classification import Classifier
 
 COLUMNS = ("name", "device", "float64", "float32", "bfloat16")
 
-_METHODS = ("msp", "energy", "odin_mahalanobis", "knn", "vim", "relative_mahalanobis")
+_METHODS = ("msp", "energy", "odin_mahalanobis", "knn", "vim", "relative_mahalanobis", "gram")
 
 
 def _in_float64(network: Classifier) -> nn.Module:

@@ -38,12 +38,15 @@ def timed(work: Callable[[], T], repeats: int = 1) -> tuple[float, T]:
 
 
 @contextmanager
-def fastest_kernels(*, tensor_float: bool = False) -> Iterator[None]:
-    """A baseline is not slowed by our jobs' rule that a GPU repeats its numbers."""
+def fastest_kernels(*, training: bool = False) -> Iterator[None]:
+    """A baseline is not slowed by our jobs' rule that a GPU repeats its numbers.
+
+    Its training also gets TensorFloat-32 and tuned kernels.
+    """
     repeatable = torch.are_deterministic_algorithms_enabled()
     torch.use_deterministic_algorithms(False)
     try:
-        with torch.backends.cudnn.flags(enabled=True, allow_tf32=tensor_float):
+        with torch.backends.cudnn.flags(enabled=True, benchmark=training, allow_tf32=training):
             yield
     finally:
         torch.use_deterministic_algorithms(repeatable, warn_only=True)

@@ -1,7 +1,8 @@
 """Time and peak memory at the usual number of images, and at ten times as many."""
 
+import pickle
 import resource
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -16,12 +17,13 @@ from oodrepro.detectors.base import Detector, TunedDetector
 from oodrepro.detectors.probe import Probe
 from oodrepro.plan.methods import METHODS, method_spec
 from oodrepro.plan.selection import ON_ANY_CLASSIFIER
-from oodrepro.runtime import make_repeatable
+from oodrepro.processors import keep_freed_memory
+from oodrepro.runtime import choose_device, make_repeatable
 from oodrepro.training.classification import Classifier
 from oodrepro.training.loop import train
 from oodrepro.training.objective import Examples
 
-COLUMNS = ("name", "device", "images", "seconds", "peak_mb")
+COLUMNS = ("name", "device", "images", "seconds", "peak_mb", "peak_gpu_mb")
 
 _BACKBONE = "resnet18"
 _TUNING_IMAGES = 40
@@ -50,31 +52,38 @@ def _repeated(tensor: Tensor, count: int) -> Tensor:
     return tensor[torch.arange(count) % len(tensor)]
 
 
-def _run(workload: Workload, stage: str, count: int, threads: int) -> tuple[float, int]:
-    """In a process of its own, since a process's peak memory never falls."""
-    torch.set_num_threads(threads)
-    make_repeatable(workload.device)
-    examples = Examples(*(_repeated(tensor, count) for tensor in workload.train))
+def _work(workload: Workload, stage: str, examples: Examples) -> Callable[[], object]:
+    """Time and memory do not depend on the weights, so no network is trained beforehand."""
     network = workload.untrained("cross_entropy", _BACKBONE)
     if stage == "train":
-        seconds = timed(lambda: train(network, examples))[0]
-    else:
-        train(network, workload.test)
-        loaded = as_loaded(network)
-        assert isinstance(loaded, Classifier)
-        if stage == "attack":
-            labels, bim = Probe(loaded).predict(examples.images), workload.settings.attacks.bim
-            seconds = timed(lambda: run_attack(bim, loaded, examples.images, labels))[0]
-        else:
-            detectors = list(_fitted(workload, loaded))
-            seconds = timed(lambda: [detector.score(examples.images) for detector in detectors])[0]
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000
+        return lambda: train(network, examples)
+    loaded = as_loaded(network)
+    assert isinstance(loaded, Classifier)
+    if stage == "attack":
+        labels = Probe(loaded).predict(examples.images)
+        return lambda: run_attack(workload.settings.attacks.fgsm, loaded, examples.images, labels)
+    detectors = list(_fitted(workload, loaded))
+    return lambda: [detector.score(examples.images) for detector in detectors]
 
 
-def measure(workload: Workload) -> Iterator[tuple[str, int, float, int]]:
+def _run(pickled: bytes, stage: str, count: int, threads: int) -> tuple[float, int, int]:
+    """In a process of its own, set up as a job is, since a process's peak memory never falls."""
+    workload: Workload = pickle.loads(pickled)
+    keep_freed_memory()
+    torch.set_num_threads(threads)
+    make_repeatable(choose_device(workload.device.type))
+    examples = Examples(*(_repeated(tensor, count) for tensor in workload.train))
+    seconds, _ = timed(_work(workload, stage, examples))
+    on_gpu = torch.cuda.max_memory_allocated() if workload.device.type == "cuda" else 0
+    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1000, on_gpu // 10**6
+
+
+def measure(workload: Workload) -> Iterator[tuple[str, int, float, int, int]]:
+    # As bytes, the images need no shared memory.
+    pickled = pickle.dumps(workload)
     for stage in ("train", "attack", "score"):
         for count in (workload.sizes.test, 10 * workload.sizes.test):
             # A spawned process would inherit this one's peak.
             with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
-                job = pool.submit(_run, workload, stage, count, torch.get_num_threads())
+                job = pool.submit(_run, pickled, stage, count, torch.get_num_threads())
                 yield stage, count, *job.result()

@@ -45,6 +45,7 @@ def train_as_usual(network: Objective, examples: Examples) -> None:
         # On a CPU, workers would take cores from the network.
         num_workers=_WORKERS_BESIDE_A_GPU if on_gpu else 0,
         pin_memory=on_gpu,
+        persistent_workers=on_gpu,
     )
     optimiser = torch.optim.SGD(
         network.parameters(), 1, MOMENTUM, weight_decay=recipe.weight_decay, nesterov=True
@@ -75,7 +76,7 @@ def race(workload: Workload, backbone: str) -> Race:
 
     def usual(examples: Examples) -> Objective:
         network = as_usual(workload.untrained("cross_entropy", backbone))
-        with fastest_kernels(tensor_float=True):
+        with fastest_kernels(training=True):
             train_as_usual(network, examples)
         return network
 

@@ -27,8 +27,8 @@ class Sizes:
     epochs: int
     # Of the in-distribution set, and again of the negatives.
     test: int
-    # With 10 classes. With 100, a fifth as many.
-    attacked: int
+    # With 10 classes, and with 100.
+    attacked: tuple[int, int]
     # Scored by DVN, half of them negatives.
     verified: int
     # A race other than training is run this often, and each side keeps its best time.
@@ -36,9 +36,11 @@ class Sizes:
 
 
 SIZES = {
-    "demo": Sizes(train=640, epochs=2, test=60, attacked=10, verified=20, repeats=1),
-    "quick": Sizes(train=6400, epochs=2, test=2000, attacked=100, verified=400, repeats=2),
-    "standard": Sizes(train=50_000, epochs=3, test=10_000, attacked=256, verified=2000, repeats=2),
+    "demo": Sizes(train=640, epochs=2, test=60, attacked=(10, 2), verified=20, repeats=1),
+    "quick": Sizes(train=6400, epochs=2, test=2000, attacked=(100, 20), verified=400, repeats=2),
+    "standard": Sizes(
+        train=50_000, epochs=3, test=10_000, attacked=(256, 256), verified=2000, repeats=2
+    ),
 }
 
 
@@ -55,14 +57,18 @@ class Workload:
         self.test = self.examples("cifar10", "test", self.sizes.test)
         name = TOY_NEGATIVES["svhn"] if self.settings.toy_data else "svhn"
         negatives = prepare(name, "test", data_dir, offline=False).images[: self.sizes.test]
-        self.negatives: Tensor = as_tensor(negatives)
+        self.negatives: Tensor = as_tensor(negatives).clone()
+
+    def __getstate__(self) -> dict[str, object]:
+        """Another process needs only the images and the settings."""
+        return vars(self) | {"_trained": {}}
 
     def _actual(self, in_dist: str) -> str:
         return TOY_IN_DIST[in_dist] if self.settings.toy_data else in_dist
 
     def examples(self, in_dist: str, split: str, count: int) -> Examples:
         whole = prepare(self._actual(in_dist), split, self.settings.data_dir, offline=False)
-        return Examples(*(tensor[:count] for tensor in as_examples(whole)))
+        return Examples(*(tensor[:count].clone() for tensor in as_examples(whole)))
 
     def spec(self, name: str, backbone: str, in_dist: str = "cifar10") -> NetworkSpec:
         spec = network_spec(name, self._actual(in_dist), backbone, 0, self.settings)

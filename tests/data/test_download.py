@@ -92,8 +92,19 @@ def test_an_archive_that_was_cut_short_later_is_named(server, data_dir):
         fetch(data_dir)
 
 
-def test_a_full_disk_is_not_blamed_on_the_server(server, data_dir, fill_disk):
-    fill_disk(data_dir / "isun/iSUN.tar.gz")
+def test_what_a_killed_download_left_is_removed(server, data_dir):
+    (data_dir / "isun").mkdir(parents=True)
+    (data_dir / "isun/.iSUN.tar.gz.1.partial").write_bytes(server.body[:50])
+    assert len(fetch(data_dir)) == 2
+    assert files_in(data_dir) == ["iSUN.tar.gz"]
+
+
+def test_a_full_disk_is_not_blamed_on_the_server(server, data_dir, fill_disk, monkeypatch):
+    def fill_and_open(url, timeout, opener=download.urlopen):
+        fill_disk(data_dir / "isun/iSUN.tar.gz")
+        return opener(url, timeout=timeout)
+
+    monkeypatch.setattr(download, "urlopen", fill_and_open)
     with pytest.raises(OSError, match=r"No space left on device.*iSUN.tar.gz'"):
         fetch(data_dir)
 

@@ -29,14 +29,19 @@ def test_slices_of_one_setting_merge_without_a_word(tmp_path):
         (MSP, {"counts": {"cifar10/test": 5000}}, "test set cifar10 has size"),
         (ON_SVHN, {"settings": {"samples": 5}}, "method dvn on cifar10 has samples"),
         (ON_SVHN, {"verifier_recipe": {"width": 0.5}}, "verifier dvn of cifar10 has width"),
+        (MSP._replace(method="dirichlet"), {"recipe": {"epochs": 6}}, "recipe of cifar10 resnet34"),
+        (
+            DVN._replace(method="dvn_no_disentanglement"),
+            {"verifier_recipe": {"epochs": 1}},
+            "recipe of DVN on cifar10 has epochs",
+        ),
     ],
 )
 def test_each_difference_is_named_on_the_cells_that_it_concerns(tmp_path, other, changes, said):
     write(tmp_path, [DVN, UNRELATED], settings={"samples": 100})
     write(tmp_path, [other], **changes)
     results = load_results(tmp_path)
-    (warning,) = results.warnings
-    assert said in warning
+    assert any(said in warning for warning in results.warnings)
     marked = [bool(results.by_cell[cell].mixtures) for cell in (DVN, other, UNRELATED)]
     assert marked == [True, True, False]
 

@@ -50,7 +50,7 @@ def test_the_demo_runs_every_method_on_generated_sets(plan):
     demo = plan(preset="demo", offline=True)
     assert {cell.method for cell in demo.cells} == set(METHODS)
     assert '"unavailable": {}' in demo.run_description()
-    assert all(demo.rendering_inputs(name) for name in ARTEFACTS)
+    assert all(plan(name, preset="demo").cells for name in ARTEFACTS)
 
 
 def test_every_address_names_a_class(plan):

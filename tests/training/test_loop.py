@@ -72,6 +72,14 @@ def test_a_checkpoint_of_other_settings_or_a_truncated_one_is_not_resumed(tmp_pa
     assert Checkpoint(path, "old").restore(network, optimiser) == []
 
 
+def test_a_resumed_run_counts_the_time_of_its_finished_epochs(tmp_path, monkeypatch):
+    network, first = toys.untrained("cross_entropy", epochs=1), Checkpoint(tmp_path / "saved", "")
+    monkeypatch.setattr(first, "seconds", lambda: 3600)
+    train(network, few(), first)
+    train(network, few(), second := Checkpoint(first.path, ""))
+    assert second.seconds() > 3600
+
+
 def test_divergence_stops_with_the_mend_and_saves_nothing(tmp_path):
     network = toys.untrained("cross_entropy", learning_rate=1e38)
     with pytest.raises(DivergedError, match=r"diverged in epoch 1.*learning_rate"):

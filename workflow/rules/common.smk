@@ -26,7 +26,8 @@ ROOT, WORK, LOGS = plan.layout.root, plan.layout.work, plan.layout.logs
 
 if workflow.is_main_process:
     with explained():
-        recover_from_killed_runs(Path(".snakemake"), ROOT)
+        if not request.dryrun:
+            recover_from_killed_runs(Path(".snakemake"), ROOT)
         plan.forget_stale_jobs()
 
 for resource, budget in plan.slots().items():
@@ -42,9 +43,10 @@ def command(kind, subject="{output[0]:q}.spec"):
     python, root = shlex.quote(sys.executable), shlex.quote(str(ROOT))
     flags = " --force" if {"all", kind} & set(forced) else ""
     flags += " --compile" if settings.compile else ""
+    threads = 1 if kind in ("prepare", "render") else plan.threads
     # Snakemake would set these from `--cores`, and the last digits of a sum depend on them.
-    threads = " ".join(f"{pool}_NUM_THREADS={plan.threads}" for pool in ("OMP", "OPENBLAS", "MKL"))
+    pools = " ".join(f"{pool}_NUM_THREADS={threads}" for pool in ("OMP", "OPENBLAS", "MKL"))
     return (
-        f"{threads} {python} -m oodrepro.jobs {kind} {root} {subject} --log {{log:q}} "
-        f"--device {settings.device} --threads {plan.threads}{flags}"
+        f"{pools} {python} -m oodrepro.jobs {kind} {root} {subject} --log {{log:q}} "
+        f"--device {settings.device} --threads {threads}{flags}"
     )

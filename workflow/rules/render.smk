@@ -12,7 +12,7 @@ wildcard_constraints:
 rule render_table:
     """One table, as CSV, Markdown and LaTeX."""
     input:
-        lambda wildcards: plan.rendering_inputs(wildcards.name),
+        plan.rendering_inputs(),
     output:
         multiext(str(ROOT / "tables/{name}"), ".csv", ".md", ".tex"),
     log:
@@ -100,7 +100,7 @@ for artefact in ARTEFACTS.values():
             artefact.name
         input:
             [ROOT / file for file in artefact.files],
-            plan.rendering_inputs(artefact.name),
+            plan.rendering_inputs(),
         localrule: True
 
 

@@ -39,10 +39,12 @@ def evaluate(
 ) -> None:
     """Run the detectors and attacks on your classifier, and write tables and a report."""
     from oodrepro.report.summary import summary
+    from oodrepro.runtime import choose_device, make_repeatable
 
     # An option takes one value, so the sets after the first arrive as spare arguments.
     if context.args and not ood:
         raise UserError(f"{context.args[0]} follows no option. Put --ood before it.")
+    make_repeatable(choose_device(device))
     oodrepro.evaluate(
         model,
         train=train,

@@ -24,6 +24,9 @@ def fit(
     device: Device = "auto",
 ) -> None:
     """Train a verifier on your in-distribution images."""
+    from oodrepro.runtime import choose_device, make_repeatable
+
+    make_repeatable(choose_device(device))
     figures = oodrepro.fit(
         images, out, method=method, epochs=epochs, model=model, size=size, seed=seed, device=device
     )

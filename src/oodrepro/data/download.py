@@ -63,6 +63,8 @@ def download(file: OfficialFile, folder: Path) -> Path:
 
 def _fetch(file: OfficialFile, target: Path) -> None:
     log.info("Downloading %s", file.url)
+    for left_by_a_kill in target.parent.glob(f".{target.name}.*.partial"):
+        left_by_a_kill.unlink()
     with atomic(target) as unfinished:
         _stream(file, unfinished)
         if (md5 := md5_of(unfinished)) != file.md5:

@@ -8,7 +8,10 @@ from oodrepro.cells import Cell
 from oodrepro.evaluation.deviations import MIXED, Deviation
 from oodrepro.evaluation.differences import differences
 from oodrepro.measurements import Description
+from oodrepro.plan.networks import NETWORKS
 from oodrepro.provenance import NetworkRecord
+
+_ON_DVNS_RECIPE = [n for n in NETWORKS if NETWORKS[n].objective == NETWORKS["dvn"].objective]
 
 
 def _training(network: NetworkRecord) -> dict[str, Any]:
@@ -24,10 +27,14 @@ def _shared_parts(description: Description) -> Iterator[tuple[str, dict[str, Any
         f"the classifier {in_dist} {backbone} {classifier.name} of seed {description.seed}",
         _training(classifier) | {"weights": classifier.fingerprint},
     )
+    # Only Cutout is a method's own. The rest holds for every loss and every seed.
+    yield f"the recipe of {in_dist} {backbone}", classifier.recipe | {"cutout": None}
     yield f"the splits of {in_dist}", made.splits
     yield f"the method {method} on {in_dist}", made.settings
     if made.verifier:
         yield f"the verifier {made.verifier.name} of {in_dist}", _training(made.verifier)
+        if made.verifier.name in _ON_DVNS_RECIPE:
+            yield f"the recipe of DVN on {in_dist}", made.verifier.recipe
     for data in made.data:
         yield f"the test set {data.name}", {"size": data.count, "fingerprint": data.fingerprint}
     for attack in filter(None, (made.attack, made.tuning_attack)):

@@ -1,7 +1,6 @@
 """Train one network."""
 
 import logging
-import time
 
 import torch
 
@@ -21,7 +20,6 @@ logger = logging.getLogger(__name__)
 
 
 def run(spec: NetworkSpec, layout: Layout, device: torch.device, *, compiled: bool = False) -> None:
-    started = time.perf_counter()
     data = load_data_record(layout.training_images(spec.in_dist))
     fit, held_out = training_examples(spec, layout)
     if spec.in_dist in SETS:
@@ -45,7 +43,7 @@ def run(spec: NetworkSpec, layout: Layout, device: torch.device, *, compiled: bo
         fingerprint=fingerprint(*(t.cpu().numpy() for t in network.state_dict().values())),
         loss_curve=[round(loss, 5) for loss in losses],
         held_out=figures,
-        seconds=round(time.perf_counter() - started, 1),
+        seconds=round(checkpoint.seconds(), 1),
         environment=environment(device, bfloat16=has_native_bfloat16(device)),
     )
     save_network(path, network, record)

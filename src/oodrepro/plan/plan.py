@@ -75,11 +75,9 @@ class Plan:
     def job(self, output: str | Path) -> Job:
         return self.jobs.by_output[Path(output)]
 
-    def rendering_inputs(self, artefact: str | None = None) -> list[Path]:
-        """What one table or figure waits for; with no name, what the comparison waits for."""
-        wanted = set(self._selection.select(ARTEFACTS[artefact].cells) if artefact else self.cells)
-        specs = [spec for spec in self.jobs.scoring if not wanted.isdisjoint(spec.cells)]
-        return [*map(self.layout.marker, specs), *self._other_slices]
+    def rendering_inputs(self) -> list[Path]:
+        """All scoring: a table made sooner would take cells not yet replaced for another slice."""
+        return [*map(self.layout.marker, self.jobs.scoring), *self._other_slices]
 
     def run_description(self) -> str:
         """The little that rendering needs to know beyond the measurements."""
