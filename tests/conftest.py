@@ -2,6 +2,10 @@ import os
 from pathlib import Path
 
 import pytest
+
+# Beside other tests, threads that spin make a job many times as slow. torch reads this on import.
+os.environ["OMP_WAIT_POLICY"] = "passive"
+
 import torch
 
 

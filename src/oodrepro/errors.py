@@ -43,12 +43,11 @@ def explain(error: BaseException) -> str | None:
 
 
 @contextmanager
-def explained(status: int = 1) -> Iterator[None]:
+def explained() -> Iterator[None]:
     """End the program with a short message, in place of the traceback of what is no bug."""
     try:
         yield
     except Exception as error:
         if (message := explain(error)) is None:
             raise
-        print(f"Error: {message}", file=sys.stderr)
-        sys.exit(status)
+        sys.exit(f"Error: {message}")

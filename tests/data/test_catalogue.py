@@ -4,7 +4,14 @@ import sys
 import pytest
 from torchvision.datasets import CIFAR10, CIFAR100, SVHN, Flowers102
 
-from oodrepro.data.catalogue import SETS, TOY_IN_DIST, TOY_NEGATIVES, evaluation_split, stand_ins
+from oodrepro.data.catalogue import (
+    SETS,
+    TOY_IN_DIST,
+    TOY_NEGATIVES,
+    data_set,
+    evaluation_split,
+    stand_ins,
+)
 from oodrepro.data.readers.cifar import BATCHES
 from oodrepro.errors import UserError
 
@@ -50,8 +57,9 @@ def test_stand_ins():
 
 def test_evaluation_split():
     assert [evaluation_split(n) for n in ("svhn", "cub200", "coco")] == ["test", "all", "test"]
+    assert evaluation_split("a_users_own") == "test"
     with pytest.raises(UserError, match="Did you mean 'isun'"):
-        evaluation_split("iSUN")
+        data_set("iSUN")
 
 
 def test_planning_imports_nothing_heavy():

@@ -248,9 +248,13 @@ def test_small_scenes_are_refused(tmp_path, pack, read, picture):
 @pytest.mark.parametrize(
     "limit", ["MAX_FILES", "MAX_MEMBER_BYTES", "MAX_UNPACKED_BYTES", "MAX_IMAGE_PIXELS"]
 )
-def test_limits(supply, read, picture, monkeypatch, limit):
+def test_limits(supply, read, picture, monkeypatch, limit, request):
     supply("coco", {f"val2017/{i}.jpg": picture(i) for i in range(2)})
     monkeypatch.setattr(limits, limit, 1)
+    if (request.node.callspec.params["supply"], limit) == ("extracted", "MAX_UNPACKED_BYTES"):
+        # A folder unpacks nothing, and one of real photographs soon passes this limit.
+        assert len(read("coco")) == 2
+        return
     with pytest.raises(UserError, match="past the limit of 1 "):
         read("coco")
 

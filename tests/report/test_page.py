@@ -20,10 +20,11 @@ _QUIET = ["--disable-background-networking", "--disable-component-update", "--di
 @pytest.fixture(scope="module")
 def root(tmp_path_factory):
     root = tmp_path_factory.mktemp("page")
-    write(root, [cell for cell in ARTEFACTS["dvn_table2"].cells if cell[:3] == DVN[:3]])
+    narrow = {"width": 0.25}
+    write(root, [c for c in ARTEFACTS["dvn_table2"].cells if c[:3] == DVN[:3]], recipe=narrow)
     for seed, scores in enumerate([([1, 3], [0, 2]), ([2, 3], [0, 1])]):
-        write(root, [DVN], seed, scores=scores, settings={"note": HOSTILE}, recipe={"width": 0.25})
-    write(root, [DVN._replace(method="<b>=mine")])
+        write(root, [DVN], seed, scores=scores, settings={"note": HOSTILE}, recipe=narrow)
+    write(root, [DVN._replace(method="<b>=mine")], recipe=narrow)
     write_run(root, preset=HOSTILE, unavailable={"lsun_resize": HOSTILE})
     pixels = np.zeros((2, 32, 32, 3), np.uint8)
     save_galleries(Layout(root).pictures, [Gallery(HOSTILE, "", {HOSTILE: pixels, "": pixels[:0]})])

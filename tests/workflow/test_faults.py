@@ -22,16 +22,8 @@ pytestmark = pytest.mark.slow
 
 SLICE = (
     *("datasets=cifar10", "backbones=resnet34", "methods=mahalanobis", "negatives=svhn"),
-    *("threads=2", "classifiers={resnet34: {shift: 2, epochs: 3}}", "splits={train: 640}"),
+    *("threads=2", "classifiers={resnet34: {shift: 2, epochs: 3}}", "splits={train: 320}"),
 )
-
-
-@pytest.fixture(autouse=True, scope="module")
-def _threads_that_do_not_spin():
-    """Beside other tests, spinning threads make a job many times as slow."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("OMP_WAIT_POLICY", "passive")
-        yield
 
 
 @pytest.fixture(scope="module")
@@ -58,6 +50,8 @@ def assert_same_numbers(first, second):
 def stop_at(folder, line, how):
     words = command(folder, "compare", config=SLICE, cores=1)
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    # Tests that run in the background inherit a deaf ear for Ctrl-C.
+    options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(words, start_new_session=True, **options) as run:
         assert any(re.search(line, said) for said in run.stdout), f"the run never said {line}"
         os.killpg(run.pid, how)

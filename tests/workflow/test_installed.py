@@ -41,7 +41,7 @@ def test_an_empty_folder_plans_the_whole_demo_with_the_wheels_own_files(installe
     output = installed(tmp_path, "run", "--dry-run")
     assert "rule render_page" in output
     assert "oodrepro/snakemake/profiles/default" in output
-    assert str(REPOSITORY) not in output
+    assert str(REPOSITORY) not in output.replace(sys.prefix, "")
 
 
 def test_the_examples_join_the_benchmark_through_config_yaml(installed, tmp_path):

@@ -132,7 +132,7 @@ def test_real_cifar10_against_svhn_and_a_stand_in(tmp_path):
     sets = ["cifar10", "svhn", "tinyimagenet_rebuilt"]
     subprocess.run([sys.executable, SHEETS / "unpack", tmp_path / "data", *sets], check=True)
     config = [
-        *("preset=quick", "offline=True", "datasets=cifar10", "backbones=resnet34"),
+        *("preset=quick", "offline=True", "threads=1", "datasets=cifar10", "backbones=resnet34"),
         *("methods=mahalanobis", "negatives=svhn,tinyimagenet_resize"),
         "splits={train: 4000, validation: 100, test: 300}",
         "classifiers={resnet34: {width: 0.125, epochs: 2}}",

@@ -6,7 +6,7 @@ import sys
 from snakemake.cli import get_argument_parser
 
 from oodrepro.config.load import load_settings
-from oodrepro.errors import explained
+from oodrepro.errors import UserError, explained
 from oodrepro.plan.plan import Plan
 from oodrepro.plan.recovery import recover_from_killed_runs
 
@@ -18,9 +18,12 @@ if workflow.is_main_process:
     os.environ["OODREPRO_REQUEST"] = json.dumps([list(request.targets), forced])
 targets, forced = json.loads(os.environ.get("OODREPRO_REQUEST", "[[], []]"))
 
-with explained(status=2):
+try:
     settings = load_settings(config, Path(workflow.basedir) / "workflow" / "presets")
     plan = Plan(settings, targets)
+except UserError as error:
+    print(f"Error: {error}", file=sys.stderr)
+    sys.exit(2)
 
 ROOT, WORK, LOGS = plan.layout.root, plan.layout.work, plan.layout.logs
 
