@@ -134,6 +134,19 @@ def test_batched_deepfool_gives_the_pixels_of_torchattacks(model, batch):
     torch.testing.assert_close(ours, theirs, rtol=0, atol=1e-12)
 
 
+@pytest.mark.parametrize("classes", [37, 100])
+def test_copies_that_share_many_classes_give_the_pixels_of_torchattacks(classes):
+    model = nn.Sequential(nn.Flatten(), nn.Linear(48, 32), nn.Tanh(), nn.Linear(32, classes))
+    model, images = model.double().eval(), torch.rand(12, 3, 4, 4).double()
+    labels = model(images).argmax(1)
+    # Only three are left to attack, so that there is room for copies.
+    labels[3:] = (labels[3:] + 1) % classes
+    ours = BatchedDeepFool(model, steps=5)(images, labels)
+    assert (ours != images).flatten(1).any(1).sum() == 3
+    theirs = torchattacks.DeepFool(model, steps=5)(images, labels)
+    torch.testing.assert_close(ours, theirs, rtol=0, atol=1e-12)
+
+
 @pytest.mark.parametrize("batched", [True, False])
 def test_a_zero_gradient_is_a_failure_and_no_nan(batched, batch):
     constant = nn.Sequential(nn.Flatten(), nn.Linear(3 * 32 * 32, 3))

@@ -6,6 +6,9 @@ import torch
 import torchattacks.attack
 from torch import Tensor, nn
 
+# A copy costs a forward pass, so it has to spare many backward ones.
+_CLASSES_PER_COPY = 10
+
 
 class BatchedDeepFool(torchattacks.attack.Attack):  # type: ignore[misc]
     """Gives the images of `torchattacks.DeepFool`, which loops over them one by one.
@@ -24,21 +27,29 @@ class BatchedDeepFool(torchattacks.attack.Attack):  # type: ignore[misc]
         active = torch.arange(len(images), device=self.device)
         for _ in range(self.steps):
             with torch.no_grad():
-                active = active[self.get_logits(images[active]).argmax(1) == labels[active]]
+                logits = self.get_logits(images[active])
+            active = active[logits.argmax(1) == labels[active]]
             if not len(active):
                 break
-            step = self._step_to_nearest_boundary(images[active], labels[active])
+            # The last few images take most steps. Copies of them refill the batch.
+            copies = max(1, min(len(images) // len(active), logits.shape[1] // _CLASSES_PER_COPY))
+            step = self._step_to_nearest_boundary(images[active], labels[active], copies)
             images[active] = (images[active] + (1 + self.overshoot) * step).clamp(0, 1)
         return images
 
-    def _step_to_nearest_boundary(self, images: Tensor, labels: Tensor) -> Tensor:
+    def _step_to_nearest_boundary(self, images: Tensor, labels: Tensor, copies: int) -> Tensor:
+        """Each copy of the images searches its own share of the classes."""
+        count = len(images)
+        images, labels = torch.cat([images] * copies), labels.repeat(copies)
         logits = self.get_logits(images.requires_grad_())
         classes = logits.shape[1]
         rows = torch.arange(len(images), device=images.device)
+        share = math.ceil((classes - 1) / copies)
         nearest = images.new_full((len(images),), math.inf)
         step = torch.zeros_like(images)
-        for offset in range(1, classes):
-            margin = logits[rows, (labels + offset) % classes] - logits[rows, labels]
+        for turn in range(1, share + 1):
+            offsets = (rows // count * share + turn).clamp_max(classes - 1)
+            margin = logits[rows, (labels + offsets) % classes] - logits[rows, labels]
             (normal,) = torch.autograd.grad(margin.sum(), images, retain_graph=True)
             length = normal.square().sum(dim=(1, 2, 3)).sqrt()
             distance = margin.detach().abs() / length
@@ -48,4 +59,4 @@ class BatchedDeepFool(torchattacks.attack.Attack):  # type: ignore[misc]
             nearest = distance.where(closer, nearest)
             to_boundary = normal * (distance / length).view(-1, 1, 1, 1)
             step = to_boundary.where(closer.view(-1, 1, 1, 1), step)
-        return step
+        return step[nearest.view(copies, count).argmin(0) * count + rows[:count]]
