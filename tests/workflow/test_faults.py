@@ -70,6 +70,24 @@ def test_a_run_that_is_stopped_again_and_again_on_one_core_ends_the_same(left_al
     assert not half_written.exists()
 
 
+def test_a_job_that_outlives_its_snakemake_is_waited_for(left_alone, tmp_path):
+    words = command(tmp_path, "compare", config=SLICE)
+    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    with subprocess.Popen(words, start_new_session=True, **options) as first:
+        assert any("epoch 1/3" in said for said in first.stdout)
+        first.kill()
+        # Held still, so that it is in mid-training when its successor starts.
+        os.killpg(first.pid, signal.SIGSTOP)
+        with subprocess.Popen(words, **options) as second:
+            started = any("rule train:" in said for said in second.stdout)
+            os.killpg(first.pid, signal.SIGCONT)
+            output, _ = second.communicate(timeout=300)
+    assert started
+    assert second.returncode == 0
+    assert "already up to date" in output
+    assert_same_numbers(left_alone, tmp_path)
+
+
 def test_truncated_images_weights_and_attacks_are_made_again(left_alone, copy):
     work = copy / "results/demo/work"
     for pattern in ("images/digits/train.npz", "weights/**/*.safetensors", "attacks/**/*.npz"):

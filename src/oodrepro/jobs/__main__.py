@@ -10,6 +10,8 @@ import time
 from importlib import import_module
 from pathlib import Path
 
+from filelock import FileLock
+
 from oodrepro.config.specs import (
     AttackSpec,
     ImagesSpec,
@@ -49,16 +51,22 @@ def _run(job: argparse.Namespace) -> None:
         else:
             render.render_artefact(layout.root, job.subject)
     else:
-        spec = _ON_A_DEVICE[job.kind].model_validate_json(Path(job.subject).read_bytes())
-        if is_fresh(spec, layout) and not job.force:
-            logger.info("already up to date")
-            return
-        from oodrepro.runtime import started
+        # A job outlives a Snakemake that is killed alone, so its successor waits for it.
+        with FileLock(f"{job.subject}.lock"):
+            _run_on_a_device(job, layout)
 
-        keywords = {"score": {"force": job.force}, "train": {"compiled": job.compile}}
-        run = import_module(f"oodrepro.jobs.{job.kind}").run
-        with started(job.device, job.threads, seats=layout.work / "gpus") as device:
-            run(spec, layout, device, **keywords.get(job.kind, {}))
+
+def _run_on_a_device(job: argparse.Namespace, layout: Layout) -> None:
+    spec = _ON_A_DEVICE[job.kind].model_validate_json(Path(job.subject).read_bytes())
+    if is_fresh(spec, layout) and not job.force:
+        logger.info("already up to date")
+        return
+    from oodrepro.runtime import started
+
+    keywords = {"score": {"force": job.force}, "train": {"compiled": job.compile}}
+    run = import_module(f"oodrepro.jobs.{job.kind}").run
+    with started(job.device, job.threads, seats=layout.work / "gpus") as device:
+        run(spec, layout, device, **keywords.get(job.kind, {}))
 
 
 def _log_to(path: Path) -> None:
