@@ -16,6 +16,7 @@ from oodrepro.progress import progress
 from oodrepro.runtime import as_input, has_native_bfloat16
 from oodrepro.training.augment import augment
 from oodrepro.training.checkpoint import Checkpoint
+from oodrepro.training.layout import training_layout
 from oodrepro.training.objective import Examples, Objective
 
 logger = logging.getLogger(__name__)
@@ -53,11 +54,17 @@ def make_optimiser(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
 
 
 def backpropagate(
-    objective: Objective, images: Tensor, targets: Tensor, loss_of: Loss | None = None
+    objective: Objective,
+    images: Tensor,
+    targets: Tensor,
+    loss_of: Loss | None = None,
+    layout: torch.memory_format = torch.channels_last,
 ) -> Tensor:
     """Leave one batch's gradients on the parameters, without waiting for the device."""
     recipe, device = objective.spec.recipe, images.device
     inputs = as_input(augment(as_input(images), recipe))
+    if layout == torch.contiguous_format:
+        inputs = inputs.contiguous()
     objective.zero_grad()
     with (
         torch.autocast(device.type, torch.bfloat16)
@@ -83,6 +90,8 @@ def train(
     recipe = spec.recipe
     label = " ".join(filter(None, (spec.in_dist, spec.backbone, spec.name)))
     seed_stage(spec.seed, 0)
+    layout = training_layout(objective, device)
+    objective.to(memory_format=layout)
     optimiser = make_optimiser(objective, recipe)
     losses = checkpoint.restore(objective, optimiser) if checkpoint else []
     if not losses:
@@ -102,7 +111,8 @@ def train(
         for step in progress(range(steps), f"{label} {epoch + 1}/{recipe.epochs}"):
             done = (epoch + (step + 0.5) / steps) / recipe.epochs
             optimiser.param_groups[0]["lr"] = learning_rate(recipe, done)
-            total += backpropagate(objective, images[order[step]], targets[order[step]], loss_of)
+            batch = order[step]
+            total += backpropagate(objective, images[batch], targets[batch], loss_of, layout)
             optimiser.step()
         losses.append(total.item() / steps)
         _refuse_divergence(objective, label, losses)
@@ -115,7 +125,7 @@ def train(
         )
 
     objective.zero_grad()
-    objective.eval()
+    objective.eval().to(memory_format=torch.channels_last)
     seed_stage(spec.seed, 1 + recipe.epochs)
     objective.after_training(examples)
     objective.requires_grad_(False)
