@@ -63,12 +63,14 @@ def test_knn(model, train, held_out, images):
     assert_opposite(ours.score(images), reference(images))
 
 
-def test_vim(model, train, held_out, images):
-    ours = VirtualLogit(Probe(model), 0.5).fit(train, held_out)
-    backbone = model.backbone
+def test_vim(model, train, held_out, images, monkeypatch):
+    ours = VirtualLogit(Probe(model), 0.5).fit(train, held_out).score(images)
+    backbone = copy.deepcopy(model.backbone).double()
+    # They cast to float32, which is too coarse to tell the smallest eigenvalues apart.
+    monkeypatch.setattr(torch.Tensor, "float", torch.Tensor.double)
     reference = theirs.ViM(backbone.embed, backbone.features // 2, *backbone.head.parameters())
-    reference.fit_features(backbone.embed(train.images), train.targets)
-    np.testing.assert_allclose(ours.score(images), -reference(images), rtol=0.01, atol=0.05)
+    reference.fit_features(backbone.embed(train.images.double()), train.targets)
+    assert_opposite(ours, reference(images.double()))
 
 
 def test_relative_mahalanobis(model, train, held_out, images):

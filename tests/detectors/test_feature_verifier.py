@@ -98,12 +98,13 @@ def test_it_keeps_fresh_images_and_rejects_others():
 
 
 def test_it_names_the_evidence_that_rejects():
-    verifier, (images, labels) = fitted(BLACK_BOX_EVIDENCE), toys.head(parts()[3], 60)
+    verifier, (images, labels) = fitted(BLACK_BOX_EVIDENCE), parts()[3]
     mislabelled = Examples(images, (labels + 5) % 10)
     noisy = Examples((as_input(images) + 0.05 * torch.randn(images.shape)).clamp(0, 1), labels)
-    assert (verifier.p_values(verifier.verify(mislabelled)) <= 0.05).mean() > 0.9
-    assert verifier.reasons(mislabelled).count("label") > 45
-    assert verifier.reasons(noisy).count("spectrum") > 45
+    # Against 5% under the true label. The toy encoders, and so this share, vary with the CPU.
+    assert (verifier.p_values(verifier.verify(mislabelled)) <= 0.05).mean() > 0.8
+    assert verifier.reasons(mislabelled).count("label") > 0.9 * len(images)
+    assert verifier.reasons(noisy).count("spectrum") > 0.9 * len(images)
 
 
 def test_the_score_is_a_weighted_power_mean_of_its_parts():

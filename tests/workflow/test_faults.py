@@ -20,9 +20,10 @@ from runs import command, snakemake
 
 pytestmark = pytest.mark.slow
 
+# Enough steps to rise above chance: only images that are classified correctly can be attacked.
 SLICE = (
     *("datasets=cifar10", "backbones=resnet34", "methods=mahalanobis", "negatives=svhn"),
-    *("threads=2", "classifiers={resnet34: {shift: 2, epochs: 3}}", "splits={train: 320}"),
+    *("threads=2", "classifiers={resnet34: {shift: 2, epochs: 3}}"),
 )
 
 
