@@ -1,6 +1,8 @@
 """How much of the machine this process may use."""
 
+import atexit
 import ctypes
+import gc
 import os
 import platform
 
@@ -17,3 +19,10 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+
+
+def collect_garbage_seldom() -> None:
+    """Spare a job the second or two that go on searching torch's modules, at import and at exit."""
+    young, middle, _ = gc.get_threshold()
+    gc.set_threshold(young, middle, 100)
+    atexit.register(gc.freeze)

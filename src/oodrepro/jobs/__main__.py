@@ -23,7 +23,7 @@ from oodrepro.config.specs import (
 from oodrepro.errors import explain, explained
 from oodrepro.jobs.freshness import is_fresh
 from oodrepro.layout import Layout
-from oodrepro.processors import keep_freed_memory
+from oodrepro.processors import collect_garbage_seldom, keep_freed_memory
 
 logger = logging.getLogger("oodrepro.jobs")
 
@@ -95,6 +95,7 @@ def main() -> int:
     with explained():
         _log_to(job.log)
     keep_freed_memory()
+    collect_garbage_seldom()
     began = time.perf_counter()
     try:
         _run(job)
