@@ -13,6 +13,7 @@ import torch
 
 from oodrepro.jobs import __main__ as jobs
 from oodrepro.measurements import load_measurements
+from oodrepro.processors import usable_cpus
 from oodrepro.storage import load_tensor_header
 from oodrepro.training import loop
 from oodrepro.training.checkpoint import Checkpoint
@@ -23,7 +24,7 @@ pytestmark = pytest.mark.slow
 # Enough steps to rise above chance: only images that are classified correctly can be attacked.
 SLICE = (
     *("datasets=cifar10", "backbones=resnet34", "methods=mahalanobis", "negatives=svhn"),
-    *("threads=2", "classifiers={resnet34: {shift: 2, epochs: 3}}"),
+    *("threads=1", "classifiers={resnet34: {shift: 2, epochs: 3}}"),
 )
 
 
@@ -38,14 +39,25 @@ def copy(left_alone, tmp_path):
     return shutil.copytree(left_alone, tmp_path / "copy")
 
 
-def assert_same_numbers(first, second):
+def assert_same_numbers(first, second, measurements=3):
     ours, theirs = (load_measurements(folder / "results/demo") for folder in (first, second))
-    assert len(ours) == 3
+    assert len(ours) == measurements
     for one, other in zip(ours, theirs, strict=True):
         # The key covers the weights and the attacked images.
         assert one.description.key == other.description.key
         assert one.description.values == other.description.values
         np.testing.assert_equal(one.pairs(), other.pairs())
+
+
+@pytest.mark.skipif(usable_cpus() < 2, reason="needs two CPUs")
+def test_two_threads_give_the_same_numbers_on_one_core_and_on_eight(tmp_path):
+    config = ["datasets=cifar10", "backbones=vgg13", "methods=msp", "negatives=isun", "threads=2"]
+    config += ["classifiers={vgg13: {shift: 2, epochs: 1}}", "splits={train: 320}"]
+    for cores in (1, 8):
+        snakemake(tmp_path / str(cores), "compare", config=config, cores=cores)
+        (weights,) = (tmp_path / str(cores)).rglob("*.safetensors")
+        assert load_tensor_header(weights)["record"]["environment"]["threads"] == 2
+    assert_same_numbers(tmp_path / "1", tmp_path / "8", measurements=2)
 
 
 def stop_at(folder, line, how):
@@ -105,7 +117,7 @@ def training(copy, monkeypatch):
     root = copy / "results/demo"
     (spec,), (weights,) = root.glob("work/jobs/train/**/*.spec"), root.rglob("*.safetensors")
     weights.unlink()
-    options = ["--log", root / "logs/job.log", "--threads", "2"]
+    options = ["--log", root / "logs/job.log", "--threads", "1"]
     monkeypatch.setattr(sys, "argv", list(map(str, ["job", "train", root, spec, *options])))
     monkeypatch.setattr(jobs, "_log_to", lambda path: None)
     return jobs.main
