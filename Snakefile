@@ -26,6 +26,7 @@ rule all:
 
 
 onstart:
+    lift_default_rate_limit()
     with explained():
         plan.write_specs()
 

@@ -70,3 +70,13 @@ def test_real_cifar10_against_svhn_and_a_stand_in(tmp_path):
     assert (aurocs.measured > 56).all()
     assert "partial set" in aurocs.deviations["svhn"]
     assert "stand-in" in aurocs.deviations["tinyimagenet_resize"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "limited"), [([], False), (["--max-jobs-per-timespan", "100/2s"], True)]
+)
+def test_the_scheduler_polls_only_under_a_rate_limit_that_the_user_sets(tmp_path, flags, limited):
+    config = ["preset=quick", "offline=True"]
+    output = snakemake(tmp_path, "compare", "--verbose", *flags, config=config)
+    room = re.search(r"after job selection: .*'_job_count': (\d+)", output)[1]
+    assert (int(room) <= 100) == limited

@@ -38,6 +38,16 @@ for resource, budget in plan.slots().items():
         workflow.global_resources[resource] = budget
 
 
+def lift_default_rate_limit():
+    """Under a rate limit, each finished job leaves a timer that wakes the scheduler every second.
+
+    A long run's timers fill a core, and no flag lifts the limit. One that a user sets is kept.
+    """
+    limit = workflow.scheduling_settings.max_jobs_per_timespan
+    if limit and (limit.max_jobs, limit.timespan) == (100, 1):
+        workflow.scheduler.job_rate_limiter = None
+
+
 def inputs_of(pattern):
     return lambda wildcards: list(plan.job(str(pattern).format(**wildcards)).inputs)
 
