@@ -54,8 +54,11 @@ def test_two_threads_give_the_same_numbers_on_one_core_and_on_eight(tmp_path):
     config = ["datasets=cifar10", "backbones=vgg13", "methods=msp", "negatives=isun", "threads=2"]
     config += ["classifiers={vgg13: {shift: 2, epochs: 1}}", "splits={train: 320}"]
     for cores in (1, 8):
-        snakemake(tmp_path / str(cores), "compare", config=config, cores=cores)
-        (weights,) = (tmp_path / str(cores)).rglob("*.safetensors")
+        folder = tmp_path / str(cores)
+        output = snakemake(folder, "compare", "--printshellcmds", config=config, cores=cores)
+        # Other detectors sum in these pools, which torch's own count does not set.
+        assert re.search(r"OMP_NUM_THREADS=2 OPENBLAS\S+=2 MKL\S+=2 .*jobs score", output)
+        (weights,) = folder.rglob("*.safetensors")
         assert load_tensor_header(weights)["record"]["environment"]["threads"] == 2
     assert_same_numbers(tmp_path / "1", tmp_path / "8", measurements=2)
 

@@ -41,7 +41,7 @@ for resource, budget in plan.slots().items():
 def lift_default_rate_limit():
     """Under a rate limit, each finished job leaves a timer that wakes the scheduler every second.
 
-    A long run's timers fill a core, and no flag lifts the limit. One that a user sets is kept.
+    They add up over a long run, and no flag lifts the limit. Any but the default is kept.
     """
     limit = workflow.scheduling_settings.max_jobs_per_timespan
     if limit and (limit.max_jobs, limit.timespan) == (100, 1):
