@@ -34,7 +34,7 @@ pretrained_verifier:
   attack: {steps: 10, restarts: 1, images: 20}
 
 classifiers:
-  vgg13: {width: 0.5, epochs: 16, schedule: one_cycle}
+  vgg13: {width: 0.5, epochs: 30, schedule: one_cycle}
 dvn:
   recipe: {epochs: 8}
   readings: {width: 0.25, epochs: 6, learning_rate: 0.002}
