@@ -5,14 +5,19 @@ from argparse import Namespace
 from itertools import pairwise
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
+from scipy.io import savemat
 
+import hub_models
 import toys
 from benchmarks import __main__ as benchmarks
-from benchmarks import folder_jobs, folders, precision, training, work
+from benchmarks import flowers, folder_jobs, folders, precision, training, work
 from benchmarks.race import AUROC_TOLERANCE, Race
 from benchmarks.workload import Workload, as_usual
+from oodrepro.config.pretrained_verifier import UNTRAINED
 from oodrepro.methods.networks import network_spec
 
 pytestmark = pytest.mark.slow
@@ -64,6 +69,43 @@ def test_streaming_times_the_three_commands(tmp_path):
     folder_jobs.fit(tmp_path, options)
     folder_jobs.verify(tmp_path, options)
     assert len(pd.read_csv(tmp_path / "verdicts.csv")) == 200
+
+
+@pytest.fixture
+def species(tmp_path):
+    """Flowers-102 in miniature: each species is a noisy colour."""
+    random, labels = np.random.default_rng(0), np.repeat(np.uint8([5, 2, 9, 1, 7, 3]), 42)
+    colours = random.integers(40, 215, (10, 3))
+    (tmp_path / "jpg").mkdir()
+    for number, label in enumerate(labels, 1):
+        pixels = np.uint8(colours[label] + random.integers(-20, 20, (36, 40, 3)))
+        Image.fromarray(pixels).save(tmp_path / f"jpg/image_{number:05}.jpg")
+    savemat(tmp_path / "imagelabels.mat", {"labels": labels[None]})
+    return labels
+
+
+def test_no_unseen_species_and_no_tested_flower_is_trained_on(species, tmp_path):
+    flowers.lay_out(species, tmp_path / "jpg", tmp_path, known=4)
+    train, test, unseen = (
+        {int(path.stem[6:]) - 1: path.parent.name for path in (tmp_path / part).rglob("*.jpg")}
+        for part in ("train", "id", "unseen")
+    )
+    assert (len(train), len(test), len(unseen), len(train | test | unseen)) == (100, 60, 8, 168)
+    assert all(name == f"species_{species[row]}" for row, name in (train | test).items())
+    assert set(species[list(unseen)]).isdisjoint(species[list(train)])
+
+
+@pytest.mark.usefixtures("species")
+def test_the_flowers_get_a_classifier_and_a_row_for_each_method(tmp_path, caplog):
+    hub_models.save_timm("resnet", tmp_path / "model")
+    methods = ["pretrained_verifier_blackbox", "knn"]
+    given = {"folder": tmp_path, "out": tmp_path, "model": f"local-dir:{tmp_path / 'model'}"}
+    flowers.measure(Namespace(**given, encoder=UNTRAINED, known=4, methods=methods))
+    table = pd.read_csv(tmp_path / "flowers.csv")
+    assert sorted(table.method) == sorted(methods)
+    assert set(table.negatives) == {8}
+    assert table.auroc.min() > 70
+    assert "of the images right" not in caplog.text
 
 
 def test_the_count_of_arithmetic_matches_vgg13s_layers():
