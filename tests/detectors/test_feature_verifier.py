@@ -48,6 +48,18 @@ def test_closeness_is_the_mahalanobis_distance_from_the_labels_mean():
     np.testing.assert_allclose((-closeness).exp(), expected, rtol=2e-3)
 
 
+@pytest.mark.parametrize("images", [8, 19, 20])
+def test_with_no_more_images_than_features_the_ridge_is_one(images):
+    features, asked = torch.randn(images, 20) @ torch.randn(20, 20), 3 * torch.randn(5, 20)
+    centred = (features - features.mean(0)).numpy()
+    deviations = centred.std(0, ddof=1)
+    inverse = np.linalg.inv(np.cov(centred.T, ddof=0) + np.diag(deviations**2))
+    expected = [mahalanobis(point, features.mean(0), inverse) ** 2 for point in asked]
+    density = ClassDensity.fitted(features, torch.zeros(images).long(), 1)
+    closeness = density.closeness(asked, torch.zeros(5).long())
+    np.testing.assert_allclose((-closeness).exp(), expected, rtol=1e-3)
+
+
 def test_a_density_survives_few_images_dead_features_and_an_absent_class():
     features = torch.cat([torch.randn(6, 30), torch.zeros(6, 2)], dim=1)
     density = ClassDensity.fitted(features, torch.tensor([0, 0, 0, 1, 1, 1]), 3)

@@ -10,6 +10,20 @@ _LEAST_RIDGE = 1e-4
 _LEAST_DEVIATION = 1e-4
 
 
+def _whitening(centred: Tensor, ridge: float) -> Tensor:
+    """W such that W W' is the inverse of the covariance plus the ridge."""
+    images, features = centred.shape
+    if images >= features:
+        variances, directions = torch.linalg.eigh(centred.T @ centred / images)
+        whitening: Tensor = directions / (variances + ridge).sqrt()
+        return whitening
+    # Outside the images' span only the ridge is left. For a wide model this saves minutes.
+    _, lengths, span = torch.linalg.svd(centred, full_matrices=False)
+    whitening = span.T * ((lengths.square() / images + ridge).rsqrt() - ridge**-0.5) @ span
+    whitening.diagonal().add_(ridge**-0.5)
+    return whitening
+
+
 @dataclass(eq=False)
 class ClassDensity:
     means: Tensor
@@ -25,10 +39,9 @@ class ClassDensity:
         centred = features - means[labels]
         deviations = centred.std(0) + _LEAST_DEVIATION
         centred /= deviations
-        variances, directions = torch.linalg.eigh(centred.T @ centred / len(centred))
         # The fewer images there are for each feature, the less their correlations can be trusted.
         ridge = max(_LEAST_RIDGE, min(1, features.shape[1] / len(features)) ** 3)
-        whitening = directions / (variances + ridge).sqrt() / deviations[:, None]
+        whitening = _whitening(centred, ridge) / deviations[:, None]
         return cls(means.float(), whitening.float())
 
     def closeness(self, features: Tensor, labels: Tensor) -> Tensor:
