@@ -21,7 +21,7 @@ from typer.testing import CliRunner
 import manual
 import own_files
 from benchmarks import __main__ as benchmarks
-from benchmarks import streaming
+from benchmarks import flowers, streaming
 from oodrepro.api import sizing
 from oodrepro.cli.main import app
 from oodrepro.config.base import Section
@@ -145,6 +145,9 @@ def test_a_long_command_is_understood(words, tmp_path, monkeypatch):
         case ["python", "-m", "benchmarks.streaming", *_]:
             monkeypatch.setattr(sys, "argv", words[2:])
             assert list(streaming._arguments().jobs) == words[words.index("--jobs") + 1 :]
+        case ["python", "-m", "benchmarks.flowers", folder]:
+            monkeypatch.setattr(sys, "argv", words[2:])
+            assert flowers._arguments().folder == Path(folder)
         case _:
             pytest.fail("Nothing checks this command.")
 
