@@ -28,11 +28,11 @@ def first(plan, kind, name):
 def test_training_counts_the_epochs_that_are_left(tmp_path):
     plan = planned(tmp_path, preset="reference", datasets="cifar10", backbones="vgg13")
     spec = first(plan, TrainingSpec, "dirichlet")
-    assert list(load_of(spec, plan.layout).values()) == [16 * 47_500]
+    assert list(load_of(spec, plan.layout).values()) == [30 * 47_500]
     network = torch.nn.Linear(1, 1)
     optimiser = torch.optim.SGD(network.parameters())
     Checkpoint(plan.layout.checkpoint(spec), "").save(network, optimiser, [0.0] * 10)
-    assert list(load_of(spec, plan.layout).values()) == [6 * 47_500]
+    assert list(load_of(spec, plan.layout).values()) == [20 * 47_500]
 
 
 def test_an_attack_counts_its_steps(tmp_path):
