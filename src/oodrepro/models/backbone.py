@@ -5,6 +5,8 @@ from collections.abc import Iterator, Sequence
 import torch
 from torch import Tensor, nn
 
+from oodrepro.models.winograd import WinogradConvolution
+
 
 def scaled(channels: int, width: float) -> int:
     """The channel count of a layer in a network `width` times as wide as published."""
@@ -16,6 +18,8 @@ def pool(feature_map: Tensor) -> Tensor:
 
 
 def normalised_convolution(inputs: int, outputs: int, stride: int = 1) -> list[nn.Module]:
+    if stride == 1:
+        return [WinogradConvolution(inputs, outputs), nn.BatchNorm2d(outputs)]
     return [nn.Conv2d(inputs, outputs, 3, stride, 1, bias=False), nn.BatchNorm2d(outputs)]
 
 
