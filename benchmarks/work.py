@@ -9,7 +9,7 @@ from collections.abc import Iterator
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.workload import Workload
+from benchmarks.workload import Workload, as_usual
 from oodrepro.config.specs import TrainingSpec
 from oodrepro.data.catalogue import SETS, is_captioned
 from oodrepro.training.loop import backpropagate
@@ -23,7 +23,7 @@ _BATCH = 2
 
 def training_flop(spec: TrainingSpec) -> int:
     entry = SETS[spec.in_dist]
-    network = build_network(spec, entry.classes, torch.device("cpu"))
+    network = as_usual(build_network(spec, entry.classes, torch.device("cpu")))
     with FlopCounterMode(display=False) as counter:
         backpropagate(network, torch.rand(_BATCH, 3, 32, 32), torch.arange(_BATCH))
     images = spec.train or entry.sizes["train"] - spec.held_out
