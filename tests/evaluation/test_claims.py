@@ -209,6 +209,16 @@ def test_toy_results_test_no_claim():
     assert {finding.verdict for finding in findings(toy)} == {"untested"}
 
 
+@pytest.mark.parametrize(("identity", "verdict"), [(1, "supported"), (3, "contradicted")])
+def test_compressing_functions_must_beat_every_other_function(identity, verdict):
+    shifts = {"identity": identity, "square": 1, "sigmoid": 1, "softsign": 1}
+    claim = NAMED["dirichlet_compression_is_best"]
+    cells = {side for contest in claim.contests for side in contest}
+    network = {"record": {"fingerprint": "shared"}}
+    made = [separated(c, shifts.get(c.method.split("_")[-1], 2), **network) for c in cells]
+    assert judge(claim, results(*made)).verdict == verdict
+
+
 @pytest.mark.parametrize("claim", CLAIMS, ids=lambda claim: claim.name)
 def test_a_full_run_measures_every_contest(claim):
     named = {cell for contest in claim.contests for cell in contest if cell}

@@ -73,6 +73,8 @@ CLAIMS = (
             for function, other in product(_COMPRESSING, _OTHER_FUNCTIONS)
             for contest in beats(function, [other], FIGURES[7])
         ),
+        # Or the wins over bounded functions alone would vouch for compression too.
+        needs="all",
         ablation=True,
     ),
     Claim(
