@@ -72,6 +72,8 @@ class LearnedConfidence(Section):
     step: PixelStep = 0.00025
     cutout: NonNegativeInt = 16
     cutout_svhn: NonNegativeInt = 20
+    # On top of the backbone's. Cutout and hints slow learning, which shows on a short schedule.
+    extra_epochs: NonNegativeInt = 0
 
 
 class Semantic(Section):

@@ -10,13 +10,21 @@ from oodrepro.core.provenance import NetworkRecord
 from oodrepro.evaluation.deviations import MIXED, Deviation
 from oodrepro.evaluation.differences import differences
 from oodrepro.measurements import Description
-from oodrepro.methods.networks import NETWORKS
+from oodrepro.methods.networks import EXTRA_EPOCHS, NETWORKS
 
 _GENERAL = {"protocol": "general"}
 
 
 def _training(network: NetworkRecord) -> dict[str, Any]:
     return {**network.recipe, **network.options, "training images": network.data.fingerprint}
+
+
+def _shared_recipe(classifier: NetworkRecord) -> dict[str, Any]:
+    """What holds for every loss and every seed. Cutout and extra epochs are a method's own."""
+    recipe = classifier.recipe | {"cutout": None}
+    if extra := classifier.options.get(EXTRA_EPOCHS):
+        recipe["epochs"] -= extra
+    return recipe
 
 
 def _shared_parts(description: Description) -> Iterator[tuple[str, dict[str, Any]]]:
@@ -28,8 +36,7 @@ def _shared_parts(description: Description) -> Iterator[tuple[str, dict[str, Any
         f"the classifier {in_dist} {backbone} {classifier.name} of seed {description.seed}",
         _training(classifier) | {"weights": classifier.fingerprint},
     )
-    # Only Cutout is a method's own. The rest holds for every loss and every seed.
-    yield f"the recipe of {in_dist} {backbone}", classifier.recipe | {"cutout": None}
+    yield f"the recipe of {in_dist} {backbone}", _shared_recipe(classifier)
     yield f"the splits of {in_dist}", made.splits
     # Lee et al.'s protocol covers only some backbones, and differs between those.
     subject = f"{in_dist} {backbone}" if lee.covers(in_dist, backbone) else in_dist

@@ -23,6 +23,8 @@ from oodrepro.core.provenance import OWN
 PLAIN = "cross_entropy"
 ETAS = (0, 0.1, 1, 10)
 OTHER_PRIORS = ("uniform", "prediction", "none")
+# The option of a network that trains for longer than its recipe says.
+EXTRA_EPOCHS = "extra_epochs"
 
 Options = dict[str, Any]
 
@@ -68,6 +70,13 @@ def _reading(**changes: Any) -> Network:
 
 def _dirichlet(**changes: Any) -> Network:
     return Network("dirichlet:DirichletClassifier", lambda s: options(s.dirichlet.loss, **changes))
+
+
+def _confidence_options(settings: Settings) -> Options:
+    section = settings.learned_confidence
+    # Zero stays out of the key, so that stored weights still match.
+    extra = {EXTRA_EPOCHS: section.extra_epochs} if section.extra_epochs else {}
+    return section.model_dump(include={"budget", "initial_weight"}) | extra
 
 
 def _confidence_cutout(settings: Settings, in_dist: str) -> int:
@@ -120,9 +129,7 @@ NETWORKS = {
     ),
     "mc_dropout": Network("dropout:DropoutClassifier", lambda s: {"dropout": s.mc_dropout.dropout}),
     "learned_confidence": Network(
-        "confidence:ConfidenceClassifier",
-        lambda s: s.learned_confidence.model_dump(include={"budget", "initial_weight"}),
-        cutout=_confidence_cutout,
+        "confidence:ConfidenceClassifier", _confidence_options, cutout=_confidence_cutout
     ),
     "semantic": Network("semantic:SemanticClassifier", lambda s: options(s.semantic)),
 }
@@ -177,6 +184,8 @@ def training_spec(
     network = NETWORKS[name]
     recipe = attrgetter(network.recipe_setting(backbone))(settings)
     backbone = "" if network.recipe else backbone
+    chosen = network.options(settings)
+    recipe = recipe.model_copy(update={"epochs": recipe.epochs + chosen.get(EXTRA_EPOCHS, 0)})
     if network.cutout:
         recipe = recipe.model_copy(update={"cutout": network.cutout(settings, in_dist)})
     if in_dist in _NEVER_FLIPPED:
@@ -189,7 +198,7 @@ def training_spec(
         objective=f"oodrepro.training.{network.objective}",
         # Validated again, so that 1 and 1.0 give one key.
         recipe=Recipe(**recipe.model_dump()),
-        options=network.options(settings),
+        options=chosen,
         held_out=(settings.captions if network.reads_captions else settings.splits).held_out,
         train=settings.splits_of(in_dist).train,
     )
