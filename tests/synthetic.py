@@ -27,6 +27,7 @@ from oodrepro.measurements import (
     Measurement,
     save_measurement,
 )
+from oodrepro.methods.networks import with_own_augmentation
 
 DEFAULTS = Settings()
 ENVIRONMENT = Environment(device="cpu", precision="float32", threads=1, versions={})
@@ -71,6 +72,7 @@ def provenance(cell: Cell, seed: int = 0, **changes: dict[str, Any]) -> Provenan
     pace = np.random.default_rng(zlib.crc32(cell.method.encode())).uniform(0.2, 1)
 
     def network(name: str, backbone: str, recipe: Any, prefix: str) -> NetworkRecord:
+        recipe = with_own_augmentation(recipe, name, cell.in_dist, DEFAULTS)
         return NetworkRecord(
             name=name,
             backbone=backbone,

@@ -10,6 +10,7 @@ ODIN = DVN._replace(method="odin", validation="ood")
 BIM = DVN._replace(negative="bim_all_positives")
 CAPTIONS = Cell("cub200", CAPTIONER, "coco", "dvn", "none")
 DIRICHLET = Cell("svhn", "vgg13", "isun", "dirichlet", "none")
+CONFIDENCE = {"name": "learned_confidence"}
 GENERAL = {"protocol": "general"}
 
 
@@ -30,7 +31,8 @@ def found(cell, **changes):
         (ODIN._replace(backbone="vgg13"), {"settings": GENERAL}),
         (DVN._replace(method="mine"), {"settings": {"samples": 3}}),
         (CAPTIONS, {"verifier_options": {"latent": 100}}),
-        (DIRICHLET, {"recipe": {"flip": False, "cutout": 16}}),
+        (DIRICHLET, {"recipe": {"flip": False, "cutout": 0}}),
+        (DIRICHLET, {"record": CONFIDENCE, "recipe": {"cutout": 20}}),
         (DIRICHLET._replace(method="dirichlet_eta_10"), {"options": {"eta": 10}}),
         (DIRICHLET._replace(method="dirichlet_released"), {"settings": {"step": 0.00125}}),
         (DIRICHLET._replace(method="semantic"), {"options": {"word_vectors": ["glove.txt"]}}),
@@ -57,6 +59,13 @@ def test_a_faithful_run_has_none(cell, changes):
         (DVN, {"recipe": {"width": 0.25}}, "narrower network: ResNet-34 at width 0.25"),
         (DVN, {"verifier_recipe": {"epochs": 6}}, "shorter schedule: dvn for 6 epochs"),
         (DVN, {"recipe": {"schedule": "one_cycle"}}, "different schedule: ResNet-34 with sch"),
+        (DVN, {"recipe": {"flip": False}}, "different schedule: ResNet-34 with flip"),
+        (DIRICHLET, {"recipe": {"cutout": 16}}, "different schedule: VGG13 with cutout 16"),
+        (
+            DIRICHLET,
+            {"record": CONFIDENCE, "recipe": {"cutout": 8}},
+            "different schedule: VGG13 with cutout 8 (default 20)",
+        ),
         (DVN, {"settings": {"samples": 6}}, "fewer importance samples: 6 (default 100)"),
         (ODIN, {"settings": {"temperatures": [1.0]}}, "different settings: odin with temp"),
         (DIRICHLET, {"options": {"eta": 1}}, "different network: dirichlet with eta 1"),

@@ -12,6 +12,7 @@ from oodrepro.core.provenance import DataRecord, NetworkRecord, Provenance
 from oodrepro.data.catalogue import SETS
 from oodrepro.evaluation import defaults
 from oodrepro.evaluation.differences import differences
+from oodrepro.methods.networks import with_own_augmentation
 from oodrepro.methods.records import method_of
 from oodrepro.papers.names import backbone_title, set_title
 
@@ -124,8 +125,8 @@ def _recipe(title: str, network: NetworkRecord, recipe: Recipe | None) -> Iterat
     if (epochs := used.get("epochs", recipe.epochs)) != recipe.epochs:
         kind = "shorter schedule" if epochs < recipe.epochs else "longer schedule"
         yield Deviation(kind, f"{title} for {epochs} epochs (default {recipe.epochs})")
-    # The method decides on Cutout, and the data set on mirroring.
-    others = recipe.model_dump(mode="json", exclude={"width", "epochs", "cutout", "flip"})
+    recipe = with_own_augmentation(recipe, network.name, network.data.name, defaults.DEFAULTS)
+    others = recipe.model_dump(mode="json", exclude={"width", "epochs"})
     if changes := _changes(used, others):
         yield Deviation("different schedule", f"{title} with {changes}")
 

@@ -178,6 +178,13 @@ def _released_spec(in_dist: str, backbone: str, seed: int, settings: Settings) -
     )
 
 
+def with_own_augmentation(recipe: Recipe, name: str, in_dist: str, settings: Settings) -> Recipe:
+    """The network decides on Cutout, and the data set on mirroring."""
+    if (network := NETWORKS.get(name)) and network.cutout:
+        recipe = recipe.model_copy(update={"cutout": network.cutout(settings, in_dist)})
+    return recipe.model_copy(update={"flip": False}) if in_dist in _NEVER_FLIPPED else recipe
+
+
 def training_spec(
     name: str, in_dist: str, backbone: str, seed: int, settings: Settings
 ) -> TrainingSpec:
@@ -186,10 +193,7 @@ def training_spec(
     backbone = "" if network.recipe else backbone
     chosen = network.options(settings)
     recipe = recipe.model_copy(update={"epochs": recipe.epochs + chosen.get(EXTRA_EPOCHS, 0)})
-    if network.cutout:
-        recipe = recipe.model_copy(update={"cutout": network.cutout(settings, in_dist)})
-    if in_dist in _NEVER_FLIPPED:
-        recipe = recipe.model_copy(update={"flip": False})
+    recipe = with_own_augmentation(recipe, name, in_dist, settings)
     return TrainingSpec(
         name=name,
         in_dist=in_dist,
