@@ -35,6 +35,8 @@ pretrained_verifier:
 
 classifiers:
   vgg13: {width: 0.5, epochs: 30, schedule: one_cycle}
+# After 30 epochs in all it misses the competence gate.
+learned_confidence: {extra_epochs: 30}
 dvn:
   recipe: {epochs: 8}
   readings: {width: 0.25, epochs: 6, learning_rate: 0.002}
