@@ -158,6 +158,13 @@ def test_separately_trained_networks_need_seeds_or_a_margin(ours, theirs, expect
     assert trained_apart(ours, theirs).verdict == expected
 
 
+@pytest.mark.parametrize("ours", [[3, 3.1, 2.9], [0, 0.1, 0.2]])
+def test_a_classifier_that_trained_longer_neither_wins_nor_loses(ours):
+    assert trained_apart(ours, [1, 1.1, 0.9]).verdict != "untested"
+    found = trained_apart(ours, [1, 1.1, 0.9], recipe={"epochs": 400})
+    assert (found.verdict, "more epochs" in found.reason) == ("untested", True)
+
+
 def test_seeds_on_the_same_weights_are_no_new_trainings():
     found = trained_apart([3, 3, 3], [1], record={"fingerprint": "released"})
     assert (found.verdict, "trained separately" in found.reason) == ("untested", True)

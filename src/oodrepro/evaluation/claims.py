@@ -20,6 +20,7 @@ CLAIM_VERDICTS = SUPPORTED, CONTRADICTED, INCONCLUSIVE, UNTESTED
 OUTCOMES = WON, LOST, OPEN = "won", "lost", "open"
 
 _BOTH_AT_CHANCE = "both detectors of the ablation are at or below chance"
+_UNEQUAL_TRAINING = "one classifier trained for more epochs than the other"
 _NO_SPREAD = "the networks were trained separately, and no spread over seeds was measured"
 
 
@@ -121,6 +122,8 @@ def _why_untested(claim: Claim, sides: list[Result], results: Results) -> str:
     gated = (side for side in sides if not (alike and side.cell.method == claim.handicapped))
     if reason := next(filter(None, (why_incompetent(side, results) for side in gated)), ""):
         return reason
+    if first.recipe.get("epochs") != last.recipe.get("epochs"):
+        return _UNEQUAL_TRAINING
     return _BOTH_AT_CHANCE if claim.ablation and all(map(at_chance, sides)) else ""
 
 
