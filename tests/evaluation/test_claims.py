@@ -102,6 +102,24 @@ def test_an_untested_contest_has_no_vote_but_keeps_a_claim_from_holding_for_all(
 
 
 @pytest.mark.parametrize(
+    ("rivals", "expected"),
+    [
+        ({"none": 1}, "inconclusive"),
+        ({"none": 1, "uniform": 1}, "inconclusive"),
+        ({"none": 1, "uniform": 1, "prediction": 1}, "supported"),
+        ({"none": 5}, "contradicted"),
+    ],
+)
+def test_the_best_of_several_must_meet_every_rival(rivals, expected):
+    ours = Cell("cifar10", "vgg13", "isun", "dirichlet", "none")
+    made = [separated(ours, 3, seed) for seed in range(3)]
+    for prior, shift in rivals.items():
+        rival = ours._replace(method=f"dirichlet_prior_{prior}")
+        made += [separated(rival, shift, seed) for seed in range(3)]
+    assert judge(NAMED["dirichlet_prior_is_best"], results(*made)).verdict == expected
+
+
+@pytest.mark.parametrize(
     ("ours", "theirs", "expected"),
     [(-2, -1, "untested"), (0.1, -1, "untested"), (1, -1, "supported"), (-1, 1, "contradicted")],
 )

@@ -75,12 +75,18 @@ class Finding:
         return Counter(_overall(each, self.claim.needs) for each in outcomes)
 
     @property
+    def _met_every_rival(self) -> bool:
+        met = {tuple(result.cell.method for result in each.results) for each in self.tested}
+        pairs = {tuple(cell.method for cell in each if cell) for each in self.claim.contests}
+        return pairs <= met and not self.outcomes[UNTESTED]
+
+    @property
     def verdict(self) -> str:
         if not self.votes:
             return UNTESTED
         outcome = _overall(self.votes, self.claim.needs)
-        # The best of several is not shown by setting aside the rivals that could not be judged.
-        if outcome == WON and self.claim.needs == "all" and self.outcomes[UNTESTED]:
+        # The best of several is not shown by setting aside the rivals that were not judged.
+        if outcome == WON and self.claim.needs == "all" and not self._met_every_rival:
             return INCONCLUSIVE
         return {WON: SUPPORTED, LOST: CONTRADICTED, OPEN: INCONCLUSIVE}[outcome]
 
