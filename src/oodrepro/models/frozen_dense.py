@@ -20,6 +20,16 @@ def _grid(rows: Tensor, like: Tensor) -> Tensor:
     return rows.view(len(like), *like.shape[2:], -1).permute(0, 3, 1, 2)
 
 
+def _mixed(rows: Tensor, like: Tensor, kernel: Tensor, bias: Tensor | None = None) -> Tensor:
+    """A 1x1 convolution of pixels x C, with each line of pixels passed as an image of its own.
+
+    For a product of matrices, or fewer than 16 images, torch leaves oneDNN for its BLAS library,
+    which is half as fast on AMD's processors.
+    """
+    lines = rows.view(-1, 1, like.shape[3], rows.shape[1]).permute(0, 3, 1, 2)
+    return _rows(functional.conv2d(lines, kernel, bias))
+
+
 def _through_relu(gradient: Tensor, activation: Tensor) -> Tensor:
     passed: Tensor = torch.ops.aten.threshold_backward(gradient, activation, 0)
     return passed
@@ -31,6 +41,7 @@ class FrozenDenseLayer(nn.Module):
     scale: Tensor
     shift: Tensor
     narrow: Tensor
+    narrow_backwards: Tensor
     bias: Tensor
     grow: Tensor
     grow_backwards: Tensor
@@ -41,6 +52,7 @@ class FrozenDenseLayer(nn.Module):
             "scale": scale.flatten(),
             "shift": shift.flatten(),
             "narrow": narrow.weight,
+            "narrow_backwards": narrow.weight.transpose(0, 1),
             "bias": narrow.get_parameter("bias"),
             "grow": grow.weight,
             "grow_backwards": grow.weight.transpose(0, 1).flip(2, 3),
@@ -55,8 +67,8 @@ class FrozenDenseLayer(nn.Module):
 
     def extend(self, maps: Tensor) -> Tensor:
         """Write the new channels into `maps`, and return the bottleneck."""
-        active = _grid(self._normalised(maps).relu_(), maps)
-        bottleneck = functional.conv2d(active, self.narrow, self.bias).relu_()
+        active = self._normalised(maps).relu_()
+        bottleneck = _grid(_mixed(active, maps, self.narrow, self.bias).relu_(), maps)
         maps[:, self.inputs : self.outputs] = functional.conv2d(bottleneck, self.grow, padding=1)
         return bottleneck
 
@@ -64,7 +76,8 @@ class FrozenDenseLayer(nn.Module):
         """Add to the gradient of the old channels what flows through the new ones."""
         new = gradient[:, self.inputs : self.outputs].contiguous(memory_format=torch.channels_last)
         inner = _through_relu(functional.conv2d(new, self.grow_backwards, padding=1), bottleneck)
-        old = _through_relu(_rows(inner) @ self.narrow.flatten(1), self._normalised(maps))
+        old = _mixed(_rows(inner), maps, self.narrow_backwards)
+        old = _through_relu(old, self._normalised(maps))
         _rows(gradient)[:, : self.inputs].addcmul_(old, self.scale)
 
 
