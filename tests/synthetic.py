@@ -27,7 +27,7 @@ from oodrepro.measurements import (
     Measurement,
     save_measurement,
 )
-from oodrepro.methods.networks import with_own_augmentation
+from oodrepro.methods.networks import recipe_changes
 
 DEFAULTS = Settings()
 ENVIRONMENT = Environment(device="cpu", precision="float32", threads=1, versions={})
@@ -72,7 +72,7 @@ def provenance(cell: Cell, seed: int = 0, **changes: dict[str, Any]) -> Provenan
     pace = np.random.default_rng(zlib.crc32(cell.method.encode())).uniform(0.2, 1)
 
     def network(name: str, backbone: str, recipe: Any, prefix: str) -> NetworkRecord:
-        recipe = with_own_augmentation(recipe, name, cell.in_dist, DEFAULTS)
+        recipe = recipe.model_copy(update=recipe_changes(name, cell.in_dist, backbone, DEFAULTS))
         return NetworkRecord(
             name=name,
             backbone=backbone,

@@ -127,7 +127,7 @@ def measurement_paths(root: Path) -> list[Path]:
 def require_measurements(root: Path) -> None:
     if not measurement_paths(root):
         presets = sorted(folder.parent for folder in root.glob("*/measurements"))
-        example = presets[0] if presets else "results/quick"
+        example = presets[0] if presets else "results/reference"
         raise UserError(
             f"{root} holds no measurements. Name a preset's or an evaluation's folder, "
             f"such as {example}."

@@ -14,6 +14,12 @@ def test_shifts_and_flips_give_every_padded_crop_and_nothing_else():
     assert torch.equal(drawn.unique(dim=0), allowed.unique(dim=0))
 
 
+def test_cutout_spares_the_other_images_of_its_share():
+    images = torch.rand(2000, 3, 8, 8)
+    changed = augment(images, Recipe(epochs=1, cutout=4, cutout_share=0.5)) != images
+    assert 900 < changed.flatten(1).any(1).sum() < 1100
+
+
 def test_cutout_blanks_one_square_that_may_cross_the_edge():
     images = torch.rand(200, 3, 32, 32)
     changed = (augment(images, Recipe(epochs=1, cutout=16)) != images).any(1)

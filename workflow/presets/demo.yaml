@@ -5,6 +5,7 @@ replace: true
 extra_tables:
   - dvn_same_images
   - dvn_readings
+  - dvn_lengths
   - dirichlet_readings
   - pretrained_detection
   - pretrained_harmless
@@ -31,6 +32,7 @@ classifiers:
 dvn:
   recipe: &tiny_verifier {width: 0.0625, epochs: 5, batch_size: 32, learning_rate: 0.01}
   readings: {<<: *tiny_verifier, epochs: 1}
+  lengths: {<<: *tiny_verifier, epochs: 1, batch_size: 256}
   network: &small_latent {latent: 16, critic_width: 32, prior_recipe: {epochs: 10}}
   score: {samples: 5}
 feature_verifier:

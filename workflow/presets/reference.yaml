@@ -1,9 +1,11 @@
-# Evidence to cite, from a CPU: Lee et al.'s own classifiers and protocol, on samples of the tests.
-released: [densenet100, resnet34]
+# Evidence to cite, from a CPU: Lee et al.'s own DenseNets and protocol, on samples of the tests.
+# If you have their ResNets too, add `resnet34`.
+released: [densenet100]
 protocol: lee
 extra_tables:
   - dvn_same_images
   - dvn_readings
+  - dvn_lengths
   - dirichlet_readings
   - pretrained_detection
   - pretrained_harmless
@@ -11,34 +13,39 @@ extra_tables:
   - pretrained_transfer
 leave_out:
   - tinyimagenet
-  - resnet18
+  - cifar100/resnet34
   - wrn28_10
-  - wrn16_8
   - show_attend_tell
-  - dvn_glow
-  - dvn_pixelcnn
-  - mc_dropout
-  - dirichlet_released
   - dirichlet_prior_uniform
   - dirichlet_prior_prediction
 
-# `uncapped: true` lifts these four.
+# `uncapped: true` lifts the limits on images in these four.
 splits: {test: 3000}
 attacks: {images: 1000, adaptive_pgd: {steps: 50, images: 100}}
 caps:
   cifar100: {deepfool: 300}
+  svhn: {width: 0.25, epochs: 8}
 pretrained_verifier:
   remembered: 2000
   tested: 500
   changed: 200
   attack: {steps: 10, restarts: 1, images: 20}
 
+# Those that nobody released, only as large as it takes to pass the competence gate.
 classifiers:
-  vgg13: {width: 0.5, epochs: 30, schedule: one_cycle}
-# After 30 epochs in all it misses the competence gate.
-learned_confidence: {extra_epochs: 30}
+  vgg13: &short {width: 0.5, epochs: 30, schedule: one_cycle}
+  resnet34: {<<: *short, width: 0.25, epochs: 24}
+  resnet18: {<<: *short, width: 0.25, epochs: 45}
+  wrn16_8: {<<: *short, width: 0.125}
 dvn:
   recipe: {epochs: 8}
   readings: {width: 0.25, epochs: 6, learning_rate: 0.002}
+  lengths: {epochs: 8}
+glow:
+  recipe: {width: 0.125, epochs: 2, batch_size: 32, learning_rate: 0.003}
+  network: {depth: 6}
+pixelcnn:
+  recipe: {width: 0.125, epochs: 2, batch_size: 32, learning_rate: 0.005}
+  network: {layers: 5, mixtures: 3}
 feature_verifier:
   recipe: {width: 0.25, epochs: 6, batch_size: 64, shift: 2}

@@ -1,6 +1,7 @@
 # Full-size networks and whole test sets, on short schedules. Meant for one GPU.
 # Without one, the run is refused unless you set device=cpu.
 device: cuda
+extra_tables: [dvn_lengths]
 
 classifiers:
   resnet34: &short {epochs: 40, batch_size: 256, schedule: one_cycle, learning_rate: 0.2}
@@ -13,7 +14,8 @@ classifiers:
   show_attend_tell: {epochs: 30}
 
 dvn:
-  recipe: {epochs: 30, batch_size: 256}
+  recipe: &verifier {epochs: 30, batch_size: 256}
+  lengths: *verifier
 feature_verifier:
   recipe: {epochs: 30, batch_size: 256, learning_rate: 0.2}
 glow:

@@ -10,7 +10,7 @@ def report(
     results: Annotated[
         Path,
         typer.Argument(
-            help="One preset's folder, such as results/quick, or the folder of several."
+            help="One preset's folder, such as results/reference, or the folder of several."
         ),
     ],
     pictures: Annotated[

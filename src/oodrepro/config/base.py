@@ -15,6 +15,8 @@ from pydantic import (
 )
 
 Share = Annotated[float, Field(gt=0, lt=1)]
+Chance = Annotated[float, Field(gt=0, le=1)]
+Width = Annotated[float, Field(gt=0, le=8)]
 Folder = Annotated[Path, BeforeValidator(lambda value: Path(str(value)).expanduser())]
 PixelStep = Annotated[float, Field(ge=0, le=1)]
 ImageCount = Annotated[int, Field(ge=20)]
@@ -28,7 +30,7 @@ class Recipe(Section):
     """How large a network is, and how it is trained."""
 
     # Multiplies every layer's channels. 1 is the published size.
-    width: Annotated[float, Field(gt=0, le=8)] = 1.0
+    width: Width = 1.0
     # The last epoch's weights are used.
     epochs: PositiveInt
     batch_size: Annotated[int, Field(ge=2)] = 128
@@ -47,8 +49,10 @@ class Recipe(Section):
     shift: Annotated[int, Field(ge=0, le=16)] = 0
     # Digits are never mirrored.
     flip: bool = False
-    # The side of a blanked square.
+    # The side of Cutout's square, and the share of the images that get one.
     cutout: NonNegativeInt = 0
+    # Left out of keys and records while it is 1, as in the files that were stored without it.
+    cutout_share: Annotated[Chance, Field(exclude_if=lambda share: share == 1)] = 1
 
 
 def adam(epochs: int, learning_rate: float = 1e-3, **others: float) -> Recipe:
@@ -71,7 +75,7 @@ class Splits(Section):
 
 
 class Caps(Section):
-    """Upper limits on `splits` and `attacks.images`, for one in-distribution set.
+    """Upper limits on `splits`, `attacks.images` and `classifiers`, for one in-distribution set.
 
     As in `caps: {svhn: {test: 500}}`. `null` lifts a preset's limit.
     """
@@ -82,3 +86,6 @@ class Caps(Section):
     attacked: ImageCount | None = None
     # DeepFool alone costs in proportion to the number of classes.
     deepfool: ImageCount | None = None
+    # Of each classifier that is trained on it. `uncapped` leaves these two.
+    width: Width | None = None
+    epochs: PositiveInt | None = None

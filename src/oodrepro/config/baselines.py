@@ -5,7 +5,7 @@ from typing import Annotated, TypeVar
 
 from pydantic import Field, NonNegativeInt, PositiveFloat, PositiveInt, model_validator
 
-from oodrepro.config.base import PixelStep, Section, Share
+from oodrepro.config.base import Chance, PixelStep, Section, Share
 
 _T = TypeVar("_T")
 # The values among which tuning chooses.
@@ -72,6 +72,7 @@ class LearnedConfidence(Section):
     step: PixelStep = 0.00025
     cutout: NonNegativeInt = 16
     cutout_svhn: NonNegativeInt = 20
+    cutout_share: Chance = 0.5
     # On top of the backbone's. Cutout and hints slow learning, which shows on a short schedule.
     extra_epochs: NonNegativeInt = 0
 

@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from pydantic import NonNegativeFloat, NonNegativeInt
+from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from oodrepro.config.base import PixelStep, Section, Share
+from oodrepro.config.base import Chance, PixelStep, Section, Share
 
 Prior = Literal["ground_truth", "prediction", "uniform", "none", "released"]
 CopyGradient = Literal["none", "posterior", "both"]
@@ -38,7 +38,10 @@ class Released(Section):
 
     step: PixelStep = 0.00125
     cutout: NonNegativeInt = 16
+    cutout_share: Chance = 0.5
+    # These two hold for VGG13 alone.
     dropout: Share = 0.5
+    clip_norm: PositiveFloat = 5
 
 
 class Dirichlet(Section):

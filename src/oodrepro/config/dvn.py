@@ -48,6 +48,8 @@ class Dvn(Section):
     recipe: Recipe = adam(100)
     # The recipe of every network of the methods `dvn_reading_*`.
     readings: Recipe = adam(100)
+    # The shortest of the methods `dvn_length_*`, which show whether longer training matters.
+    lengths: Recipe = adam(100, width=0.25)
     network: DvnNetwork = DvnNetwork()
     score: DvnScore = DvnScore()
 

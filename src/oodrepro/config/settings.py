@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, P
 
 from oodrepro.config import baselines, lee
 from oodrepro.config.attacks import Attacks
-from oodrepro.config.base import Caps, Folder, Section, Splits
+from oodrepro.config.base import Caps, Folder, Recipe, Section, Splits
 from oodrepro.config.captions import Captions
 from oodrepro.config.classifiers import Classifiers
 from oodrepro.config.dirichlet import Dirichlet
@@ -58,9 +58,10 @@ class Settings(Section):
     negatives: Names = ()
     # Held against ResNet-34 on CIFAR-10, beyond the negatives that the DVN paper prints.
     extra_negatives: Names = ("isun", *ATTACKS)
-    # Tables that cost much, and so are measured only if they are named here or as a target.
+    # Costly tables and figures, which are measured only if named here or as a target.
     extra_tables: Names = ()
-    # Data sets, backbones and methods that run only if `datasets` and its like name them.
+    # Data sets, backbones and methods that run only if `datasets` and its like name them. A pair,
+    # as in `cifar100/resnet34`, runs if both are named, or if that classifier is released.
     leave_out: Names = ()
     # Backbones whose plain classifier is the one that Lee et al. released, and is not trained.
     released: Names = ()
@@ -99,7 +100,7 @@ class Settings(Section):
     def splits_of(self, in_dist: str) -> Splits:
         if self.uncapped:
             return self.splits.model_copy(update={"train": None, "test": None})
-        caps = self.caps.get(in_dist, Caps()).model_dump(exclude={"attacked", "deepfool"})
+        caps = self.caps.get(in_dist, Caps()).model_dump(include=set(Splits.model_fields))
         lowered = {key: _least(getattr(self.splits, key), cap) for key, cap in caps.items()}
         return self.splits.model_copy(update=lowered)
 
@@ -107,6 +108,13 @@ class Settings(Section):
         caps = self.caps.get(in_dist, Caps())
         limits = (caps.attacked, caps.deepfool if attack == "deepfool" else None)
         return None if self.uncapped else _least(self.attacks.images, *limits)
+
+    def recipe_of(self, in_dist: str, backbone: str) -> Recipe:
+        recipe: Recipe = getattr(self.classifiers, backbone)
+        caps = self.caps.get(in_dist, Caps())
+        width, epochs = caps.width or recipe.width, caps.epochs or recipe.epochs
+        lowered = {"width": min(recipe.width, width), "epochs": min(recipe.epochs, epochs)}
+        return recipe.model_copy(update=lowered)
 
     def pretrained(self) -> PretrainedVerifier:
         """Uncapped, its sizes and its attack are the defaults."""

@@ -286,6 +286,10 @@ _TOYS = [
 
 SETS = {entry.name: entry for entry in (*_LABELLED, *_NEGATIVES, *_CAPTIONING, *_TOYS)}
 
+# The fingerprints of two of ODIN's sets, as read from the copies in the repository
+# HunterEWilde-QUT/deep_Mahalanobis_detector_mod. Their archives were packed again.
+COPIED_SETS = {"lsun_resize": "65aebeaa1902", "tinyimagenet_resize": "f189af5df500"}
+
 # What the demo runs in place of each of the papers' sets.
 TOY_IN_DIST = {
     "cifar10": "digits",

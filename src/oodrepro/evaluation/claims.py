@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from oodrepro.evaluation.bootstrap import Interval
 from oodrepro.evaluation.competence import UNTESTED, at_chance, why_incompetent
+from oodrepro.evaluation.firmness import weighed
 from oodrepro.evaluation.paired import difference
 from oodrepro.evaluation.results import Result, Results
 from oodrepro.evaluation.training_noise import margin_needed
@@ -34,6 +35,8 @@ class MeasuredContest(NamedTuple):
     outcome: str
     # Why it is untested, or open despite its interval.
     reason: str = ""
+    # Whether a departure of ours could explain the outcome.
+    indicative: bool = False
 
     def __str__(self) -> str:
         methods = " - ".join(method_title(result.cell) for result in self.results)
@@ -66,13 +69,17 @@ class Finding:
     def tested(self) -> list[MeasuredContest]:
         return [evidence for evidence in self.evidence if evidence.outcome != UNTESTED]
 
-    @cached_property
-    def votes(self) -> Counter[str]:
+    def _votes(self, doubtful_as: str = "") -> Counter[str]:
         """Contests that share a set of scores cast one vote, by the claim's own rule."""
         tested = self.tested
+        outcomes = [(each.indicative and doubtful_as) or each.outcome for each in tested]
         groups = ballots([evidence.results for evidence in tested])
-        outcomes = (Counter(tested[position].outcome for position in group) for group in groups)
-        return Counter(_overall(each, self.claim.needs) for each in outcomes)
+        counts = (Counter(outcomes[position] for position in group) for group in groups)
+        return Counter(_overall(each, self.claim.needs) for each in counts)
+
+    @cached_property
+    def votes(self) -> Counter[str]:
+        return self._votes()
 
     @property
     def _met_every_rival(self) -> bool:
@@ -100,10 +107,13 @@ class Finding:
 
     @property
     def indicative(self) -> bool:
-        """A deviation could explain the verdict, or a contest that was not judged overturn it."""
-        used = (result for evidence in self.tested for result in evidence.results)
-        deviates = any(found.material for result in used for found in result.deviations)
-        return deviates or 0 < len(self.tested) < len(self.claim.contests)
+        """Whether its indicative contests, with those that were not judged, could overturn it."""
+        unjudged = len(self.claim.contests) - len(self.tested)
+        best, worst = (
+            _overall(self._votes(way) + Counter({way: unjudged}), self.claim.needs)
+            for way in (WON, LOST)
+        )
+        return bool(self.tested) and best != worst
 
     @property
     def rule(self) -> str:
@@ -145,16 +155,18 @@ def _weigh(claim: Claim, contest: Contest, results: Results) -> MeasuredContest 
     if (reason := _why_untested(claim, found, results)) or margin is None:
         return MeasuredContest(tuple(found), lead, UNTESTED, reason or _NO_SPREAD)
     if margin and abs(lead.value - claim.threshold) <= margin:
-        return MeasuredContest(tuple(found), lead, OPEN, f"the spread over seeds is {margin:.2f}")
+        reason = f"the spread over seeds is {margin:.2f}"
     # The interval knows nothing of training noise, so every seed must agree with it.
     leads = [lead.low, lead.high, *_leads_by_seed(found, metric)]
     won, lost = min(leads) > claim.threshold, max(leads) < claim.threshold
-    return MeasuredContest(tuple(found), lead, WON if won else LOST if lost else OPEN)
+    outcome = OPEN if reason else WON if won else LOST if lost else OPEN
+    doubts = weighed(found, metric, lead, lambda at: WON if at > claim.threshold else LOST, results)
+    return MeasuredContest(tuple(found), lead, outcome, reason, any(d.material for d in doubts))
 
 
 def judge(claim: Claim, results: Results) -> Finding:
-    weighed = (_weigh(claim, contest, results) for contest in claim.contests)
-    return Finding(claim, tuple(filter(None, weighed)))
+    contests = (_weigh(claim, contest, results) for contest in claim.contests)
+    return Finding(claim, tuple(filter(None, contests)))
 
 
 def findings(results: Results) -> list[Finding]:

@@ -2,9 +2,11 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
+from functools import partial
 
 from oodrepro.evaluation.competence import UNTESTED, why_incompetent
 from oodrepro.evaluation.deviations import Deviation
+from oodrepro.evaluation.firmness import weighed
 from oodrepro.evaluation.metrics import LOWER_IS_BETTER
 from oodrepro.evaluation.results import NOT_RUN, Result, Results
 from oodrepro.evaluation.votes import voter
@@ -53,6 +55,12 @@ def verdict(metric: str, printed: float, measured: float, tolerance: float) -> s
     return "better" if (gap < 0) == (metric in LOWER_IS_BETTER) else "worse"
 
 
+def deviations_from(row: Published, result: Result, results: Results) -> tuple[Deviation, ...]:
+    """Each is material if it could change the verdict on this number."""
+    outcome = partial(verdict, row.metric, row.value, tolerance=results.run.tolerance)
+    return weighed([result], row.metric, result.interval(row.metric), outcome, results)
+
+
 def _compare(row: Published, results: Results) -> Comparison:
     result = results.answer(row.cell)
     if result is None:
@@ -61,9 +69,11 @@ def _compare(row: Published, results: Results) -> Comparison:
     note = PAPERS[row.paper].note(row)
     notes = (Deviation("note", note, material=False),) if note else ()
     reason = why_incompetent(result, results)
-    outcome = verdict(row.metric, row.value, measured, results.run.tolerance)
-    deviations = result.deviations + notes
-    return Comparison(row, UNTESTED if reason else outcome, result, measured, deviations, reason)
+    outcome = (
+        UNTESTED if reason else verdict(row.metric, row.value, measured, results.run.tolerance)
+    )
+    deviations = deviations_from(row, result, results) + notes
+    return Comparison(row, outcome, result, measured, deviations, reason)
 
 
 def compare(results: Results) -> list[Comparison]:

@@ -9,10 +9,11 @@ from oodrepro.config.checkpoints import THIRD_PARTY_COPIES
 from oodrepro.config.pretrained_verifier import UNTRAINED
 from oodrepro.core.cells import ADAPTIVE, ATTACKS, Cell
 from oodrepro.core.provenance import DataRecord, NetworkRecord, Provenance
-from oodrepro.data.catalogue import SETS
+from oodrepro.data.catalogue import COPIED_SETS, SETS
 from oodrepro.evaluation import defaults
 from oodrepro.evaluation.differences import differences
-from oodrepro.methods.networks import with_own_augmentation
+from oodrepro.methods.method import Need
+from oodrepro.methods.networks import NETWORKS, recipe_changes
 from oodrepro.methods.records import method_of
 from oodrepro.papers.names import backbone_title, set_title
 
@@ -20,9 +21,12 @@ STAND_IN = "stand-in set"
 PARTIAL = "partial set"
 MIXED = "mixed slices"
 OUTSIDE_DATA = "outside data"
+OPEN_RECIPE = "our reading"
 
 _SPLITS = {"train": "training ", "test": "test "}
 _CAPTION_FOLDS = 5
+# What a recorded recipe leaves unsaid.
+_EVERY_IMAGE = {"cutout_share": 1}
 
 
 class Deviation(NamedTuple):
@@ -30,6 +34,8 @@ class Deviation(NamedTuple):
     detail: str
     # Whether it could explain a gap from the published number.
     material: bool = True
+    # Whether it only means fewer test images, which the interval already allows for.
+    is_sampling: bool = False
 
     @property
     def text(self) -> str:
@@ -38,6 +44,10 @@ class Deviation(NamedTuple):
     @property
     def concerns_data(self) -> bool:
         return self.kind in (STAND_IN, PARTIAL, MIXED, OUTSIDE_DATA)
+
+
+def _fewer_tested(kind: str, detail: str) -> Deviation:
+    return Deviation(kind, detail, material=False, is_sampling=True)
 
 
 def is_toy(cell: Cell) -> bool:
@@ -66,11 +76,24 @@ def _sets(cell: Cell, made: Provenance) -> Iterator[Deviation]:
     for name in (cell.in_dist, cell.negative):
         if name in SETS and (official := SETS[name].stands_in_for):
             yield Deviation(STAND_IN, f"{set_title(name)} in place of {set_title(official)}")
-    for data in (*(network.data for network in made.networks), *made.data):
+    trained_on = [network.data for network in made.networks if _learns(cell, made)]
+    for data in (*trained_on, *made.data):
+        title = set_title(data.name)
         size = SETS[data.name].sizes.get(data.split, 0) if data.name in SETS else 0
         if data.count < size:
-            images = f"{_SPLITS.get(data.split, '')}images of {set_title(data.name)}"
-            yield Deviation(PARTIAL, f"{data.count:,} of the {size:,} {images}")
+            detail = (
+                f"{data.count:,} of the {size:,} {_SPLITS.get(data.split, '')}images of {title}"
+            )
+            yield (_fewer_tested if data.split == "test" else Deviation)(PARTIAL, detail)
+        if COPIED_SETS.get(data.name) == data.fingerprint:
+            detail = f"the pixels of a third party's copy of {title}, checked in calibration.csv"
+            yield Deviation("copied set", detail, material=False)
+
+
+def _learns(cell: Cell, made: Provenance) -> bool:
+    """Whether our training images enter it. A released classifier's logits owe them nothing."""
+    fits = made.verifier is not None or Need.STAGES in method_of(cell).needs
+    return fits or not made.classifier.is_released
 
 
 def _testable(data: DataRecord, cell: Cell) -> int:
@@ -84,24 +107,25 @@ def _samples(cell: Cell, made: Provenance) -> Iterator[Deviation]:
     full = defaults.DEFAULTS.splits
     splits = full.model_dump() | made.splits
     # The baselines of a released classifier are fitted on as few images as others train on.
-    fitted = splits["train"] and made.classifier.is_released
+    fitted = splits["train"] and made.classifier.is_released and _learns(cell, made)
     if fitted or any(network.trained_on == splits["train"] for network in made.networks):
         yield Deviation("smaller training set", f"{splits['train']:,} images")
     if splits["held_out"] > full.held_out:
         yield Deviation("smaller training set", f"{splits['held_out']:,} images are held out")
     testable = max((_testable(data, cell) for data in made.data), default=0)
     if splits["test"] is not None and splits["test"] < testable:
-        yield Deviation("smaller test sample", f"at most {splits['test']:,} images of each set")
+        yield _fewer_tested("smaller test sample", f"at most {splits['test']:,} images of each set")
     if cell.validation not in ("", "none") and splits["validation"] < full.validation:
         detail = f"{splits['validation']:,} images (default {full.validation:,})"
         yield Deviation("smaller validation set", detail)
     if made.attack and (images := made.attack.settings.get("images")) and images < testable:
-        yield Deviation("smaller attack sample", f"made from at most {images:,} test images")
+        yield _fewer_tested("smaller attack sample", f"made from at most {images:,} test images")
 
 
 def _encoder(cell: Cell, made: Provenance) -> Iterator[Deviation]:
     if (encoder := made.settings.get("encoder", UNTRAINED)) != UNTRAINED:
-        yield Deviation(OUTSIDE_DATA, f"{encoder} may have been pretrained on these test images")
+        detail = f"{encoder} may have been pretrained on these test images"
+        yield Deviation(OUTSIDE_DATA, detail, material=False)
 
 
 def _networks(cell: Cell, made: Provenance) -> Iterator[Deviation]:
@@ -111,12 +135,18 @@ def _networks(cell: Cell, made: Provenance) -> Iterator[Deviation]:
         yield Deviation("copied checkpoint", detail, material=False)
     recipe = getattr(defaults.DEFAULTS.classifiers, cell.backbone, None)
     yield from _recipe(title, made.classifier, recipe)
-    if made.verifier:
-        yield from _recipe(made.verifier.name, made.verifier, defaults.verifier_recipe(cell))
+    if not made.verifier:
+        return
+    name, used = made.verifier.name, made.verifier.recipe
+    if name in NETWORKS and NETWORKS[name].open_recipe:
+        detail = f"{name} at width {used['width']:g} for {used['epochs']} epochs"
+        yield Deviation(OPEN_RECIPE, f"{detail}, where the paper gives neither", material=False)
+    else:
+        yield from _recipe(name, made.verifier, defaults.verifier_recipe(cell))
 
 
 def _recipe(title: str, network: NetworkRecord, recipe: Recipe | None) -> Iterator[Deviation]:
-    used = network.recipe
+    used = _EVERY_IMAGE | network.recipe
     if (width := used.get("width", 1)) != 1:
         kind = "narrower network" if width < 1 else "wider network"
         yield Deviation(kind, f"{title} at width {width:g}")
@@ -125,8 +155,8 @@ def _recipe(title: str, network: NetworkRecord, recipe: Recipe | None) -> Iterat
     if (epochs := used.get("epochs", recipe.epochs)) != recipe.epochs:
         kind = "shorter schedule" if epochs < recipe.epochs else "longer schedule"
         yield Deviation(kind, f"{title} for {epochs} epochs (default {recipe.epochs})")
-    recipe = with_own_augmentation(recipe, network.name, network.data.name, defaults.DEFAULTS)
     others = recipe.model_dump(mode="json", exclude={"width", "epochs"})
+    others |= recipe_changes(network.name, network.data.name, network.backbone, defaults.DEFAULTS)
     if changes := _changes(used, others):
         yield Deviation("different schedule", f"{title} with {changes}")
 

@@ -7,10 +7,11 @@ from typing import Any
 from oodrepro.config import lee
 from oodrepro.core.cells import Cell
 from oodrepro.core.provenance import NetworkRecord
+from oodrepro.evaluation.defaults import DEFAULTS
 from oodrepro.evaluation.deviations import MIXED, Deviation
 from oodrepro.evaluation.differences import differences
 from oodrepro.measurements import Description
-from oodrepro.methods.networks import EXTRA_EPOCHS, NETWORKS
+from oodrepro.methods.networks import EXTRA_EPOCHS, NETWORKS, recipe_changes
 
 _GENERAL = {"protocol": "general"}
 
@@ -20,8 +21,9 @@ def _training(network: NetworkRecord) -> dict[str, Any]:
 
 
 def _shared_recipe(classifier: NetworkRecord) -> dict[str, Any]:
-    """What holds for every loss and every seed. Cutout and extra epochs are a method's own."""
-    recipe = classifier.recipe | {"cutout": None}
+    """What holds for every loss and every seed, less what a method decides for itself."""
+    own = recipe_changes(classifier.name, classifier.data.name, classifier.backbone, DEFAULTS)
+    recipe = {key: value for key, value in classifier.recipe.items() if key not in own}
     if extra := classifier.options.get(EXTRA_EPOCHS):
         recipe["epochs"] -= extra
     return recipe

@@ -1,7 +1,7 @@
 """Every network that the benchmark can train, by name."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
 
@@ -22,6 +22,8 @@ from oodrepro.core.provenance import OWN
 
 PLAIN = "cross_entropy"
 ETAS = (0, 0.1, 1, 10)
+# Multiples of the epochs of `dvn.lengths`.
+LENGTHS = (1, 2, 4, 8)
 OTHER_PRIORS = ("uniform", "prediction", "none")
 # The option of a network that trains for longer than its recipe says.
 EXTRA_EPOCHS = "extra_epochs"
@@ -40,7 +42,10 @@ class Network:
     options: Callable[[Settings], Options] = lambda settings: {}
     # The setting that holds a verifier's recipe. A classifier follows its backbone's.
     recipe: str = ""
-    cutout: Callable[[Settings, str], int] | None = None
+    # What it changes in that recipe, given the data set and the backbone.
+    recipe_changes: Callable[[Settings, str, str], Options] = lambda settings, *subject: {}
+    # Its paper gives no size or length of training, so any recipe is a reading of it.
+    open_recipe: bool = False
     # Where several networks follow one recipe, what to call it.
     recipe_title: str = ""
     reads_captions: bool = False
@@ -56,6 +61,7 @@ def _dvn(**changes: Any) -> Network:
         "dvn:DeepVerifier",
         lambda s: options(s.dvn.network, **changes),
         "dvn.recipe",
+        open_recipe=True,
         recipe_title="DVN",
     )
 
@@ -65,6 +71,16 @@ def _reading(**changes: Any) -> Network:
         "dvn_reading:DvnReading",
         lambda s: options(DvnReadingNetwork(**s.dvn.network.model_dump()), **changes),
         "dvn.readings",
+        open_recipe=True,
+    )
+
+
+def _length(times: int) -> Network:
+    return replace(
+        _dvn(),
+        recipe="dvn.lengths",
+        recipe_changes=lambda s, *subject: {"epochs": times * s.dvn.lengths.epochs},
+        recipe_title="",
     )
 
 
@@ -79,9 +95,15 @@ def _confidence_options(settings: Settings) -> Options:
     return section.model_dump(include={"budget", "initial_weight"}) | extra
 
 
-def _confidence_cutout(settings: Settings, in_dist: str) -> int:
+def _confidence_recipe(settings: Settings, in_dist: str, backbone: str) -> Options:
     section = settings.learned_confidence
-    return section.cutout_svhn if in_dist == "svhn" else section.cutout
+    side = section.cutout_svhn if in_dist == "svhn" else section.cutout
+    return {"cutout": side, "cutout_share": section.cutout_share}
+
+
+def _released_recipe(settings: Settings, in_dist: str, backbone: str) -> Options:
+    clipping = {"clip_norm"} if backbone == "vgg13" else set()
+    return settings.dirichlet.released.model_dump(include={"cutout", "cutout_share", *clipping})
 
 
 NETWORKS = {
@@ -96,11 +118,15 @@ NETWORKS = {
     "dvn_reading_lambda_1000": _reading(information_weight=1000, critic_steps=5),
     "dvn_reading_label_everywhere": _reading(label_at_every_layer=True),
     "dvn_reading_batch_statistics": _reading(batch_statistics=True),
-    "dvn_glow": Network("glow:GlowVerifier", lambda s: options(s.glow.network), "glow.recipe"),
+    **{f"dvn_length_{times}": _length(times) for times in LENGTHS},
+    "dvn_glow": Network(
+        "glow:GlowVerifier", lambda s: options(s.glow.network), "glow.recipe", open_recipe=True
+    ),
     "dvn_pixelcnn": Network(
         "pixelcnn:PixelCnnVerifier",
         lambda s: options(s.pixelcnn.network),
         "pixelcnn.recipe",
+        open_recipe=True,
     ),
     "encoders": Network(
         "encoders:Encoders",
@@ -115,6 +141,7 @@ NETWORKS = {
         "caption_verifier:CaptionVerifier",
         lambda s: options(s.captions.network),
         "captions.recipe",
+        open_recipe=True,
         reads_captions=True,
     ),
     "dirichlet": _dirichlet(),
@@ -125,11 +152,11 @@ NETWORKS = {
         lambda s: (
             options(s.dirichlet.loss, prior="released") | {"dropout": s.dirichlet.released.dropout}
         ),
-        cutout=lambda s, in_dist: s.dirichlet.released.cutout,
+        recipe_changes=_released_recipe,
     ),
     "mc_dropout": Network("dropout:DropoutClassifier", lambda s: {"dropout": s.mc_dropout.dropout}),
     "learned_confidence": Network(
-        "confidence:ConfidenceClassifier", _confidence_options, cutout=_confidence_cutout
+        "confidence:ConfidenceClassifier", _confidence_options, recipe_changes=_confidence_recipe
     ),
     "semantic": Network("semantic:SemanticClassifier", lambda s: options(s.semantic)),
 }
@@ -178,22 +205,23 @@ def _released_spec(in_dist: str, backbone: str, seed: int, settings: Settings) -
     )
 
 
-def with_own_augmentation(recipe: Recipe, name: str, in_dist: str, settings: Settings) -> Recipe:
-    """The network decides on Cutout, and the data set on mirroring."""
-    if (network := NETWORKS.get(name)) and network.cutout:
-        recipe = recipe.model_copy(update={"cutout": network.cutout(settings, in_dist)})
-    return recipe.model_copy(update={"flip": False}) if in_dist in _NEVER_FLIPPED else recipe
+def recipe_changes(name: str, in_dist: str, backbone: str, settings: Settings) -> Options:
+    """What a network and its data set decide, whatever the recipe that it shares with others."""
+    own = NETWORKS[name].recipe_changes(settings, in_dist, backbone) if name in NETWORKS else {}
+    return own | ({"flip": False} if in_dist in _NEVER_FLIPPED else {})
 
 
 def training_spec(
     name: str, in_dist: str, backbone: str, seed: int, settings: Settings
 ) -> TrainingSpec:
     network = NETWORKS[name]
-    recipe = attrgetter(network.recipe_setting(backbone))(settings)
-    backbone = "" if network.recipe else backbone
+    if network.recipe:
+        recipe, backbone = attrgetter(network.recipe)(settings), ""
+    else:
+        recipe = settings.recipe_of(in_dist, backbone)
     chosen = network.options(settings)
-    recipe = recipe.model_copy(update={"epochs": recipe.epochs + chosen.get(EXTRA_EPOCHS, 0)})
-    recipe = with_own_augmentation(recipe, name, in_dist, settings)
+    changes = {"epochs": recipe.epochs + chosen.get(EXTRA_EPOCHS, 0)}
+    changes |= recipe_changes(name, in_dist, backbone, settings)
     return TrainingSpec(
         name=name,
         in_dist=in_dist,
@@ -201,7 +229,7 @@ def training_spec(
         seed=seed,
         objective=f"oodrepro.training.{network.objective}",
         # Validated again, so that 1 and 1.0 give one key.
-        recipe=Recipe(**recipe.model_dump()),
+        recipe=Recipe(**recipe.model_dump() | changes),
         options=chosen,
         held_out=(settings.captions if network.reads_captions else settings.splits).held_out,
         train=settings.splits_of(in_dist).train,

@@ -10,10 +10,11 @@ from oodrepro.config.feature_verifier import BLACK_BOX_EVIDENCE, EVIDENCE
 from oodrepro.config.settings import Settings
 from oodrepro.core.cells import CAPTIONER, Cell
 from oodrepro.methods.method import Method, Need, Purpose
-from oodrepro.methods.networks import ETAS, OTHER_PRIORS, PLAIN, Options, options
+from oodrepro.methods.networks import ETAS, LENGTHS, OTHER_PRIORS, PLAIN, Options, options
 
 LABEL, LOGITS, STAGES, GRADIENT, HEAD, TRUE_LOGITS = Need
 READINGS = "dvn_readings"
+LENGTH_SERIES = "dvn_lengths"
 
 _OTHER_SMOOTHINGS = ("identity", "sqrt", "cbrt", "square", "sigmoid", "softsign")
 _NEEDS_OF_EVIDENCE = {"activations": STAGES, "stability": LOGITS, "confidence": LOGITS}
@@ -240,6 +241,10 @@ _RECORDS = (
     _reading("reconstruction", "DVN's reconstruction error alone", "Reconstruction", "plain"),
     _reading("ratio", "DVN's likelihood over that under any label", "LikelihoodRatio", "plain"),
     _reading("class_thresholds", "DVN with a threshold for each class", "ClassThresholds", "plain"),
+    *(
+        _retrained_dvn(f"length_{n}", f"DVN trained {n} times as long", group=LENGTH_SERIES)
+        for n in LENGTHS
+    ),
     _DIRICHLET,
     _rescored_dirichlet(
         "plain", "Dirichlet without smoothing or step", smoothing="identity", step=0

@@ -6,7 +6,7 @@ from typing import Literal
 from oodrepro.core.cells import Cell
 from oodrepro.methods.cells import measured_cell
 
-Kind = Literal["thresholds", "curves", "histograms", "bars", "eta", "budgets"]
+Kind = Literal["thresholds", "curves", "histograms", "bars", "eta", "budgets", "lengths"]
 
 
 @dataclass(frozen=True)

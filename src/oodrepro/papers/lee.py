@@ -20,8 +20,14 @@ _UNDER_ATTACK = {
 _MSP_METRICS = ("msp_tnr_at_tpr95", "msp_auroc", "msp_detection_accuracy")
 _MSP = {
     ("cifar10", "svhn"): (40.2, 89.9, 83.2),
+    ("cifar10", "tinyimagenet_resize"): (58.9, 94.1, 88.5),
+    ("cifar10", "lsun_resize"): (66.6, 95.4, 90.3),
     ("cifar100", "svhn"): (26.7, 82.7, 75.6),
+    ("cifar100", "tinyimagenet_resize"): (17.6, 71.7, 65.7),
+    ("cifar100", "lsun_resize"): (16.7, 70.8, 64.9),
     ("svhn", "cifar10"): (69.3, 91.9, 86.6),
+    ("svhn", "tinyimagenet_resize"): (79.8, 94.8, 90.2),
+    ("svhn", "lsun_resize"): (77.1, 94.1, 89.1),
 }
 
 QUANTITY_TITLES = {

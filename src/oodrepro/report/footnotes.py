@@ -34,35 +34,39 @@ def _is_lettered(deviation: Deviation) -> bool:
 
 
 class Footnotes:
-    """A stand-in, partial set, mixture or miscopy gets a letter, and all else material a star."""
+    """A stand-in, partial set, mixture or miscopy gets a letter. What is material gets a star."""
 
     def __init__(self, *, toy: bool) -> None:
         self._toy = toy
-        self._marks: dict[Deviation, str] = {}
+        self._marked: dict[Deviation, None] = {}
+        self._letters: dict[str, str] = {}
+
+    def _is_starred(self, deviation: Deviation) -> bool:
+        return deviation.material and not self._toy
 
     def mark(self, deviations: Iterable[Deviation]) -> tuple[str, ...]:
         """Take note of these deviations, and return their marks."""
         # The toy note covers all else.
         kept = [found for found in deviations if found.concerns_data or not self._toy]
-        for deviation in kept:
-            if _is_lettered(deviation):
-                letters = sum(map(_is_lettered, self._marks))
-                self._marks.setdefault(deviation, _letter(letters))
-            else:
-                self._marks[deviation] = INDICATIVE if deviation.material else ""
-        marks = {self._marks[deviation] for deviation in kept} - {""}
-        return tuple(sorted(marks, key=lambda mark: (mark == INDICATIVE, mark)))
+        self._marked |= dict.fromkeys(kept)
+        texts = [found.text for found in kept if _is_lettered(found)]
+        letters = {self._letters.setdefault(text, _letter(len(self._letters))) for text in texts}
+        return (*sorted(letters), *[INDICATIVE] * any(map(self._is_starred, kept)))
 
     def notes(self, only: Iterable[Deviation] | None = None) -> list[Note]:
         """The notes of all deviations marked so far, or of some."""
-        wanted = set(self._marks if only is None else only)
-        marks = {found: mark for found, mark in self._marks.items() if found in wanted}
+        wanted = set(self._marked if only is None else only)
+        marked = [found for found in self._marked if found in wanted]
+        starred = list(filter(self._is_starred, marked))
+        texts = dict.fromkeys(found.text for found in marked)
         notes = [Note("", TOY_NOTE)] if self._toy else []
-        notes += [Note(mark, _sentence(d.text)) for d, mark in marks.items() if _is_lettered(d)]
+        notes += [Note(mark, _sentence(t)) for t, mark in self._letters.items() if t in texts]
         details: dict[str, list[str]] = {}
-        for deviation in (found for found, mark in marks.items() if mark == INDICATIVE):
-            details.setdefault(deviation.kind, []).append(deviation.detail)
+        for found in starred:
+            letter = self._letters.get(found.text)
+            details.setdefault(found.kind, []).append(f"see {letter}" if letter else found.detail)
         if details:
             kinds = (_sentence(f"{kind}: {'; '.join(each)}") for kind, each in details.items())
             notes.append(Note(INDICATIVE, " ".join(["Indicative only.", *kinds])))
-        return notes + [Note("", _sentence(d.text)) for d, mark in marks.items() if not mark]
+        told = {*self._letters, *(found.text for found in starred)}
+        return notes + [Note("", _sentence(text)) for text in texts if text not in told]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from oodrepro.core.cells import Cell
+from oodrepro.evaluation.comparison import deviations_from
 from oodrepro.evaluation.deviations import Deviation
 from oodrepro.evaluation.results import NOT_RUN, Result, Results
 from oodrepro.papers.names import backbone_title, set_title
@@ -78,8 +79,10 @@ class _Filler:
     def __init__(self, results: Results, table: Table) -> None:
         self.results = results
         self.decimals = table.decimals
-        printed = (row for row in published() if row.artefact == table.name)
-        self.miscopied = {row: how for row in printed if (how := PAPERS[row.paper].miscopy(row))}
+        self.printed = [row for row in published() if row.artefact == table.name]
+        self.miscopied = {
+            row: how for row in self.printed if (how := PAPERS[row.paper].miscopy(row))
+        }
         self.footnotes = Footnotes(toy=results.run.toy_data)
 
     def title(self, entry: str | InDist | Negative) -> str:
@@ -105,7 +108,18 @@ class _Filler:
             missing = Span(NOT_RUN, self.footnotes.mark(slips), (entry.cells[0], entry))
             return Box((missing,), deviations=slips)
         spans = tuple(self._number(cell, entry) for cell in entry.cells)
-        return Box(spans, deviations=(*(d for r in found if r for d in r.deviations), *slips))
+        departures = (found for cell in entry.cells for found in self._deviations(cell, entry))
+        return Box(spans, deviations=(*departures, *slips))
+
+    def _deviations(self, cell: Cell, entry: Numbers) -> tuple[Deviation, ...]:
+        """Weighed as in its verdict, if the number has one."""
+        if not (result := self.results.shown(cell)):
+            return ()
+        for row in () if self.results.run.toy_data else self.printed:
+            under = entry.printed_under or row.validation
+            if (row.cell, row.metric, row.validation) == (cell, entry.metric, under):
+                return deviations_from(row, result, self.results)
+        return result.deviations
 
     def _value(self, metric: str, cell: Cell) -> float:
         result = self.results.shown(cell)
@@ -135,7 +149,7 @@ class _Filler:
         if entry.baseline and (baseline := self.results.shown(entry.baseline)):
             gain = f" ({value - baseline.values[metric]:+z.{self.decimals}f})"
         return measured_span(_by_seed(result, metric), self.decimals)._replace(
-            marks=self.footnotes.mark(result.deviations + slips),
+            marks=self.footnotes.mark(self._deviations(cell, entry) + slips),
             source=(cell, entry),
             after=gain,
             rivalry=(metric, result.cell.negative) if metric in result.values else None,

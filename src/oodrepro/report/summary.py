@@ -74,7 +74,8 @@ def _auroc_table(group: list[Result], footnotes: Footnotes) -> list[str]:
     def entry(result: Result | None) -> str:
         if result is None:
             return "-"
-        marks = footnotes.mark(found for found in result.deviations if found.concerns_data)
+        on_data = (found for found in result.deviations if found.concerns_data)
+        marks = footnotes.mark(found._replace(material=False) for found in on_data)
         return f"{result.values['auroc']:.1f}" + (f" [{','.join(marks)}]" if marks else "")
 
     rows = [[f"{set_title(first.in_dist)}, {backbone_title(first.backbone)}", *negatives]]
@@ -133,7 +134,8 @@ def _verdicts(results: Results) -> list[str]:
     if judged:
         lines += _tally_table(tallies(rows), results.run.tolerance)
     if indicative := sum(row.indicative for row in judged):
-        lines.append(f"{indicative} of those verdicts are indicative only: see their deviations.")
+        firm = len(judged) - indicative
+        lines.append(f"{firm} of those verdicts are firm, and {indicative} indicative only.")
     claims = Counter(finding.verdict for finding in findings(results))
     tally = ", ".join(f"{claims[verdict]} {verdict}" for verdict in CLAIM_VERDICTS)
     return [*lines, f"Of {claims.total()} claims: {tally}."]

@@ -10,7 +10,7 @@ from oodrepro.config.base import Recipe
 def augment(images: Tensor, recipe: Recipe) -> Tensor:
     if recipe.shift or recipe.flip:
         images = _shift_and_flip(images, recipe.shift, recipe.flip)
-    return _cutout(images, recipe.cutout) if recipe.cutout else images
+    return _cutout(images, recipe.cutout, recipe.cutout_share) if recipe.cutout else images
 
 
 def _shift_and_flip(images: Tensor, shift: int, flip: bool) -> Tensor:
@@ -26,7 +26,7 @@ def _shift_and_flip(images: Tensor, shift: int, flip: bool) -> Tensor:
     return padded[each, rows[:, :, None], columns[:, None, :]].permute(0, 3, 1, 2)
 
 
-def _cutout(images: Tensor, side: int) -> Tensor:
+def _cutout(images: Tensor, side: int, share: float) -> Tensor:
     """Blank a square whose centre is anywhere in the image (DeVries and Taylor, 2017)."""
     count, _, height, width = images.shape
 
@@ -36,5 +36,7 @@ def _cutout(images: Tensor, side: int) -> Tensor:
         return (position >= start) & (position < start + side)
 
     inside = band(height)[:, None, :, None] & band(width)[:, None, None, :]
+    if share < 1:
+        inside &= torch.rand(count, 1, 1, 1, device=images.device) < share
     # The mean colour is what zero stands for once the model has normalised its input.
     return torch.where(inside, images.mean(dim=(0, 2, 3), keepdim=True), images)

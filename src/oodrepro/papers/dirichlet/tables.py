@@ -69,7 +69,7 @@ def _detection(number: int, subject: str, baselines: dict[InDist, tuple[str, ...
 def _readings() -> Table:
     methods = (
         *("msp", "odin", "learned_confidence", "dirichlet", "dirichlet_no_step"),
-        *("dirichlet_literal_step", "dirichlet_prior_none"),
+        *("dirichlet_literal_step", "dirichlet_prior_none", "dirichlet_released"),
     )
     negatives = ("isun", "lsun_resize", "tinyimagenet_resize", "svhn")
 
@@ -82,7 +82,7 @@ def _readings() -> Table:
         "Not in the paper. AUROC of the Dirichlet score under each way to read its input step.",
         (Column(InDist("cifar10", "vgg13")), *(Column(Negative(name)) for name in negatives)),
         tuple(map(row, methods)),
-        ("The paper's step of 0.01 names no unit. Dirichlet takes it as 0.0025 px.",),
+        ("The paper's step of 0.01 names no unit. Dirichlet takes it as 0.0025 px.", _RELEASED),
         extra=True,
     )
 

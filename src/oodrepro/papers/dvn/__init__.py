@@ -8,7 +8,7 @@ COCO and LSUN images it uses: we take val2017, and any full-size scenes.
 from oodrepro.papers.dvn.claims import CLAIMS
 from oodrepro.papers.dvn.design import further_cells
 from oodrepro.papers.dvn.doubts import doubt, miscopy
-from oodrepro.papers.dvn.figures import FIGURES
+from oodrepro.papers.dvn.figures import FIGURES, LENGTHS_FIGURE
 from oodrepro.papers.dvn.readings import READINGS_TABLE, SAME_IMAGES
 from oodrepro.papers.dvn.tables import TABLES
 from oodrepro.papers.paper import Paper
@@ -19,7 +19,7 @@ PAPER = Paper(
     method="dvn",
     numbers=read_published(__name__),
     tables=(*TABLES.values(), SAME_IMAGES, READINGS_TABLE),
-    figures=tuple(FIGURES.values()),
+    figures=(*FIGURES.values(), LENGTHS_FIGURE),
     claims=CLAIMS,
     further_cells=further_cells,
     miscopy=miscopy,

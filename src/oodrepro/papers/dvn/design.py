@@ -7,7 +7,7 @@ from oodrepro.config.settings import Settings
 from oodrepro.core.cells import Cell, attack_of, without_positives
 from oodrepro.data.catalogue import SETS
 from oodrepro.methods.cells import untuned_on_negatives
-from oodrepro.methods.records import COMPARED, ON_ANY_CLASSIFIER, READINGS, family, method_of
+from oodrepro.methods.records import COMPARED, ON_ANY_CLASSIFIER, family, method_of
 from oodrepro.papers.dvn.tables import ABLATED, TABLES
 
 _PRINTED = TABLES[2].cells + TABLES[3].cells
@@ -16,7 +16,7 @@ _RIVALS = (
     *dict.fromkeys(cell.method for cell in _PRINTED),
     *(method.name for method in family("feature_verifier") if method.name in COMPARED),
 )
-_VARIANTS = tuple(method.name for method in family("dvn") if method.group != READINGS)
+_VARIANTS = tuple(method.name for method in family("dvn") if not method.group)
 
 
 def _crossed(

@@ -1,5 +1,6 @@
-"""Figures 3 and 4 of Deep Verifier Networks."""
+"""Figures 3 and 4 of Deep Verifier Networks, and one on the length of its training."""
 
+from oodrepro.methods.networks import LENGTHS
 from oodrepro.papers.figures import Figure
 
 FIGURES = {
@@ -22,3 +23,14 @@ FIGURES = {
         {"dvn": "DVN", "msp": "MSP"},
     ),
 }
+
+LENGTHS_FIGURE = Figure(
+    "dvn_lengths",
+    "Not in the paper. DVN against the length of its training",
+    "lengths",
+    "cifar10",
+    "densenet100",
+    ("svhn", "tinyimagenet_resize", "lsun_resize", "bim"),
+    {f"dvn_length_{times}": "DVN" for times in LENGTHS},
+    extra=True,
+)

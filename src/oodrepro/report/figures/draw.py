@@ -12,7 +12,7 @@ from matplotlib import style
 from oodrepro.core.storage import atomic
 from oodrepro.evaluation.results import Results
 from oodrepro.papers.figures import Figure, Kind
-from oodrepro.report.figures import bars, budgets, curves, eta, histograms, thresholds
+from oodrepro.report.figures import bars, budgets, curves, eta, histograms, lengths, thresholds
 from oodrepro.report.figures.sheet import WIDTH, Sheet, entitle
 
 # What draws each kind, and its height in inches: on paper, and on a phone.
@@ -23,6 +23,7 @@ _KINDS: dict[Kind, tuple[Callable[[pages.SubFigure, Sheet], None], float, float]
     "bars": (bars.draw, 4.2, 8.4),
     "eta": (eta.draw, 3.8, 7.2),
     "budgets": (budgets.draw, 3.8, 4.2),
+    "lengths": (lengths.draw, 3.8, 4.2),
 }
 _STYLE: dict[str, Any] = {
     "font.size": 9,

@@ -79,10 +79,23 @@ def _scope(own: list[Comparison]) -> str:
     return "" if whole else f"on {listed(map(set_title, tested))} only, "
 
 
-def _tested(name: str, own: list[Comparison], claims: Counter[str], run: Run) -> Statement:
+def _weighing(own: list[Comparison], claims: Counter[str]) -> tuple[Counter[str], str, Tone]:
     aurocs = sum((tally.real_aurocs for tally in tallies(own)), Counter[str]())
+    in_favour = aurocs.total() - aurocs["worse"] + claims[SUPPORTED]
+    return aurocs, *_headline(in_favour, aurocs["worse"] + claims[CONTRADICTED])
+
+
+def _is_firm(own: list[Comparison], claims: list[Finding]) -> bool:
+    """Whether the firm verdicts alone lead the same way as all of them."""
+    firm = [row for row in own if not row.indicative]
+    firm_claims = Counter(finding.verdict for finding in claims if not finding.indicative)
+    aurocs, _, tone = _weighing(firm, firm_claims)
+    return bool(aurocs) and tone == _weighing(own, Counter(f.verdict for f in claims))[2]
+
+
+def _tested(name: str, own: list[Comparison], claims: Counter[str], run: Run) -> Statement:
+    aurocs, headline, tone = _weighing(own, claims)
     reached = aurocs.total() - aurocs["worse"]
-    headline, tone = _headline(reached + claims[SUPPORTED], aurocs["worse"] + claims[CONTRADICTED])
     if claims[UNTESTED] or not all(row.judged for row in own):
         headline += " where tested"
     text, links = _of_claims(claims), []
@@ -123,7 +136,7 @@ def _answer(name: str, rows: list[Comparison], claims: list[Finding], run: Run) 
         name,
         paper,
         statement._replace(links=(*statement.links, *_links(name, own, run))),
-        bool(tests) and (any(r.indicative for r in judged) or any(f.indicative for f in claims)),
+        bool(tests) and not _is_firm(own, claims),
         sorted(verdicts.elements(), key=CLAIM_VERDICTS.index),
         Weight(tests, sum(bool(row.result) for row in _aurocs(own))),
     )

@@ -83,7 +83,9 @@ class CellIndex:
             "name": cell_name(cell),
             "keys": list(map(self._text, cell)),
             "titles": list(map(self._text, titles)),
-            "deviations": [self._text(deviation.text) for deviation in dict.fromkeys(found)],
+            "deviations": [
+                self._text(deviation.text) for deviation in {d.text: d for d in found}.values()
+            ],
             "indicative": any(deviation.material for deviation in found),
             "reason": self._text(reason if result else self._results.why_unanswered(cell)),
             "claims": self._claims.get(cell, {}),
@@ -102,6 +104,7 @@ class CellIndex:
             "paper": number.paper,
             "role": row.role,
             "verdict": row.verdict,
+            "firmness": ("indicative" if row.indicative else "firm") if row.judged else "",
             "repeated": row.judged and not row.counted,
             "sets": "stand-in" if any(d.kind == STAND_IN for d in row.deviations) else "official",
         }

@@ -27,6 +27,7 @@ def check_names(settings: Settings) -> None:
     attacks = [attack + suffix for attack in ATTACKS for suffix in _SUFFIXES]
     negatives = [*SETS, *attacks, ADAPTIVE, *BUDGETS, *HARMLESS, MISTAKES, MISMATCHED_CAPTIONS]
     own = settings.own
+    left_out = [name for entry in settings.leave_out for name in entry.split("/")]
     for kind, names, known, added in (
         (
             "data set",
@@ -39,7 +40,7 @@ def check_names(settings: Settings) -> None:
         ("negative", settings.negatives + settings.extra_negatives, negatives, own.negatives),
         ("extra table", settings.extra_tables, EXTRA_TABLES, {}),
         ("released backbone", settings.released, list(COLOURS), {}),
-        ("name to leave out", settings.leave_out, [*SETS, *Classifiers.model_fields, *METHODS], {}),
+        ("name to leave out", left_out, [*SETS, *Classifiers.model_fields, *METHODS], {}),
         ("trained_on", [c.trained_on for c in own.classifiers.values()], _OWN_CLASSIFIERS_SETS, {}),
     ):
         if taken := [name for name in added if name in known]:

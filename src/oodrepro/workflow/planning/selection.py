@@ -110,6 +110,9 @@ class Selection:
         named = {*settings.datasets, *settings.backbones, *settings.methods}
         if {cell.in_dist, cell.backbone, cell.method} & set(settings.leave_out) - named:
             return None
+        is_wanted = {*cell[:2]} <= named or settings.is_released(*cell[:2])
+        if "/".join(cell[:2]) in settings.leave_out and not is_wanted:
+            return None
         return actual if self._has_checkpoint(actual) & self._has_data(actual) else None
 
     def _with_actual_sets(self, cell: Cell) -> Cell:

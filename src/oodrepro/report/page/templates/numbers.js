@@ -47,12 +47,13 @@ function figuresOf({ cell, value, low, high, spread }) {
 function comparisonOf({ published }) {
   if (!published) return [[], []];
   const verdict = [badge(published.verdict), ...(published.repeated ? [" ", badge("repeated")] : [])];
+  if (published.firmness) verdict.push(" ", element("small", published.firmness));
   return [verdict, [published.value, " ", element("small", text(published.place))]];
 }
 
 const TESTS = {
   ...Object.fromEntries(CELL_PARTS.map((name, index) => [name, ({ cell }, wanted) => partOf(cell, index) === wanted])),
-  ...Object.fromEntries(["paper", "role", "sets"].map((name) => [name, ({ published }, wanted) => published?.[name] === wanted])),
+  ...Object.fromEntries(["paper", "role", "sets", "firmness"].map((name) => [name, ({ published }, wanted) => published?.[name] === wanted])),
   search: ({ cell }, wanted) => wanted.toLowerCase().split(/\s+/).every((word) => cell.words.includes(word)),
   metric: ({ metric }, wanted) => metric === wanted,
   claim: ({ cell }, wanted) => Object.hasOwn(cell.claims, wanted),
