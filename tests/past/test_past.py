@@ -1,6 +1,7 @@
-"""The first release's files open and mean the same, and all that it offered is still there.
+"""Earlier releases' files open and mean the same, and all that they offered is still there.
 
-`format1/` is never edited. If a test here fails, a user's file or script has broken too.
+`format1/` and `format2/` are never edited. If a test here fails, a user's file or script has
+broken too.
 """
 
 import csv
@@ -22,6 +23,8 @@ VERDICTS, LOGITS, MEASUREMENTS, WORK_FILES, SIGNATURES, NAMES = (
     json.loads((PAST / f"{name}.json").read_text())
     for name in ("verdicts", "logits", "measurements", "work_files", "signatures", "names")
 )
+SECOND = PAST.with_name("format2")
+SECOND_VERDICTS = json.loads((SECOND / "verdicts.json").read_text())
 
 
 def close(expected):
@@ -56,16 +59,29 @@ def evaluate_into(out):
     return oodrepro.evaluate(inputs.model(), out=out, **images, **options)
 
 
-@pytest.mark.parametrize("name", VERDICTS)
-def test_a_verifier_gives_the_same_verdicts(name):
-    model = inputs.model() if name.endswith(".model") else None
-    verifier = oodrepro.Verifier(PAST / "verifiers" / name, model, device="cpu")
+def assert_same_verdicts(verifier, stored):
     assert verifier.classes == ["0", "1", "2"]
     images, labels = inputs.judged()
     for source, given in (("given", labels), ("predicted", None)):
-        for verdict, old in zip(verifier.check(images, given), VERDICTS[name][source], strict=True):
+        for verdict, old in zip(verifier.check(images, given), stored[source], strict=True):
             expected = old | {key: close(old[key]) for key in ("score", "p_value")}
-            assert {key: asdict(verdict)[key] for key in old} == expected
+            now = asdict(verdict) | {"nearest": list(verdict.nearest)}
+            assert {key: now[key] for key in old} == expected
+
+
+@pytest.mark.parametrize("name", VERDICTS)
+def test_a_verifier_of_format_1_gives_the_same_verdicts(name):
+    model = inputs.model() if name.endswith(".model") else None
+    verifier = oodrepro.Verifier(PAST / "verifiers" / name, model, device="cpu")
+    assert_same_verdicts(verifier, VERDICTS[name])
+
+
+@pytest.mark.parametrize("name", SECOND_VERDICTS)
+def test_a_verifier_of_format_2_gives_the_same_verdicts(name):
+    model = inputs.model() if name.endswith(".model") or name.startswith("evaluation") else None
+    code = f"{SECOND}/benchmark/detector.py:NearestMean" if "own" in name else None
+    verifier = oodrepro.Verifier(SECOND / name, model, detector=code, device="cpu")
+    assert_same_verdicts(verifier, SECOND_VERDICTS[name])
 
 
 def test_verify_writes_the_same_verdicts(tmp_path):
@@ -122,6 +138,13 @@ def test_an_evaluation_renders_to_the_same_metrics(evaluation):
     command("report", evaluation)
     assert values(PAST / "evaluation").items() <= values(evaluation).items()
     assert 'class="strip"' in (evaluation / "report.html").read_text(encoding="utf-8")
+
+
+def test_an_evaluation_of_the_second_release_renders_to_the_same_metrics(tmp_path):
+    stored = SECOND / "evaluation"
+    folder = shutil.copytree(stored, tmp_path / "copy", ignore=shutil.ignore_patterns("*.csv"))
+    command("report", folder)
+    assert rows(folder / "metrics.csv") == rows(stored / "metrics.csv")
 
 
 @pytest.mark.parametrize("respelt", [False, True])
