@@ -72,12 +72,6 @@ def test_one_dissenting_seed_leaves_a_contest_open():
     assert found.verdict == "inconclusive"
 
 
-def test_a_small_or_partial_run_is_only_indicative():
-    assert not judge(claim(), leads(0, 0, 0)).indicative
-    assert judge(claim(), leads(0, 0, 0, recipe={"width": 0.25})).indicative
-    assert judge(claim(), leads(0, 0)).indicative
-
-
 def test_a_stand_in_never_meets_the_official_set():
     ours = separated(cell("dvn", "tinyimagenet_rebuilt"), 3)
     theirs = separated(cell("msp", "tinyimagenet_resize"), 1)

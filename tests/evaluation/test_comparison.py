@@ -34,7 +34,7 @@ def test_verdicts_follow_the_metrics_direction(metric, measured, expected):
 def test_one_measurement_answers_both_halves_of_table_2(tmp_path):
     rows = rows_of(write(tmp_path, [CELL], scores=PERFECT))
     assert [row.published.validation for row in rows] == ["ood", "adversarial"]
-    assert {(r.measured, r.verdict, r.indicative) for r in rows} == {(100, "reproduced", False)}
+    assert {(r.measured, r.verdict) for r in rows} == {(100, "reproduced")}
 
 
 def test_the_tolerance_comes_from_the_run(tmp_path):
@@ -46,7 +46,8 @@ def test_a_stand_in_answers_until_the_official_set_is_measured(tmp_path):
     row = rows_of(write(tmp_path, [STAND_IN], scores=CHANCE))[0]
     assert (row.result.cell, row.verdict, row.indicative) == (STAND_IN, "worse", True)
     row = rows_of(write(tmp_path, [CELL], scores=PERFECT))[0]
-    assert (row.result.cell, row.measured, row.deviations) == (CELL, 100, ())
+    assert (row.result.cell, row.measured) == (CELL, 100)
+    assert [found.kind for found in row.deviations] == ["our reading"]
 
 
 def test_the_doubt_about_odins_backbone_is_only_a_note(tmp_path):

@@ -2,7 +2,8 @@ import pytest
 
 from oodrepro.config.checkpoints import THIRD_PARTY_COPIES
 from oodrepro.core.cells import CAPTIONER, Cell
-from oodrepro.evaluation.deviations import deviations
+from oodrepro.data.catalogue import COPIED_SETS
+from oodrepro.evaluation.deviations import OPEN_RECIPE, deviations
 from synthetic import provenance
 
 DVN = Cell("cifar10", "resnet34", "svhn", "dvn", "none")
@@ -16,7 +17,8 @@ GENERAL = {"protocol": "general"}
 
 def found(cell, **changes):
     stored = cell._replace(negative=cell.negative.removesuffix("_all_positives"))
-    return deviations(cell, provenance(stored, **changes))
+    every = deviations(cell, provenance(stored, **changes))
+    return tuple(each for each in every if each.kind != OPEN_RECIPE)
 
 
 @pytest.mark.parametrize(
@@ -32,7 +34,8 @@ def found(cell, **changes):
         (DVN._replace(method="mine"), {"settings": {"samples": 3}}),
         (CAPTIONS, {"verifier_options": {"latent": 100}}),
         (DIRICHLET, {"recipe": {"flip": False, "cutout": 0}}),
-        (DIRICHLET, {"record": CONFIDENCE, "recipe": {"cutout": 20}}),
+        (DIRICHLET, {"record": CONFIDENCE, "recipe": {"cutout": 20, "cutout_share": 0.5}}),
+        (DVN, {"verifier_recipe": {"epochs": 6, "width": 0.25}}),
         (DIRICHLET._replace(method="dirichlet_eta_10"), {"options": {"eta": 10}}),
         (DIRICHLET._replace(method="dirichlet_released"), {"settings": {"step": 0.00125}}),
         (DIRICHLET._replace(method="semantic"), {"options": {"word_vectors": ["glove.txt"]}}),
@@ -57,13 +60,18 @@ def test_a_faithful_run_has_none(cell, changes):
         (ODIN, {"settings": GENERAL}, "other protocol: odin"),
         (BIM._replace(backbone="vgg13"), {"attack": GENERAL | {"steps": 2}}, "different attack: "),
         (DVN, {"recipe": {"width": 0.25}}, "narrower network: ResNet-34 at width 0.25"),
-        (DVN, {"verifier_recipe": {"epochs": 6}}, "shorter schedule: dvn for 6 epochs"),
+        (DVN, {"recipe": {"epochs": 6}}, "shorter schedule: ResNet-34 for 6 epochs"),
+        (
+            DIRICHLET,
+            {"record": CONFIDENCE, "recipe": {"cutout": 20}},
+            "different schedule: VGG13 with cutout_share 1 (default 0.5)",
+        ),
         (DVN, {"recipe": {"schedule": "one_cycle"}}, "different schedule: ResNet-34 with sch"),
         (DVN, {"recipe": {"flip": False}}, "different schedule: ResNet-34 with flip"),
         (DIRICHLET, {"recipe": {"cutout": 16}}, "different schedule: VGG13 with cutout 16"),
         (
             DIRICHLET,
-            {"record": CONFIDENCE, "recipe": {"cutout": 8}},
+            {"record": CONFIDENCE, "recipe": {"cutout": 8, "cutout_share": 0.5}},
             "different schedule: VGG13 with cutout 8 (default 20)",
         ),
         (DVN, {"settings": {"samples": 6}}, "fewer importance samples: 6 (default 100)"),
@@ -79,10 +87,17 @@ def test_a_faithful_run_has_none(cell, changes):
         (Cell("digits", "vgg13", "", "cross_entropy", ""), {}, "toy data"),
     ],
 )
-def test_each_departure_is_named_and_material(cell, changes, text):
+def test_each_departure_is_named_and_material_unless_it_is_sampling(cell, changes, text):
     (deviation,) = found(cell, **changes)
     assert deviation.text.startswith(text)
-    assert deviation.material
+    assert deviation.is_sampling == (" test " in text + " " or "attack sample" in text)
+    assert deviation.material != deviation.is_sampling
+
+
+def test_the_copies_of_odins_sets_are_stated_and_explain_nothing():
+    made = provenance(cell := ODIN._replace(negative="lsun_resize"))
+    made.data[1] = made.data[1].model_copy(update={"fingerprint": COPIED_SETS["lsun_resize"]})
+    assert [(d.kind, d.material) for d in deviations(cell, made)] == [("copied set", False)]
 
 
 def test_lees_filter_is_stated_but_is_a_reading_of_the_paper():

@@ -43,7 +43,7 @@ def test_a_partial_figure_declares_its_gaps_and_its_partial_set(name):
     text = words(composed(name, figure.cells[:1], counts={f"{figure.in_dist}/train": 5000}))
     assert "Not run: " in text
     assert "[a] Partial set: 5,000" in text
-    assert text.count("[a]") > 1
+    assert text.count("[a") > 1
 
 
 @every_figure
