@@ -1,5 +1,9 @@
 from pathlib import Path
 
+from snakemake.utils import min_version
+
+min_version("9.1")
+
 
 configfile: Path(workflow.basedir) / "config.yaml"
 
@@ -10,12 +14,10 @@ if Path("config.yaml").is_file():
 
 
 # prepare -> images -> train -> weights -> attack -> adversarial sets
-#   all three -> score -> measurements -> inventory -> render_* -> tables, figures, report.html
+#   all three -> score -> measurements -> render -> tables, figures, report.html
 include: "workflow/rules/common.smk"
-include: "workflow/rules/data.smk"
-include: "workflow/rules/train.smk"
-include: "workflow/rules/attack.smk"
-include: "workflow/rules/score.smk"
+include: "workflow/rules/fetch.smk"
+include: "workflow/rules/measure.smk"
 include: "workflow/rules/render.smk"
 
 
@@ -23,15 +25,9 @@ rule all:
     """Train, attack, score and render everything."""
     default_target: True
     input:
-        rules.report.input,
+        RUN.needed_by("report"),
     localrule: True
 
 
 onstart:
-    snakemake_hooks.start(workflow, driver)
-
-
-onsuccess:
-    from oodrepro.report.summary import summary
-
-    print(f"\n{summary(ROOT, driver.settings.methods)}\n")
+    RUN.start(logger)

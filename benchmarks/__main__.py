@@ -27,11 +27,11 @@ from benchmarks import (
 )
 from benchmarks.race import Race
 from benchmarks.workload import SIZES, Workload
+from oodrepro.compute.runtime import choose_device, environment, make_repeatable
 from oodrepro.core.errors import explained, unknown
 from oodrepro.core.processors import keep_freed_memory, usable_cpus
 from oodrepro.core.storage import write_text
-from oodrepro.models.backbones import ARCHITECTURES
-from oodrepro.models.runtime import choose_device, environment, make_repeatable
+from oodrepro.networks.backbones import ARCHITECTURES
 
 COLUMNS = ("name", "device", "ours", "baseline", "speedup")
 

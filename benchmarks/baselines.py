@@ -9,16 +9,16 @@ from torch.utils.data import DataLoader, TensorDataset
 
 from benchmarks.race import AUROC_TOLERANCE, Race, auroc, fastest_kernels, timed
 from benchmarks.workload import Workload, as_floats, as_loaded, as_usual
+from oodrepro.compute.runtime import batch_size
 from oodrepro.config.settings import Settings
 from oodrepro.detectors.knn import NearestNeighbours
 from oodrepro.detectors.msp import MaximumSoftmax
+from oodrepro.detectors.odin import SteppedSoftmax
 from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.relative_mahalanobis import RelativeMahalanobis
-from oodrepro.detectors.stepped_softmax import SteppedSoftmax
 from oodrepro.detectors.vim import VirtualLogit
 from oodrepro.measurements import Scores
-from oodrepro.models.backbone import Backbone
-from oodrepro.models.runtime import batch_size
+from oodrepro.networks.backbone import Backbone
 from oodrepro.training.classification import Classifier
 from oodrepro.training.objective import Examples, Objective
 

@@ -5,7 +5,7 @@ import torchattacks
 from benchmarks.race import Race, fastest_kernels, timed
 from benchmarks.workload import Workload, as_floats, as_loaded, as_usual
 from oodrepro.attacks.deepfool import BatchedDeepFool
-from oodrepro.models.runtime import as_input
+from oodrepro.compute.runtime import as_input
 
 _SAME_PIXEL = 0.1 / 255
 # In float32, rounding decides whether an image that lands on the boundary takes another step.

@@ -8,9 +8,9 @@ from torch.optim.swa_utils import update_bn
 
 from benchmarks.race import Race, fastest_kernels, timed
 from benchmarks.workload import Workload, as_floats
-from oodrepro.models.backbones import build_backbone
-from oodrepro.models.folding import freeze
-from oodrepro.models.runtime import as_input
+from oodrepro.compute.runtime import as_input
+from oodrepro.networks.backbones import build_backbone
+from oodrepro.networks.folding import freeze
 
 _LOGIT_TOLERANCE = 1e-3
 # As a share of the gradient's length. Rounding switches a few of the ReLUs that lie at zero.

@@ -8,8 +8,8 @@ from torch.distributions import Normal
 
 from benchmarks.race import Race, fastest_kernels, timed
 from benchmarks.workload import Workload, as_floats, as_loaded, as_usual
-from oodrepro.models.doubling import Doubling
-from oodrepro.models.runtime import batch_size
+from oodrepro.compute.runtime import batch_size
+from oodrepro.networks.doubling import Doubling
 from oodrepro.training.dvn import DeepVerifier
 from oodrepro.training.objective import Examples
 

@@ -15,11 +15,11 @@ from torchvision.datasets import ImageFolder
 import oodrepro
 from benchmarks.folders import CLASSES
 from benchmarks.race import auroc
-from oodrepro.api.sizing import settings_for
+from oodrepro.compute.runtime import batch_size, choose_device
 from oodrepro.data.collection import shuffled_order
 from oodrepro.data.splits import Indices, train_and_held_out, validation_and_test
+from oodrepro.guard.sizing import settings_for
 from oodrepro.measurements import load_measurements
-from oodrepro.models.runtime import batch_size, choose_device
 
 # By method.
 Aurocs = dict[str, float]

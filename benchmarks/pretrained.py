@@ -8,8 +8,8 @@ import numpy as np
 import oodrepro
 from benchmarks.race import Race, timed
 from benchmarks.workload import Workload
+from oodrepro.compute.runtime import map_batches
 from oodrepro.detectors.pretrained_verifier import PretrainedVerifier
-from oodrepro.models.runtime import map_batches
 
 # Nearly all of the time is the encoder's, so few training images will do.
 _OF_EACH_CLASS = 20

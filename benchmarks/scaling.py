@@ -12,12 +12,12 @@ from torch import Tensor
 from benchmarks.race import timed
 from benchmarks.workload import Workload, as_loaded
 from oodrepro.attacks.generate import run_attack
+from oodrepro.compute.runtime import choose_device, make_repeatable
 from oodrepro.core.processors import keep_freed_memory
 from oodrepro.detectors.base import Detector, build_detector
 from oodrepro.detectors.probe import Probe
 from oodrepro.methods.records import METHODS, ON_ANY_CLASSIFIER
 from oodrepro.methods.specs import method_spec
-from oodrepro.models.runtime import choose_device, make_repeatable
 from oodrepro.training.classification import Classifier
 from oodrepro.training.loop import train
 from oodrepro.training.objective import Examples

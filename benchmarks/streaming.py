@@ -30,7 +30,7 @@ def _run(
     import torch
 
     from benchmarks import folder_jobs
-    from oodrepro.models.runtime import choose_device, environment
+    from oodrepro.compute.runtime import choose_device, environment
 
     torch.set_num_threads(options.threads)
     if options.model != "tiny":

@@ -3,8 +3,10 @@
 It counts convolutions and matrix products, and leaves out the two networks of captions.
 """
 
+import os
 from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 import torch
 from torch.utils.flop_counter import FlopCounterMode
@@ -14,7 +16,7 @@ from oodrepro.config.specs import TrainingSpec
 from oodrepro.data.catalogue import SETS, is_captioned
 from oodrepro.training.loop import backpropagate
 from oodrepro.training.networks import build_network
-from oodrepro.workflow.planning.plan import Plan
+from oodrepro.workflow.plan import Plan
 
 COLUMNS = ("name", "device", "networks", "petaflop")
 
@@ -33,7 +35,10 @@ def training_flop(spec: TrainingSpec) -> int:
 
 def measure(workload: Workload) -> Iterator[tuple[str, int, float]]:
     networks, flop = Counter[str](), Counter[str]()
-    for job in Plan(workload.settings).jobs.by_output.values():
+    # In a folder with no measurements, so that every cell is pending.
+    plan = Plan(workload.settings.model_copy(update={"results_dir": Path(os.devnull)}))
+    plan.needed_by("compare")
+    for job in plan.jobs.values():
         if isinstance(spec := job.spec, TrainingSpec) and not is_captioned(spec.in_dist):
             name = spec.backbone or spec.name
             networks[name] += 1

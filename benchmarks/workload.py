@@ -5,19 +5,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
+from oodrepro.compute.runtime import as_tensor
 from oodrepro.config.load import load_settings
 from oodrepro.config.specs import TrainingSpec
 from oodrepro.data.catalogue import SETS, TOY_IN_DIST, TOY_NEGATIVES
 from oodrepro.data.obtain import prepare
+from oodrepro.measure.examples import as_examples
 from oodrepro.methods.networks import training_spec
-from oodrepro.models.runtime import as_tensor
-from oodrepro.models.winograd import WinogradConvolution
 from oodrepro.training.loop import train
 from oodrepro.training.networks import build_network, frozen
 from oodrepro.training.objective import Examples, Objective
-from oodrepro.workflow.jobs.examples import as_examples
 
 _PRESETS = Path(__file__).parents[1] / "workflow" / "presets"
 
@@ -95,11 +94,8 @@ def as_loaded(network: Objective) -> Objective:
 
 
 def as_usual(network: Objective) -> Objective:
-    """The same weights in torch's default layout and convolutions, with no layer folded."""
+    """The same weights in torch's default layout, with no layer folded."""
     usual = copy.deepcopy(network)
-    for layer in usual.modules():
-        if isinstance(layer, WinogradConvolution):
-            layer.__class__ = nn.Conv2d  # type: ignore[assignment]
     usual.to(memory_format=torch.contiguous_format)
     return usual
 

@@ -10,7 +10,7 @@ from torch import nn
 
 import oodrepro
 import toys
-from oodrepro.models.runtime import as_input, as_tensor
+from oodrepro.compute.runtime import as_input, as_tensor
 
 # In sorted order.
 NAMES = ["=one", "Três", "two", "zero"]

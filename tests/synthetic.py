@@ -19,7 +19,8 @@ from oodrepro.core.provenance import (
     Provenance,
 )
 from oodrepro.data.catalogue import SETS, TOY_IN_DIST, TOY_NEGATIVES
-from oodrepro.evaluation.defaults import verifier_recipe
+from oodrepro.evaluation.deviations import verifier_recipe
+from oodrepro.evaluation.results import results_in
 from oodrepro.measurements import (
     CONCENTRATION_EDGES,
     Description,
@@ -28,6 +29,8 @@ from oodrepro.measurements import (
     save_measurement,
 )
 from oodrepro.methods.networks import recipe_changes
+from oodrepro.papers.registry import ARTEFACTS
+from oodrepro.report.render import render_artefact, render_listings
 
 DEFAULTS = Settings()
 ENVIRONMENT = Environment(device="cpu", precision="float32", threads=1, versions={})
@@ -158,3 +161,9 @@ def as_toys(cells: Iterable[Cell]) -> set[Cell]:
         )
         for cell in cells
     }
+
+
+def render(root: Path, name: str | None = None) -> None:
+    """One table or figure, or else the CSV files."""
+    results = results_in(root)
+    render_artefact(root, ARTEFACTS[name], results) if name else render_listings(root, results)

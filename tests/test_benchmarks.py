@@ -18,7 +18,7 @@ from benchmarks import flowers, folder_jobs, folders, precision, training, work
 from benchmarks.race import AUROC_TOLERANCE, Race
 from benchmarks.workload import Workload, as_usual
 from oodrepro.config.pretrained_verifier import UNTRAINED
-from oodrepro.methods.networks import network_spec
+from toys import network_spec
 
 pytestmark = pytest.mark.slow
 

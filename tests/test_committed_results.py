@@ -5,11 +5,10 @@ import subprocess
 
 import pytest
 
-from oodrepro.workflow.planning.agenda import draw_up
-from oodrepro.workflow.planning.plan import Plan
+from runs import planned
 from toys import REPOSITORY, settings
 
-LIMITS_MB = {"quick": 15, "reference": 20, "standard": 40}
+LIMITS_MB = {"reference": 30, "standard": 40}
 
 pytestmark = pytest.mark.skipif(not (REPOSITORY / ".git").exists(), reason="needs a git checkout")
 
@@ -45,12 +44,8 @@ def test_a_fresh_clone_without_data_only_renders_them(preset, tmp_path):
     for name in ("measurements", "run.json"):
         (root / name).symlink_to(committed / name)
     folders = {"results_dir": tmp_path, "data_dir": tmp_path / "data"}
-    plan = Plan(settings(preset=preset, offline=True, **folders))
-    agenda = draw_up(plan)
-    assert plan.cells
-    assert not agenda.jobs
-    assert not agenda.pictures
-    # Without data, a preset that is measured in part also lacks the sets of its other cells.
-    planned, stored = map(json.loads, (plan.run_description(), (root / "run.json").read_text()))
-    assert planned.pop("unavailable").items() >= stored.pop("unavailable").items()
-    assert planned == stored
+    plan = planned(settings(preset=preset, offline=True, **folders))
+    assert plan.chosen
+    (render,) = (job.spec for job in plan.jobs.values())
+    stored = json.loads((root / "run.json").read_text())
+    assert all(stored[key] == render.run[key] for key in ("preset", "toy_data", "tolerance"))

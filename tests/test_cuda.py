@@ -7,9 +7,9 @@ import torch
 
 import toys
 from oodrepro.attacks.generate import run_attack
+from oodrepro.compute.runtime import started
 from oodrepro.core.cells import ATTACKS
 from oodrepro.core.errors import explain
-from oodrepro.models.runtime import started
 from oodrepro.training.loop import train
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

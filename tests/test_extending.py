@@ -70,10 +70,17 @@ def insert(path, text, *, after):
     path.write_text(before + found + text + rest)
 
 
-def planned(folder, *targets, **config):
+def render(root, name=None):
+    results, module = edited("evaluation.results").results_in(root), edited("report.render")
+    if name:
+        return module.render_artefact(root, edited("papers.registry").ARTEFACTS[name], results)
+    return module.render_listings(root, results)
+
+
+def planned(folder, **config):
     config |= {"results_dir": folder / "results", "data_dir": folder / "data"}
     settings = edited("config.load").load_settings(config, folder / "workflow/presets")
-    return edited("workflow.planning.plan").Plan(settings, targets)
+    return edited("workflow.plan").Plan(settings)
 
 
 @pytest.fixture
@@ -87,12 +94,13 @@ def test_a_new_detector_runs_by_name_and_gets_a_row(new_detector, tmp_path):
     quick = {"resnet34": {"epochs": 1}}
     plan = planned(tmp_path, preset="demo", methods="margin", negatives="isun", classifiers=quick)
     jobs = {name: edited(f"workflow.jobs.{name}").run for name in ("prepare", "train", "score")}
-    for job in plan.jobs.by_output.values():
+    plan.needed_by("compare")
+    for job in plan.jobs.values():
         if (kind := type(job.spec).__name__) == "ImagesSpec":
             jobs["prepare"](job.spec, plan.layout)
-        else:
+        elif kind in ("ScoringSpec", "TrainingSpec"):
             jobs["score" if kind == "ScoringSpec" else "train"](job.spec, plan.layout, toys.CPU)
-    edited("report.render").render_artefact(plan.layout.root, "verifier_detectors")
+    render(plan.layout.root, "verifier_detectors")
 
     table = pd.read_csv(plan.layout.root / "tables/verifier_detectors.csv", index_col=0)
     aurocs = table["Portrait patches"]
@@ -101,7 +109,7 @@ def test_a_new_detector_runs_by_name_and_gets_a_row(new_detector, tmp_path):
 
 
 def test_a_new_detector_meets_a_users_model(new_detector, tmp_path):
-    report = edited("api.evaluate").evaluate(
+    report = edited("guard.evaluate").evaluate(
         trained_model(),
         train=save_folders(tmp_path / "train", *digits("train", 30)),
         id=save_folders(tmp_path / "test", *digits("test", 15)),
@@ -120,14 +128,14 @@ def test_a_third_paper_is_a_target_and_gets_verdicts(package, tmp_path):
     (folder / "published.csv").write_text(NUMBERS)
     insert(package / "papers/registry.py", '"third", ', after="_FOLDERS = (")
     energy, msp = (Cell("cifar10", "resnet34", "lsun_crop", m, "none") for m in ("energy", "msp"))
-    assert planned(tmp_path, "third_table1", preset="paper").cells == [energy, msp]
+    assert planned(tmp_path, preset="paper").cells("third_table1") == [energy, msp]
 
     root = tmp_path / "measured"
     synthetic.write(root, [energy], scores=(range(100, 200), range(100)))
     synthetic.write(root, [msp], scores=(range(100), range(100)))
-    edited("report.render").render_artefact(root, "third_table1")
+    render(root, "third_table1")
     assert list(pd.read_csv(root / "tables/third_table1.csv").AUROC) == [100, 50]
-    edited("report.render").render_comparison(root)
+    render(root)
     numbers, claims = (
         pd.read_csv(root / name).query("paper == 'third'")
         for name in ("comparison.csv", "claims.csv")

@@ -3,10 +3,10 @@ import os
 import pytest
 import torch
 
-import toys
+from oodrepro.compute.runtime import started
 from oodrepro.core.gpus import claim_gpu, visible_gpus
-from oodrepro.models.runtime import started
-from oodrepro.workflow.driver import Driver
+from oodrepro.core.installation import PRESETS
+from oodrepro.workflow.run import WHOLE, Run
 
 
 @pytest.fixture
@@ -20,8 +20,7 @@ def three_gpus(tmp_path, monkeypatch):
 
 @pytest.mark.usefixtures("three_gpus")
 def test_each_visible_gpu_takes_its_share_of_jobs(tmp_path, monkeypatch):
-    driver = Driver(toys.settings(results_dir=tmp_path, gpu_jobs=5))
-    assert driver.slots()["device_slots"] == 15
+    assert WHOLE // Run({"results_dir": tmp_path, "gpu_jobs": 5}, PRESETS).gpu_share == 15
     for chosen, count in (("0,2", 2), ("", 0), ("-1", 0)):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", chosen)
         assert visible_gpus() == count

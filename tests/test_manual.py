@@ -22,17 +22,18 @@ import manual
 import own_files
 from benchmarks import __main__ as benchmarks
 from benchmarks import flowers, streaming
-from oodrepro.api import sizing
 from oodrepro.cli.main import app
 from oodrepro.config.base import Section
 from oodrepro.config.pretrained_verifier import UNTRAINED
 from oodrepro.config.settings import Settings
 from oodrepro.core.installation import PROFILES
+from oodrepro.guard import sizing
 from oodrepro.measurements import measurement_path, measurement_paths
 from oodrepro.papers.registry import ARTEFACTS
 from oodrepro.report.render import presets_in
 from oodrepro.report.summary import summary
-from oodrepro.workflow.planning.plan import Plan
+from oodrepro.workflow.plan import Plan
+from oodrepro.workflow.selection import seeds_of
 from toys import REPOSITORY, settings
 
 GUIDE, REFERENCE, RESULTS = "docs/guide.md", "docs/reference.md", "docs/results.md"
@@ -104,7 +105,9 @@ def planned(words, folder):
     arguments = get_argument_parser().parse_args(words[1:])
     config = yaml.safe_load(manual.text("config.yaml")) | parse_config(arguments.config)
     config |= {key: folder / config[key] for key in ("results_dir", "data_dir")}
-    return Plan(settings(**config), arguments.targets or ())
+    plan = Plan(settings(**config))
+    targets = arguments.targets or ["all"]
+    return plan.settings, [cell for target in targets for cell in plan.cells(target)]
 
 
 def is_on_own_files(words):
@@ -129,8 +132,7 @@ def is_script(words):
 def test_a_long_command_is_understood(words, tmp_path, monkeypatch):
     match words:
         case _ if is_run(words):
-            plan = planned(words, tmp_path)
-            assert plan.cells or "offline=true" in words
+            assert planned(words, tmp_path)[1] or "offline=true" in words
         case ["oodrepro", "report", *rest]:
             given = get_command(app).commands["report"].make_context("report", rest).params
             assert presets_in(REPOSITORY / given["results"])
@@ -154,13 +156,11 @@ def test_a_long_command_is_understood(words, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_the_commands_to_redo_the_runs_measure_every_committed_cell(tmp_path):
-    covered = set()
+    covered, root = set(), REPOSITORY / "results/reference"
     for words in filter(is_run, manual.commands(RESULTS)):
-        plan = planned(words, tmp_path)
-        root = REPOSITORY / "results" / plan.settings.preset
-        covered |= {measurement_path(root, c, s) for c in plan.cells for s in plan.settings.seeds}
-    roots = [REPOSITORY / "results" / preset for preset in ("quick", "reference")]
-    committed = {path for root in roots for path in measurement_paths(root)}
+        chosen, cells = planned(words, tmp_path)
+        covered |= {measurement_path(root, c, s) for c in cells for s in seeds_of(c, chosen)}
+    committed = set(measurement_paths(root))
     assert committed
     assert not committed - covered, f"Widen the commands in {RESULTS}."
 

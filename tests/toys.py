@@ -6,23 +6,32 @@ from pathlib import Path
 import torch
 from torch import nn
 
+from oodrepro.compute.runtime import as_input, as_tensor
 from oodrepro.config.load import load_settings
 from oodrepro.data.obtain import prepare
-from oodrepro.methods.networks import network_spec
-from oodrepro.models.backbone import Backbone, normalised_convolution
-from oodrepro.models.runtime import as_input, as_tensor
+from oodrepro.measure.examples import as_examples
+from oodrepro.methods.networks import NETWORKS, training_spec
+from oodrepro.networks.backbone import Backbone, normalised_convolution
 from oodrepro.training.loop import train
 from oodrepro.training.networks import build_network
 from oodrepro.training.objective import Examples
-from oodrepro.workflow.jobs.examples import as_examples
+from oodrepro.workflow.specs import Specs
 
 REPOSITORY = Path(__file__).parents[1]
 CPU = torch.device("cpu")
+# Than the demo trains them.
+_LONGER = {"classifiers": {"resnet18": {"epochs": 4}}, "dvn": {"recipe": {"epochs": 5}}}
 _SHALLOW = ((3, 8, 2), (8, 16, 2))
 
 
 def settings(**config):
     return load_settings(config, REPOSITORY / "workflow/presets")
+
+
+def network_spec(name, in_dist, backbone, seed, chosen):
+    if NETWORKS[name].recipe:
+        return training_spec(name, in_dist, backbone, seed, chosen)
+    return Specs(chosen).classifier(name, in_dist, backbone, seed)
 
 
 def _generated(name, split):
@@ -62,13 +71,13 @@ def shallow(classes, width):
     return Backbone(stages, 16, classes)
 
 
-def untrained(name, device=CPU, **recipe):
+def untrained(name, device=CPU, chosen=None, **recipe):
     subject = (
         ("captioned_digits", "show_attend_tell")
         if is_for_captions(name)
         else ("digits", "resnet18")
     )
-    spec = network_spec(name, *subject, 0, settings())
+    spec = network_spec(name, *subject, 0, chosen or settings(**_LONGER))
     spec = spec.model_copy(update={"recipe": spec.recipe.model_copy(update=recipe)})
     return build_network(spec, 10, device)
 

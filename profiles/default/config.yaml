@@ -1,6 +1,11 @@
 # Every output is written atomically, so a job that was interrupted can simply start again.
 rerun-incomplete: true
+# A run locks its results folder itself, with a lock that a kill frees.
+nolock: true
 # Needs no solver, and starts jobs at once.
 scheduler: greedy
-# Without `code`: a rule's command names the device and the interpreter, which change no result.
-rerun-triggers: [mtime, params, input]
+# Settings are in the files' names, and a job that finds its file up to date ends at once.
+rerun-triggers: [mtime]
+# Each job takes its share of this machine's CPUs and GPUs. A cluster's jobs are not held to it.
+resources: {cpu_share: 1000000, gpu_share: 1000000}
+set-resource-scopes: [cpu_share=local, gpu_share=local]

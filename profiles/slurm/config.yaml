@@ -1,8 +1,6 @@
 # Each training, attack and scoring job goes to Slurm. Downloads and rendering stay on this machine.
 executor: slurm
 jobs: 50
-# Without these, the submitting machine's own cores would limit the jobs.
-resources: {cpu_slots: 10000, device_slots: 10000}
 # How long a file may take to show on a shared file system, in seconds.
 latency-wait: 60
 

@@ -9,9 +9,9 @@ import torch
 from safetensors.torch import save_file
 
 from oodrepro import UserError, Verifier
+from oodrepro.compute.tensor_files import load_tensors, save_tensors
 from oodrepro.core.storage import DamagedFileError, load_arrays, save_arrays
-from oodrepro.training.networks import load_network
-from oodrepro.training.weights import load_tensors, save_tensors
+from oodrepro.formats.weights import load_network
 from past import inputs
 
 PAST = Path(__file__).parents[1] / "past/format1"

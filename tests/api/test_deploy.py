@@ -227,7 +227,7 @@ def test_any_changed_byte_is_refused(energy, model, tmp_path):
 
 def test_a_verifier_from_evaluate_frames_images_as_its_hub_model_does(tmp_path, monkeypatch):
     # The model's weights are random.
-    monkeypatch.setattr("oodrepro.api.verifier_file.require_learned", lambda *_, **__: None)
+    monkeypatch.setattr("oodrepro.guard.verifier_file.require_learned", lambda *_, **__: None)
     hub_models.save_timm("resnet", model := tmp_path / "model")
     train, tested = (save_folders(tmp_path / s, *digits(s, 20)) for s in ("train", "test"))
     options = {"methods": ["feature_verifier_blackbox", "gram"], "attacks": [], "epochs": 1}

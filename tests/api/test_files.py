@@ -11,11 +11,11 @@ import pytest
 from PIL import Image
 
 from oodrepro import UserError
-from oodrepro.api.predictions import read_predictions
 from oodrepro.data import limits
 from oodrepro.data.classes import Classes
 from oodrepro.data.collection import Collection
 from oodrepro.data.pixels import Shape
+from oodrepro.guard.predictions import read_predictions
 from own_files import digits, save_folders, verified
 
 NAMES = ["cats/1.png", "dogs/1.png", "dogs/é.PNG"]

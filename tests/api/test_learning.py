@@ -7,11 +7,11 @@ from torch import nn
 
 import oodrepro
 from oodrepro import UserError, Verifier
-from oodrepro.api import learning, verifier_file
+from oodrepro.compute.tensor_files import load_tensors, save_tensors
 from oodrepro.detectors.calibration import Calibrated
 from oodrepro.detectors.verification import Verification
+from oodrepro.guard import learning, verifier_file
 from oodrepro.training.objective import Examples
-from oodrepro.training.weights import load_tensors, save_tensors
 from past import inputs
 
 IMAGES, LABELS = inputs.labelled("train", 90)

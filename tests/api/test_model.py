@@ -5,10 +5,10 @@ from torch import nn
 
 import own_files
 from oodrepro import UserError
+from oodrepro.adapters.own import OwnFunction
+from oodrepro.adapters.tapped import TappedModel
 from oodrepro.data.classes import Classes
 from oodrepro.data.pixels import Shape
-from oodrepro.models.own import OwnFunction
-from oodrepro.models.tapped import TappedModel
 
 SHAPE = Shape(16, 16)
 

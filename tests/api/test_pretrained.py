@@ -13,10 +13,10 @@ import hub_models
 import oodrepro
 import own_files
 from oodrepro import UserError
+from oodrepro.adapters.hub.encoder import ImageEncoder, load_encoder
+from oodrepro.compute.runtime import as_input, as_tensor
 from oodrepro.config.pretrained_verifier import DEFAULT_ENCODER, UNTRAINED
 from oodrepro.methods.records import PRETRAINED
-from oodrepro.models.hub.encoder import ImageEncoder, load_encoder
-from oodrepro.models.runtime import as_input, as_tensor
 from own_files import NAMES, digits, photographs, save_folders
 from toys import CPU
 
@@ -152,7 +152,7 @@ def test_the_default_encoder_gives_the_class_token_of_its_library():
 
 
 def test_without_the_extra_it_says_what_to_install(tmp_path, monkeypatch):
-    monkeypatch.setattr("oodrepro.models.hub.load.find_spec", lambda name: None)
+    monkeypatch.setattr("oodrepro.adapters.hub.load.find_spec", lambda name: None)
     with pytest.raises(UserError, match=r"pip install 'oodrepro\[transformers\]'"):
         fitted(tmp_path, *digits("train", 20), encoder=None)
 

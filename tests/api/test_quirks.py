@@ -21,16 +21,17 @@ import manual
 import oodrepro
 import own_files
 from oodrepro import UserError
-from oodrepro.api.verifier_file import VerifierHeader
+from oodrepro.adapters.opening import opened
+from oodrepro.adapters.own import OwnFunction
+from oodrepro.adapters.reading import ModelReading
+from oodrepro.compute.isolation import isolated
 from oodrepro.data.classes import Classes
 from oodrepro.data.pixels import Shape
-from oodrepro.detectors.files import load_detector_header
+from oodrepro.formats.detectors import load_detector_header
+from oodrepro.guard.own_model import open_model
+from oodrepro.guard.verifier_file import VerifierHeader
 from oodrepro.methods.method import Need
-from oodrepro.models.densenet import DenseNet
-from oodrepro.models.isolation import isolated
-from oodrepro.models.opening import opened
-from oodrepro.models.own import OwnFunction
-from oodrepro.models.reading import ModelReading
+from oodrepro.networks.densenet import DenseNet
 from own_files import digits, photographs, save_folders
 
 pytestmark = pytest.mark.filterwarnings("ignore::FutureWarning", "ignore::DeprecationWarning")
@@ -244,7 +245,10 @@ def test_stages_keep_their_order_where_maps_are_split_and_shortcuts_come_first()
 def test_a_verifier_of_format_1_keeps_its_three_stages_of_densenet():
     path = ROOT / "tests/past/format1/verifiers/feature_verifier.model"
     reading = load_detector_header(path, VerifierHeader).reading
-    stages = read(DenseNet(3, 1, depth=16, growth=4), reading=reading).stages(IMAGES)
+    network, classes = DenseNet(3, 1, depth=16, growth=4), Classes(list("012"))
+    stages = open_model(network, classes, None, Shape(16, 16), IMAGES.device, reading).stages(
+        IMAGES
+    )
     assert [stage.shape[1:] for stage in stages] == [(8, 16, 16), (8, 8, 8), (16, 1, 1)]
 
 

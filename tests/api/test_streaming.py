@@ -11,11 +11,11 @@ from torch import nn
 
 import oodrepro
 import own_files
+from oodrepro.compute import runtime
+from oodrepro.compute.stored import StoredTensor, stored
 from oodrepro.data import collection, rows
 from oodrepro.data.collection import Collection
 from oodrepro.measurements import load_measurements
-from oodrepro.models import runtime
-from oodrepro.models.stored import StoredTensor, stored
 from oodrepro.training import classification, loop
 from own_files import digits, photographs, save_folders
 

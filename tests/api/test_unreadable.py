@@ -59,7 +59,7 @@ def test_each_gets_a_rejected_row_and_the_rest_their_own(folder, monkeypatch):
     assert rows.keys() == {*clean, *causes}
     assert {name: rows[name] for name in clean} == clean
     assert tally.unreadable == {name: rows[name]["reason"] for name in causes}
-    assert tally == (len(rows), sum(row["accepted"] == "true" for row in clean.values()))
+    assert tally[:2] == (len(rows), sum(row["accepted"] == "true" for row in clean.values()))
     for name, cause in causes.items():
         assert (rows[name]["accepted"], float(rows[name]["p_value"])) == ("false", 0)
         assert cause in rows[name]["reason"]

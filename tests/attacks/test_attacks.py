@@ -10,10 +10,10 @@ from torch import nn
 import toys
 from oodrepro.attacks.deepfool import BatchedDeepFool
 from oodrepro.attacks.generate import run_attack
+from oodrepro.compute.runtime import as_input
 from oodrepro.config.attacks import Bim, CarliniWagner, DeepFool, Fgsm
 from oodrepro.core.errors import UserError
-from oodrepro.models.runtime import as_input
-from oodrepro.workflow.jobs.attack import noisy_twins, summarise
+from oodrepro.measure.attacks import noisy_twins, summarise
 
 STRONG_CW = CarliniWagner(c=10, steps=30, learning_rate=0.05)
 # Black pixels clip each step, so the default overshoot stops on the boundary, in a tie.

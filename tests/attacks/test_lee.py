@@ -8,7 +8,7 @@ import toys
 from oodrepro.attacks.lee import Normalised, bim, cw, deepfool, fgsm, make_triples
 from oodrepro.config import lee
 from oodrepro.config.checkpoints import COLOURS
-from oodrepro.models.backbone import Backbone
+from oodrepro.networks.backbone import Backbone
 
 
 def linear(classes=2, colours="densenet100"):

@@ -9,8 +9,7 @@ import pytest
 from oodrepro.cli.main import main
 from oodrepro.evaluation.metrics import detection_metrics
 from oodrepro.papers.registry import ARTEFACTS
-from oodrepro.report.galleries import Gallery, save_galleries
-from oodrepro.workflow.layout import Layout
+from oodrepro.report.galleries import GALLERIES, Gallery, save_galleries
 from synthetic import write
 
 _LISTING_MODULES = """
@@ -113,7 +112,7 @@ def test_help_imports_no_heavy_library():
 def test_report_renders_everything_without_torch(tmp_path):
     write(tmp_path, ARTEFACTS["dvn_table5"].cells)
     strips = {"A row": np.zeros((1, 32, 32, 3), np.uint8)}
-    save_galleries(Layout(tmp_path).pictures, [Gallery("A gallery", "", strips)])
+    save_galleries(tmp_path / GALLERIES, [Gallery("A gallery", "", strips)])
     output, modules = in_a_process("report", tmp_path, "--no-pictures")
     assert "A gallery" not in (tmp_path / "report.html").read_text()
     expected = {"metrics.csv", "comparison.csv", "claims.csv", "models.csv", "attacks.csv"}

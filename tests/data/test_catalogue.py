@@ -13,7 +13,7 @@ from oodrepro.data.catalogue import (
     evaluation_split,
     stand_ins,
 )
-from oodrepro.data.readers.cifar import BATCHES
+from oodrepro.data.readers.official import BATCHES
 
 
 def addresses(name):

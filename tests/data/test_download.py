@@ -7,9 +7,12 @@ from threading import Thread
 
 import pytest
 
+from oodrepro.config.specs import DownloadSpec
 from oodrepro.core.errors import UserError
 from oodrepro.data import download, limits
 from oodrepro.data.obtain import prepare
+from oodrepro.workflow.jobs import download as job
+from oodrepro.workflow.layout import Layout
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -83,7 +86,7 @@ def test_two_jobs_download_once(server, data_dir):
     ("fault", "cause"),
     [
         ({"body": b"short", "announced": None}, "its md5 is"),
-        ({"body": b"<html>", "announced": 6}, "its md5 is"),
+        ({"body": b"<html>", "announced": 6}, "a web page"),
         ({"status": 404}, "404"),
         ({"announced": limits.MAX_DOWNLOAD_BYTES + 1}, "past the limit"),
     ],
@@ -195,3 +198,23 @@ def test_a_data_dir_that_cannot_be_written_is_a_short_error(server, data_dir):
     data_dir.write_text("a file, not a folder")
     with pytest.raises(UserError, match="Could not fetch"):
         fetch(data_dir)
+
+
+@pytest.mark.parametrize("page", [b"<html>Gone.</html>", b"\xef\xbb\xbf\n<!DOCTYPE html>", b""])
+def test_a_dead_links_page_is_never_kept_and_the_next_address_is_tried(
+    server, data_dir, monkeypatch, page
+):
+    name, home = "densenet_cifar10.pth", f"http://127.0.0.1:{server.server_port}"
+    monkeypatch.setattr(job, "checkpoint_urls", lambda _: [f"{home}/{n}/{name}" for n in "ab"])
+    spec, layout, weights = (
+        DownloadSpec(name=name, offline=False),
+        Layout(data_dir, data_dir),
+        server.body,
+    )
+    vars(server).update(body=page, announced=len(page))
+    with pytest.raises(UserError, match=f"/a/.*web page.*/b/.*{name} in {data_dir}/checkpoints"):
+        job.run(spec, layout)
+    assert not files_in(data_dir)
+    vars(server).update(body=weights, announced=len(weights), faults=[{"status": 404}])
+    job.run(spec, layout)
+    assert (data_dir / "checkpoints" / name).read_bytes() == weights

@@ -15,7 +15,7 @@ from oodrepro.data import limits
 from oodrepro.data.archives import Tree
 from oodrepro.data.catalogue import SETS
 from oodrepro.data.obtain import prepare
-from oodrepro.data.readers import cifar
+from oodrepro.data.readers import official
 
 
 @pytest.fixture(params=["archive", "extracted"])
@@ -65,12 +65,12 @@ def captions_of(subject, count=10):
 @pytest.mark.parametrize(("name", "key"), [("cifar10", "labels"), ("cifar100", "fine_labels")])
 @pytest.mark.parametrize("split", ["train", "test"])
 def test_cifar(supply, read, monkeypatch, name, key, split):
-    batches = list(cifar.BATCHES[name, split])
+    batches = list(official.BATCHES[name, split])
     images = random_images(len(batches))
     rows = images.transpose(0, 3, 1, 2).reshape(len(batches), 1, -1)
     files = {b: pickle.dumps({"data": rows[i], key: [i]}) for i, b in enumerate(batches)}
     md5s = {batch: hashlib.md5(contents).hexdigest() for batch, contents in files.items()}
-    monkeypatch.setitem(cifar.BATCHES, (name, split), md5s)
+    monkeypatch.setitem(official.BATCHES, (name, split), md5s)
     supply(name, {f"{SETS[name].files[0].folder}/{b}": files[b] for b in reversed(batches)})
     result = read(name, split)
     np.testing.assert_array_equal(result.images, images)

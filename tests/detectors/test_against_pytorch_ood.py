@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 import toys
+from oodrepro.compute.runtime import as_input
 from oodrepro.detectors.ash import AshDetector
 from oodrepro.detectors.energy import Energy
 from oodrepro.detectors.gram import Gram
@@ -17,7 +18,6 @@ from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.react import ReActDetector
 from oodrepro.detectors.relative_mahalanobis import RelativeMahalanobis
 from oodrepro.detectors.vim import VirtualLogit
-from oodrepro.models.runtime import as_input
 from oodrepro.training.objective import Examples
 
 theirs = pytest.importorskip("pytorch_ood.detector")

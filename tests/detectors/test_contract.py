@@ -11,23 +11,22 @@ import torch
 
 import oodrepro.detectors
 import toys
+from oodrepro.compute.runtime import as_input
 from oodrepro.config import lee
 from oodrepro.config.specs import MethodSpec
 from oodrepro.core.cells import CAPTIONER, Cell
 from oodrepro.core.storage import load_tensor_header
 from oodrepro.detectors.base import Detector, build_detector
 from oodrepro.detectors.calibration import Calibrated
-from oodrepro.detectors.captions import CaptionProbe
-from oodrepro.detectors.files import (
+from oodrepro.detectors.plugin import Plugin
+from oodrepro.detectors.probe import Predictor, Probe
+from oodrepro.formats.detectors import (
     DetectorHeader,
     load_detector,
     load_detector_header,
     save_detector,
 )
-from oodrepro.detectors.plugin import Plugin
-from oodrepro.detectors.probe import Probe
 from oodrepro.methods.records import METHODS, method_of
-from oodrepro.models.runtime import as_input
 from oodrepro.training.networks import frozen
 
 EVERY_METHOD = {name: method for name, method in METHODS.items() if "_eta_" not in name} | {
@@ -55,7 +54,8 @@ def weights_of(spec):
 
 
 def probe_of(classifier):
-    return (CaptionProbe if classifier.spec.name == "captioner" else Probe)(classifier)
+    is_captioner = classifier.spec.name == "captioner"
+    return Predictor(classifier.encoded_captions) if is_captioner else Probe(classifier)
 
 
 def ready(name, device=toys.CPU):
@@ -157,16 +157,6 @@ def test_a_gpu_gives_the_scores_of_the_cpu(name, tmp_path):
 def test_every_detector_file_is_under_contract():
     files = {path.stem for path in Path(oodrepro.detectors.__file__).parent.glob("*.py")}
     named = {method.detector.split(":")[0] for method in EVERY_METHOD.values()}
-    helpers = {"base", "calibration", "captions", "class_density", "plugin", "probe", "summaries"}
-    helpers |= {
-        "encoded",
-        "likeness",
-        "sense",
-        "evidence",
-        "files",
-        "one_pass",
-        "state",
-        "tuning",
-        "verification",
-    }
+    helpers = {"base", "calibration", "class_density", "encoded", "evidence", "likeness", "plugin"}
+    helpers |= {"probe", "state", "summaries", "tuning", "verification"}
     assert files - named == {"__init__", *helpers}

@@ -3,12 +3,12 @@ import pytest
 import torch
 
 import toys
+from oodrepro.compute.runtime import as_input
 from oodrepro.detectors.calibration import Calibrated
 from oodrepro.detectors.dvn_readings import Bound, ClassThresholds, LikelihoodRatio, Reconstruction
 from oodrepro.detectors.probe import Probe
-from oodrepro.models.runtime import as_input
-from oodrepro.models.vae import LabelledDecoder
-from oodrepro.training.label_probe import LabelProbe
+from oodrepro.networks.vae import LabelledDecoder
+from oodrepro.training.dvn_terms import LabelProbe
 from oodrepro.training.loop import backpropagate, make_optimiser, train
 from oodrepro.training.objective import Examples
 

@@ -7,13 +7,13 @@ from scipy import fft, special, stats
 from scipy.spatial.distance import mahalanobis
 
 import toys
+from oodrepro.compute.runtime import as_input
 from oodrepro.config.feature_verifier import BLACK_BOX_EVIDENCE, EVIDENCE, WEIGHTS
 from oodrepro.detectors.calibration import Calibrated, LowerTail
 from oodrepro.detectors.class_density import ClassDensity
 from oodrepro.detectors.feature_verifier import FeatureVerifier
 from oodrepro.detectors.probe import PerImages, Probe
 from oodrepro.detectors.summaries import log_odds, spectrum, stage_summary
-from oodrepro.models.runtime import as_input
 from oodrepro.training.loop import train
 from oodrepro.training.objective import Examples
 

@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 
 import oodrepro
+from oodrepro.compute.tensor_files import load_tensors, save_tensors
 from oodrepro.config.feature_verifier import WEIGHTS
-from oodrepro.training.weights import load_tensors, save_tensors
 from past import inputs
 
 FORMAT_1 = Path(__file__).parents[1] / "past/format1/verifiers/feature_verifier_blackbox"

@@ -25,10 +25,9 @@ from oodrepro.detectors.lid import intrinsic_dimension
 from oodrepro.detectors.mahalanobis import Mahalanobis, TiedGaussians
 from oodrepro.detectors.mc_dropout import McDropout
 from oodrepro.detectors.msp import log_top_probability
-from oodrepro.detectors.odin import Odin
+from oodrepro.detectors.odin import Odin, SteppedSoftmax
 from oodrepro.detectors.probe import Outputs, Probe
 from oodrepro.detectors.relative_mahalanobis import RelativeMahalanobis
-from oodrepro.detectors.stepped_softmax import SteppedSoftmax
 from oodrepro.detectors.tuning import RegressionDetector, merit
 from oodrepro.training.objective import Examples
 

@@ -12,7 +12,7 @@ from torch import nn
 from torchvision.transforms import Normalize
 
 import hub_models
-from oodrepro.api.own_model import open_model
+from oodrepro.adapters.reading import ModelReading
 from oodrepro.data.classes import Classes
 from oodrepro.data.pixels import BENCHMARK_SHAPE
 from oodrepro.detectors.ash import AshDetector
@@ -22,12 +22,12 @@ from oodrepro.detectors.knn import NearestNeighbours
 from oodrepro.detectors.mahalanobis import Mahalanobis
 from oodrepro.detectors.max_logit import MaximumLogit
 from oodrepro.detectors.msp import MaximumSoftmax
+from oodrepro.detectors.odin import SteppedSoftmax
 from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.react import ReActDetector
 from oodrepro.detectors.relative_mahalanobis import RelativeMahalanobis
-from oodrepro.detectors.stepped_softmax import SteppedSoftmax
 from oodrepro.detectors.vim import VirtualLogit
-from oodrepro.models.reading import ModelReading
+from oodrepro.guard.own_model import open_model
 from oodrepro.training.objective import Examples
 
 theirs = pytest.importorskip("pytorch_ood.detector")

@@ -5,13 +5,13 @@ from scipy.spatial.distance import cdist
 from sklearn.linear_model import LogisticRegressionCV
 
 import toys
+from oodrepro.compute.runtime import as_input
 from oodrepro.core.cells import Cell
 from oodrepro.core.errors import UserError
 from oodrepro.detectors.lee import LeeKernelDensity, LeeLid, LeeMahalanobis, LeeOdin
 from oodrepro.detectors.probe import ORIGINALS, Probe
 from oodrepro.detectors.tuning import Merit
 from oodrepro.measurements import Detection, load_measurements, save_measurement
-from oodrepro.models.runtime import as_input
 from synthetic import measurement
 
 TRAIN = toys.head(toys.digits("train"), 200)

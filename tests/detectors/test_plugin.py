@@ -6,11 +6,11 @@ import torch
 
 import toys
 from oodrepro import UserError
+from oodrepro.compute.runtime import as_input
 from oodrepro.config.classifiers import Classifiers
 from oodrepro.core.cells import CAPTIONER
 from oodrepro.detectors.plugin import Plugin
 from oodrepro.detectors.probe import Probe
-from oodrepro.models.runtime import as_input
 from oodrepro.papers.registry import every_cell
 
 

@@ -1,17 +1,16 @@
 """Cards that torch cannot use, or that are small. A script stands for `nvidia-smi`."""
 
 import os
-import sys
-from importlib.metadata import version
 
 import pytest
 import torch
 
 import toys
+from oodrepro.compute import runtime
+from oodrepro.compute.runtime import choose_device
 from oodrepro.core.errors import UserError
-from oodrepro.models import runtime
-from oodrepro.models.runtime import choose_device
-from oodrepro.workflow.driver import Driver
+from oodrepro.core.installation import PRESETS
+from oodrepro.workflow.run import WHOLE, Run
 from runs import snakemake
 
 CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120", "compute_120"]
@@ -20,13 +19,10 @@ CUDA_12 = ["sm_50", "sm_60", "sm_70", "sm_75", "sm_80", "sm_86", "sm_90a"]
 
 @pytest.fixture
 def card(tmp_path, monkeypatch):
-    def install(capability="8.6", driver="580.65.06", memory=8192):
+    def install(memory=8192):
         (tool := tmp_path / "nvidia-smi").write_text(
             '#!/bin/sh\ncase "$1" in\n--list-gpus) echo GPU 0: Some Card;;\n'
-            f"*=name) echo Some Card;;\n*=driver_version) echo {driver};;\n"
-            f"*=memory.total) echo '{memory}';;\n"
-            f"*=compute_cap) {f'echo {capability}' if capability else 'echo Invalid; exit 2'};;\n"
-            "esac\n"
+            f"*=name) echo Some Card;;\n*=memory.total) echo '{memory}';;\nesac\n"
         )
         tool.chmod(0o755)
 
@@ -54,29 +50,9 @@ def build(monkeypatch):
     return install
 
 
-def command(tag):
-    pair = (f"{name}=={version(name).partition('+')[0]}+{tag}" for name in ("torch", "torchvision"))
-    index = f"https://download.pytorch.org/whl/{tag}"
-    return f"{sys.executable} -m pip install {' '.join(pair)} --index-url {index}"
-
-
-@pytest.mark.parametrize(
-    ("capability", "driver", "installed", "mend", "tag"),
-    [
-        ("7.0", "580.65", ("13.0", (7, 0)), "Install a build", "cu126"),
-        ("8.6", "550.54", ("13.0",), "Install a build", "cu126"),
-        ("8.6", "580.65", (None,), "Install a build", "cu130"),
-        ("12.0", "580.65", ("12.6", (12, 0)), "Install a build", "cu130"),
-        ("12.0", "570.86", ("13.0",), "driver from 570 to 580 or later.", None),
-        (None, "470.57", ("13.0",), "driver from 470 to 525 or later, then run", "cu126"),
-        ("3.5", "470.57", ("13.0",), "no build that can", None),
-        ("8.6", "580.65", ("13.0",), "restart the machine", None),
-    ],
-)
-def test_a_card_that_torch_cannot_use_gets_its_mend(
-    capability, driver, installed, mend, tag, card, build, caplog
-):
-    card(capability, driver)
+@pytest.mark.parametrize("installed", [("13.0", (7, 0)), ("13.0",), (None,), ("12.6", (12, 0))])
+def test_a_card_that_torch_cannot_use_gets_its_mend(installed, card, build, caplog):
+    card()
     build(*installed)
     with pytest.raises(UserError, match=r"(?s)cannot use the Some Card.*device=cpu") as raised:
         choose_device("cuda")
@@ -85,8 +61,8 @@ def test_a_card_that_torch_cannot_use_gets_its_mend(
     assert choose_device("auto").type == choose_device("auto").type == "cpu"
     (warning,) = caplog.messages
     for message in (str(raised.value), warning):
-        assert mend in message
-        assert command(tag) in message if tag else "pip" not in message
+        assert "https://pytorch.org" in message
+        assert (installed[0] or "CPU alone") in message
 
 
 @pytest.mark.parametrize(
@@ -103,7 +79,7 @@ def test_an_old_second_card_matters_only_to_jobs_that_spread(card, build):
     card()
     build("13.0", (8, 6), (6, 1))
     assert choose_device("cuda").type == "cuda"
-    with pytest.raises(UserError, match="cu126"):
+    with pytest.raises(UserError, match="cannot use"):
         choose_device("cuda", every_card=True)
 
 
@@ -122,14 +98,14 @@ def test_the_presets_for_a_gpu_never_take_the_cpu_unasked(preset, build, monkeyp
 )
 def test_a_small_card_takes_one_job_unless_more_are_asked(memory, asked, jobs, card):
     card(memory=memory)
-    assert Driver(toys.settings(gpu_jobs=asked)).slots()["device_slots"] == jobs
+    assert WHOLE // Run({"gpu_jobs": asked}, PRESETS).gpu_share == jobs
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine with no usable GPU")
 def test_standard_stops_before_any_job_with_one_message(card, tmp_path):
-    card("7.0")
+    card()
     output = snakemake(tmp_path, "dvn_table5", config=["preset=standard"], succeeds=False)
     assert output.count("cannot use the Some Card") == 1
     assert "Traceback" not in output
-    assert not (tmp_path / "results").exists()
+    assert not list(tmp_path.rglob("*.npz"))

@@ -7,17 +7,17 @@ import torch
 import yaml
 from second_device import Memory
 
+import runs
 import toys
+from oodrepro.compute.runtime import map_batches
 from oodrepro.config.specs import AttackSpec, TrainingSpec
 from oodrepro.core.addresses import failure
-from oodrepro.core.errors import UserError
 from oodrepro.core.gpus import JOB_MEMORY
 from oodrepro.data.catalogue import SETS
-from oodrepro.methods.networks import NETWORKS, network_spec
-from oodrepro.models.runtime import map_batches
+from oodrepro.methods.networks import NETWORKS
 from oodrepro.training.networks import build_network
-from oodrepro.workflow.jobs.full_gpu import advising_on_memory
-from oodrepro.workflow.planning.plan import Plan
+from oodrepro.workflow.jobs import full_gpu
+from toys import network_spec
 
 META = torch.device("meta")
 # In MiB: CUDA's own, cuDNN's workspace, and what the allocator cannot reuse.
@@ -45,7 +45,7 @@ def mebibytes_of_training(spec):
 def test_every_training_of_standard_fits_a_card_of_8_gb(monkeypatch):
     # The meta device knows no autocast, which Glow only switches off.
     monkeypatch.setattr(torch, "autocast", lambda *_, **__: nullcontext())
-    jobs = Plan(toys.settings(preset="standard")).jobs.by_output.values()
+    jobs = runs.planned(toys.settings(preset="standard")).jobs.values()
     specs = [job.spec for job in jobs if isinstance(job.spec, TrainingSpec)]
     # A classifier's loss adds little to its backbone, and the largest set comes last.
     specs.sort(key=lambda spec: (max(SETS[spec.in_dist].sizes.values()), spec.name == "dirichlet"))
@@ -59,9 +59,9 @@ def test_every_training_of_standard_fits_a_card_of_8_gb(monkeypatch):
 
 
 def advice(spec):
-    with pytest.raises(UserError, match="gpu_jobs=1") as raised, advising_on_memory(spec):
-        raise torch.OutOfMemoryError("CUDA out of memory.")
-    key, _, value = str(raised.value).partition("--config ")[2].strip('"').partition("=")
+    text = full_gpu.advice(spec)
+    assert "gpu_jobs=1" in text
+    key, _, value = text.partition("--config ")[2].strip('"').partition("=")
     return {key: yaml.safe_load(value)}
 
 
@@ -77,7 +77,7 @@ def test_the_advice_to_a_training_halves_its_batch(name):
 def test_the_advice_to_cw_lowers_its_batch_under_either_protocol(preset):
     def planned(**config):
         chosen = {"datasets": "cifar10", "backbones": "resnet34", "negatives": "cw"}
-        jobs = Plan(toys.settings(preset=preset, **chosen, **config)).jobs.by_output.values()
+        jobs = runs.planned(toys.settings(preset=preset, **chosen, **config)).jobs.values()
         return next(j.spec for j in jobs if isinstance(j.spec, AttackSpec) and j.spec.name == "cw")
 
     assert planned(**advice(planned())).settings["batch_size"] == 50

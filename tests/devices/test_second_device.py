@@ -15,36 +15,32 @@ from torch import nn
 import oodrepro
 import own_files
 import toys
-from oodrepro.attacks.adaptive import adaptive_pgd
+from oodrepro.adapters.own import OwnFunction
+from oodrepro.adapters.tapped import TappedModel
+from oodrepro.attacks.adaptive import restarted_pgd
 from oodrepro.attacks.generate import run_attack
 from oodrepro.attacks.lee import make_triples
-from oodrepro.attacks.restarted import restarted_pgd
+from oodrepro.compute import runtime
 from oodrepro.config import lee
-from oodrepro.config.attacks import AdaptivePgd
 from oodrepro.config.pretrained_verifier import UNTRAINED, RestartedPgd
 from oodrepro.core.cells import ATTACKS
 from oodrepro.data.classes import Classes
 from oodrepro.data.pixels import Shape
 from oodrepro.detectors.calibration import Calibrated
 from oodrepro.detectors.msp import MaximumSoftmax
-from oodrepro.detectors.one_pass import OnePassProbe
+from oodrepro.detectors.odin import SteppedSoftmax
 from oodrepro.detectors.plugin import OwnDetector
-from oodrepro.detectors.stepped_softmax import SteppedSoftmax
-from oodrepro.methods.networks import NETWORKS, network_spec
-from oodrepro.models import runtime
-from oodrepro.models.backbones import ARCHITECTURES
-from oodrepro.models.folding import freeze
-from oodrepro.models.own import OwnFunction
-from oodrepro.models.tapped import TappedModel
+from oodrepro.detectors.probe import Probe
+from oodrepro.methods.networks import NETWORKS
+from oodrepro.networks.backbones import ARCHITECTURES
+from oodrepro.networks.folding import freeze
 from oodrepro.training.checkpoint import Checkpoint
 from oodrepro.training.loop import train
 from oodrepro.training.networks import build_network
 from oodrepro.training.objective import Examples
-from oodrepro.workflow.jobs.timing import seconds_per_image
-from oodrepro.workflow.planning.plan import Plan
-from oodrepro.workflow.planning.workload import load_of
 from past import inputs
 from past.test_past import close
+from toys import network_spec
 
 pytestmark = pytest.mark.slow
 
@@ -190,18 +186,6 @@ def test_every_attack_makes_the_same_images(name, protocol):
 
 
 @pytest.mark.usefixtures("quickly_trained")
-def test_the_adaptive_attack_makes_the_same_images():
-    def attacked(device):
-        detector, classifier, _ = ready("feature_verifier", device)
-        attack = partial(adaptive_pgd, AdaptivePgd(steps=1), classifier)
-        return runtime.map_batches(partial(attack, detector.differentiable_score), device, *few(""))
-
-    expected = attacked(toys.CPU)
-    with second_device():
-        torch.testing.assert_close(attacked(SECOND), expected)
-
-
-@pytest.mark.usefixtures("quickly_trained")
 def test_the_attack_with_restarts_makes_the_same_images():
     def attacked(device):
         detector, classifier, _ = ready("pretrained_verifier", device)
@@ -261,20 +245,13 @@ def test_a_batch_that_shapes_the_result_is_never_halved():
         short_of_memory(normalised_together)
 
 
-def test_the_estimate_times_a_device():
-    plan = Plan(toys.settings(datasets="cifar10", backbones="resnet34", methods="dvn,odin"))
-    passes = {p for job in plan.jobs.by_output.values() for p in load_of(job.spec, plan.layout)}
-    with second_device():
-        assert seconds_per_image(passes, SECOND).keys() == passes
-
-
 @pytest.fixture
 def chosen(monkeypatch):
     """The second device, wherever a user's call asks for one."""
     for name in ("fit", "evaluate", "Verifier"):
         getattr(oodrepro, name)
     for name, module in list(sys.modules.items()):
-        if name.startswith("oodrepro.api") and hasattr(module, "choose_device"):
+        if name.startswith("oodrepro.guard") and hasattr(module, "choose_device"):
             monkeypatch.setattr(module, "choose_device", lambda name: SECOND)
     with second_device() as memory:
         yield memory
@@ -310,7 +287,7 @@ def test_a_users_model_and_detector_take_smaller_batches(form, tmp_path):
 
     def scoring():
         tapped = TappedModel(OwnFunction(model), Shape(16, 16), Classes(list("012"))).to(SECOND)
-        probe = OnePassProbe(tapped)
+        probe = Probe(tapped)
         detectors = [OwnDetector(probe, OWN, "", {}), SteppedSoftmax(probe, 1, 0.01)]
         detectors = [detector.fit(examples, examples) for detector in detectors]
         return lambda: [detector.score(examples.images.clone()) for detector in detectors]

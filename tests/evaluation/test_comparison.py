@@ -101,3 +101,12 @@ def test_seeds_under_different_settings_are_refused(tmp_path, changes, key):
     write(tmp_path, [CELL], seed=1, **changes)
     with pytest.raises(UserError, match=f"Seeds 0 and 1 of cifar10.*{key}"):
         results_in(tmp_path)
+
+
+def test_seeds_that_change_nothing_count_once(tmp_path):
+    msp, released = CELL._replace(method="msp"), {"recipe": {}, "fingerprint": "one checkpoint"}
+    for seed in (0, 1):
+        write(tmp_path, [msp, CELL], seed, scores=PERFECT, record=released)
+    found = results_in(tmp_path).by_cell
+    assert (found[msp].seeds, found[msp].spread("auroc")) == ([0], None)
+    assert found[CELL].seeds == [0, 1]

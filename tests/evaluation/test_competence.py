@@ -2,10 +2,9 @@ import pytest
 
 from oodrepro.core.cells import Cell
 from oodrepro.evaluation.comparison import compare
-from oodrepro.evaluation.competence import why_incompetent
+from oodrepro.evaluation.competence import published_accuracy, why_incompetent
 from oodrepro.evaluation.results import Results, gather
 from oodrepro.evaluation.run import Run
-from oodrepro.papers.accuracies import published_accuracy
 from oodrepro.papers.registry import published
 from synthetic import measurement
 

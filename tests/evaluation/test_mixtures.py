@@ -3,9 +3,8 @@ import pytest
 from oodrepro.core.cells import Cell
 from oodrepro.evaluation.results import results_in
 from oodrepro.measurements import Measurement, save_measurement
-from oodrepro.report.render import render_artefact, render_comparison
 from oodrepro.report.summary import summary
-from synthetic import measurement, write
+from synthetic import measurement, render, write
 
 DVN = Cell("cifar10", "resnet34", "bim", "dvn", "none")
 MSP = DVN._replace(method="msp")
@@ -63,8 +62,8 @@ def test_a_second_training_shows_in_the_terminal_the_tables_and_the_listings(tmp
     changed = {"provenance": provenance.model_copy(update={"classifier": again})}
     description = made.description.model_copy(update=changed)
     save_measurement(tmp_path, Measurement(description, made.detection))
-    render_artefact(tmp_path, "dvn_table3")
-    render_comparison(tmp_path)
+    render(tmp_path, "dvn_table3")
+    render(tmp_path)
     assert "Warning: Mixed slices" in summary(tmp_path)
     for name in ("tables/dvn_table3.md", "tables/dvn_table3.tex", "metrics.csv", "comparison.csv"):
         assert "in some cells and again in others" in (tmp_path / name).read_text()

@@ -1,10 +1,9 @@
 import pytest
 
 from oodrepro.core.cells import Cell
-from oodrepro.evaluation.comparison import compare
+from oodrepro.evaluation.comparison import compare, tallies
 from oodrepro.evaluation.results import Results, gather
 from oodrepro.evaluation.run import Run
-from oodrepro.evaluation.tallies import tallies
 from oodrepro.papers.registry import published
 from synthetic import measurement
 

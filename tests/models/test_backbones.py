@@ -3,8 +3,8 @@ import torch
 import torchvision
 
 from oodrepro.config.classifiers import Classifiers
-from oodrepro.models.backbone import Projection
-from oodrepro.models.backbones import ARCHITECTURES, build_backbone
+from oodrepro.networks.backbone import Projection
+from oodrepro.networks.backbones import ARCHITECTURES, build_backbone
 
 
 def parameters(module):

@@ -7,7 +7,7 @@ from torch.distributions import Dirichlet, kl_divergence
 
 from oodrepro.config.dirichlet import DirichletLoss
 from oodrepro.detectors.dirichlet import SMOOTHINGS
-from oodrepro.models.dirichlet import entropy, expected_surprise
+from oodrepro.networks.dirichlet import entropy, expected_surprise
 from oodrepro.training.dirichlet import dirichlet_loss
 
 PRIORS = ["ground_truth", "prediction", "uniform", "none", "released"]

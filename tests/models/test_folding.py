@@ -4,8 +4,8 @@ import pytest
 import torch
 from torch import nn
 
-from oodrepro.models.backbones import ARCHITECTURES, build_backbone
-from oodrepro.models.folding import fold_normalisation
+from oodrepro.networks.backbones import ARCHITECTURES, build_backbone
+from oodrepro.networks.folding import fold_normalisation
 
 
 @pytest.mark.parametrize("name", ARCHITECTURES)

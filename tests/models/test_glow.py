@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.distributions import Normal
 
-from oodrepro.models.glow import ActNorm, Glow
+from oodrepro.networks.glow import ActNorm, Glow
 
 LABEL = torch.tensor([1])
 

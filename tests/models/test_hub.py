@@ -11,17 +11,16 @@ import hub_models
 import oodrepro
 import own_files
 from oodrepro import UserError
-from oodrepro.api.own_model import open_model
+from oodrepro.adapters.reading import ModelReading
+from oodrepro.compute.runtime import as_input, as_tensor
 from oodrepro.config.load import load_settings
-from oodrepro.core.addresses import source_key
 from oodrepro.core.installation import PRESETS
 from oodrepro.data.class_names import CLASS_NAMES
 from oodrepro.data.classes import Classes
 from oodrepro.data.pixels import Shape, fitted
-from oodrepro.methods.networks import network_spec
-from oodrepro.models.reading import ModelReading
-from oodrepro.models.runtime import as_input, as_tensor
-from oodrepro.workflow.jobs.classifiers import own_model
+from oodrepro.guard.own_model import open_model
+from oodrepro.workflow.classifiers import own_model
+from toys import network_spec
 
 CPU = torch.device("cpu")
 # Where `own_files.NAMES` stand among `hub_models.OUTPUTS`.
@@ -122,15 +121,17 @@ def test_the_benchmark_enlarges_its_images_and_matches_its_class_names(tmp_path)
     own = {"classifiers": {"mine": mine, "remote": "hf://some/model"}}
     settings = load_settings({"preset": "quick", "own": own}, PRESETS)
     assert settings.own.classifiers["remote"].model == "hf://some/model"
-    model = own_model(network_spec("cross_entropy", "cifar10", "mine", 0, settings), CPU)
+    model = own_model(
+        "cifar10", network_spec("cross_entropy", "cifar10", "mine", 0, settings).options
+    )
     expected = theirs(Image.new("RGB", (32, 32), "white")).flip(0)
     for side in (32, 16):
         ours = model(torch.ones(1, 3, side, side))[0]
         torch.testing.assert_close(ours, expected, atol=1e-4, rtol=1e-4)
     assert len(list(model.stages(torch.ones(1, 3, 32, 32)))) == 2
-    before = source_key(str(tmp_path))
+    before = network_spec("cross_entropy", "cifar10", "mine", 0, settings).fingerprint
     hub_models.save_transformers("vit", tmp_path, names)
-    assert source_key(str(tmp_path)) != before
+    assert network_spec("cross_entropy", "cifar10", "mine", 0, settings).fingerprint != before
 
 
 @pytest.mark.parametrize("file", ["config.json", "preprocessor_config.json"])

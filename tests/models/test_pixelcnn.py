@@ -1,7 +1,6 @@
 import torch
 
-from oodrepro.models.logistic_mixture import PARAMETERS_PER_COMPONENT, log_probability
-from oodrepro.models.pixelcnn import PixelCnn
+from oodrepro.networks.pixelcnn import PARAMETERS_PER_COMPONENT, PixelCnn, log_probability
 
 LEVELS = torch.linspace(-1, 1, 256, dtype=torch.float64)
 

@@ -15,17 +15,17 @@ import torch
 from torch import nn
 
 import toys
+from oodrepro.config.specs import DownloadSpec
 from oodrepro.core.errors import UserError
 from oodrepro.core.storage import sha256_of
 from oodrepro.data.images import ImageSource, save_images
-from oodrepro.methods.networks import network_spec
-from oodrepro.models.backbones import build_backbone
-from oodrepro.models.pickles import pickled_tensors
-from oodrepro.models.released import load_released
-from oodrepro.workflow.jobs import adopt
-from oodrepro.workflow.jobs.freshness import is_fresh
-from oodrepro.workflow.jobs.lineage import network_record
+from oodrepro.networks.backbones import build_backbone
+from oodrepro.networks.pickles import pickled_tensors
+from oodrepro.networks.released import load_released
+from oodrepro.workflow.jobs import download, train
 from oodrepro.workflow.layout import Layout
+from oodrepro.workflow.work_files import holds
+from toys import network_spec
 
 SHARED = Path(__file__).parents[3] / "shared/data"
 
@@ -102,17 +102,18 @@ def test_torchscript_is_refused(tmp_path, monkeypatch, padding):
 @pytest.fixture
 def release(tmp_path):
     def run(images, labels, **config):
-        layout = Layout(tmp_path / "results")
+        layout = Layout(tmp_path / "results", tmp_path)
         for split in ("train", "test"):
             images_set = ImageSource(images, labels)
             save_images(layout.images("cifar10", split), "cifar10", split, images_set)
         settings = toys.settings(preset="reference", data_dir=tmp_path, offline=True, **config)
         spec = network_spec("cross_entropy", "cifar10", "densenet100", 0, settings)
-        adopt.run(spec, layout, toys.CPU)
-        record = network_record(spec, layout)
-        assert is_fresh(spec, layout)
-        spec.checkpoint.path.write_bytes(b"another file")
-        assert not is_fresh(spec, layout)
+        spec = spec.model_copy(update={"held_out": 2})
+        train.run(spec, layout, toys.CPU)
+        record = layout.network_record(spec)
+        assert holds(spec, layout)
+        layout.released(spec).write_bytes(b"another file")
+        assert not holds(spec, layout)
         return record
 
     (tmp_path / "checkpoints").mkdir()
@@ -121,8 +122,10 @@ def release(tmp_path):
 
 def test_a_missing_file_and_one_of_the_wrong_accuracy_are_refused_by_name(release, tmp_path):
     images, labels = np.zeros((10, 32, 32, 3), np.uint8), np.arange(10)
-    with pytest.raises(UserError, match=r"densenet_cifar10\.pth is missing.*Download https"):
-        release(images, labels)
+    with pytest.raises(UserError, match=r"Put Lee et al.'s densenet_svhn.pth in .*checkpoints"):
+        download.run(
+            DownloadSpec(name="densenet_svhn.pth", offline=True), Layout(tmp_path, tmp_path)
+        )
     weights = random_weights("densenet100", 1)[1].state_dict()
     torch.save(weights, tmp_path / "checkpoints/densenet_cifar10.pth")
     with pytest.raises(UserError, match=r"densenet_cifar10\.pth is not.* 10\.0% .* 95\.19%"):
@@ -144,6 +147,6 @@ def test_the_real_densenet_is_accepted_with_its_hash(release, tmp_path):
 def test_where_the_file_lies_is_no_part_of_a_key():
     def key(**config):
         settings = toys.settings(preset="reference", **config)
-        return network_spec("cross_entropy", "svhn", "resnet34", 0, settings).key
+        return network_spec("cross_entropy", "svhn", "densenet100", 0, settings).key
 
     assert key() == key(data_dir="elsewhere", offline=True) != key(released=[])

@@ -2,7 +2,7 @@ import pytest
 import torch
 from torch.nn import functional
 
-from oodrepro.models.doubling import Doubling
+from oodrepro.networks.doubling import Doubling
 
 
 @pytest.mark.parametrize("shape", [(1, 5, 2, 2), (3, 2, 4, 4), (2, 16, 5, 8)])

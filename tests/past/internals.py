@@ -10,13 +10,12 @@ from oodrepro.config.settings import Settings
 from oodrepro.config.specs import AttackSpec, NetworkSpec
 from oodrepro.core.installation import PRESETS
 from oodrepro.evaluation.run import load_run
+from oodrepro.formats.weights import load_network
 from oodrepro.methods.records import METHODS
 from oodrepro.papers.registry import ARTEFACTS
-from oodrepro.training.networks import load_network
-from oodrepro.workflow.jobs.lineage import key_of
-from oodrepro.workflow.planning.plan import Plan
+from runs import planned
 
-__all__ = ["app", "key_of", "load_run"]
+__all__ = ["app", "load_run"]
 
 
 def methods():
@@ -38,8 +37,8 @@ def default_settings():
 def work_files(preset, empty):
     """The weights and attacks that a preset plans, by their paths under `work/`."""
     config = {"preset": preset, "data_dir": empty / "data", "results_dir": empty / "results"}
-    plan = Plan(load_settings(config, PRESETS))
-    layout, specs = plan.layout, [job.spec for job in plan.jobs.by_output.values()]
+    plan = planned(load_settings(config, PRESETS))
+    layout, specs = plan.layout, [job.spec for job in plan.jobs.values()]
     paths = [layout.weights(spec) for spec in specs if isinstance(spec, NetworkSpec)]
     paths += [layout.attack(spec) for spec in specs if isinstance(spec, AttackSpec)]
     return sorted(path.relative_to(layout.work).as_posix() for path in paths)

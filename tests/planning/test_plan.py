@@ -6,26 +6,28 @@ import numpy as np
 import pytest
 
 import toys
-from oodrepro.config.specs import AttackSpec, ImagesSpec, NetworkSpec, ScoringSpec, resolve
+from oodrepro.config.specs import (
+    AttackSpec,
+    DownloadSpec,
+    ImagesSpec,
+    NetworkSpec,
+    ScoringSpec,
+    resolve,
+)
 from oodrepro.core.errors import UserError
 from oodrepro.data.splits import train_and_held_out, validation_and_test
 from oodrepro.methods.records import METHODS, ON_REQUEST
 from oodrepro.papers.registry import ARTEFACTS, published
-from oodrepro.workflow.jobs.dispatch import rule_of
-from oodrepro.workflow.planning.plan import Plan
+from runs import planned, specs
 
 
 @pytest.fixture
 def plan(tmp_path):
     def make(*targets, preset="quick", **config):
         folders = {"results_dir": tmp_path / "results", "data_dir": tmp_path / "data"}
-        return Plan(toys.settings(preset=preset, **folders, **config), targets)
+        return planned(toys.settings(preset=preset, **folders, **config), *targets)
 
     return make
-
-
-def specs(plan, kind):
-    return [job.spec for job in plan.jobs.by_output.values() if isinstance(job.spec, kind)]
 
 
 def names(plan, kind):
@@ -48,9 +50,9 @@ def test_the_paper_preset_measures_all_866_rows_with_three_seeds(plan):
 
 def test_the_demo_runs_every_method_on_generated_sets(plan):
     demo = plan(preset="demo", offline=True)
-    assert {cell.method for cell in demo.cells} == set(METHODS) - set(ON_REQUEST)
-    assert '"unavailable": {}' in demo.run_description()
-    assert all(plan(name, preset="demo").cells for name in ARTEFACTS)
+    assert {cell.method for cell in demo.chosen} == set(METHODS) - set(ON_REQUEST)
+    assert not demo.selection.unavailable
+    assert all(plan(name, preset="demo").chosen for name in ARTEFACTS)
 
 
 def test_every_address_names_a_class(plan):
@@ -60,9 +62,8 @@ def test_every_address_names_a_class(plan):
     assert all(isinstance(resolve(address), type) for address in addresses)
 
 
-@pytest.mark.parametrize("target", ["dvn_table5", "results/quick/tables/dvn_table5.tex"])
-def test_a_table_builds_only_what_it_needs(target, plan):
-    table = plan(target)
+def test_a_table_builds_only_what_it_needs(plan):
+    table = plan("dvn_table5")
     assert names(table, NetworkSpec) == {"cross_entropy", "dvn", "dvn_no_disentanglement"}
     assert names(table, ImagesSpec) == {"cifar10", "svhn"}
     assert not specs(table, AttackSpec)
@@ -75,7 +76,7 @@ def test_one_verifier_serves_every_classifier(plan):
 
 def test_narrowing_keeps_the_attack_that_a_baseline_is_tuned_on(plan):
     narrow = plan(datasets="svhn", backbones="resnet34", methods="lid", negatives="cw_noisy_twins")
-    assert {cell[2:4] for cell in narrow.cells} == {("cw", "lid"), ("", "cross_entropy")}
+    assert {cell[2:4] for cell in narrow.chosen} == {("cw", "lid"), ("", "cross_entropy")}
     assert names(narrow, AttackSpec) == {"cw", "fgsm"}
     assert not any(spec.recipe.flip for spec in specs(narrow, NetworkSpec))
 
@@ -97,27 +98,30 @@ def test_a_setting_renames_only_the_jobs_that_depend_on_it(change, rerun, plan):
         "methods": "msp,odin,dvn",
         "negatives": "svhn",
     }
-    before, after = plan(**narrow), plan(**narrow, **change)
-    jobs = after.jobs.by_output
-    new = jobs.keys() - before.jobs.by_output.keys()
-    assert {f"{rule_of(jobs[path].spec)}/{path.name.split('.')[0]}" for path in new} == rerun
+
+    def keys(made):
+        kinds = {"train": NetworkSpec, "attack": AttackSpec, "score": ScoringSpec}
+        found = ((rule, spec) for rule, kind in kinds.items() for spec in specs(made, kind))
+        return {(f"{rule}/{getattr(s, 'group', None) or s.name}", s.key) for rule, s in found}
+
+    assert {name for name, _ in keys(plan(**narrow, **change)) - keys(plan(**narrow))} == rerun
 
 
 def test_offline_a_missing_set_is_left_out_and_a_stand_in_is_taken(plan, tmp_path):
     supply(tmp_path, "cifar10/train", "cifar10/test", "tinyimagenet_rebuilt/test")
     offline = plan("dvn_table2", offline=True)
-    assert {cell[::2][:2] for cell in offline.cells} == {("cifar10", "tinyimagenet_rebuilt")}
-    assert "LSUN_resize.tar.gz" in offline.run_description()
-    assert str(tmp_path) not in offline.run_description()
+    assert {cell[::2][:2] for cell in offline.chosen} == {("cifar10", "tinyimagenet_rebuilt")}
+    assert "LSUN_resize.tar.gz" in str(offline.selection.unavailable)
+    assert str(tmp_path) not in str(offline.selection.unavailable)
     assert "tinyimagenet_rebuilt" not in names(plan("dvn_table2"), ImagesSpec)
     supply(tmp_path, "tinyimagenet_resize/test")
-    assert {cell.negative for cell in plan("dvn_table2", offline=True).cells} == {
+    assert {cell.negative for cell in plan("dvn_table2", offline=True).chosen} == {
         "tinyimagenet_resize"
     }
 
 
 def test_planning_imports_no_torch():
-    code = "import sys, oodrepro.workflow.snakemake_hooks; print('torch' in sys.modules)"
+    code = "import sys, oodrepro.workflow.run; print(bool({'torch', 'pandas'} & {*sys.modules}))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "False"
 
 
@@ -154,3 +158,63 @@ def test_caps_lower_the_samples_of_their_own_set_alone(plan):
 def test_a_mistyped_cap_is_refused(plan, caps, nearest):
     with pytest.raises(UserError, match=rf"Did you mean '[\w.]*{nearest}'"):
         plan(caps=caps)
+
+
+def test_two_targets_measure_a_cell_that_both_want_once(plan):
+    both = plan("dvn_table5", "dvn_table6")
+    cells = [cell for spec in specs(both, ScoringSpec) for cell in spec.cells]
+    assert sorted(cells) == both.chosen
+    first, second = (set(both.jobs[path].inputs["measured"]) for path in both.needed)
+    assert len(first) == len(second) == 2
+    assert len(first & second) == 1
+
+
+@pytest.mark.parametrize("backbone", ["densenet100", "resnet34"])
+def test_a_users_folder_that_is_named_meets_the_named_backbone(plan, tmp_path, backbone):
+    (tmp_path / "photos").mkdir()
+    own = {"negatives": {"photos": tmp_path / "photos"}}
+    made = plan(own=own, backbones=backbone, methods="msp", negatives="photos,svhn")
+    tested = {cell.in_dist for cell in made.chosen if cell.negative == "photos"}
+    assert tested == {"cifar10", "cifar100", "svhn"}
+
+
+@pytest.mark.parametrize(
+    ("config", "name"),
+    [
+        ({"backbones": "vgg13", "negatives": "isun,bim"}, "negatives=bim"),
+        ({"backbones": "vgg13", "methods": "msp,lid"}, "methods=lid"),
+        ({"backbones": "vgg13,resnet34", "methods": "dvn"}, "backbones=vgg13"),
+        ({"datasets": "cifar10,cifar100", "backbones": "vgg13"}, "datasets=cifar100"),
+    ],
+)
+def test_a_name_that_no_cell_answers_is_refused(plan, config, name):
+    with pytest.raises(UserError, match=f"No cell of report is left that has {name}\\."):
+        plan(**config)
+
+
+def test_a_table_names_what_it_has_no_place_for(plan):
+    notes = plan("dvn_table5", negatives="svhn,bim").notes
+    assert list(notes) == ["No cell of dvn_table5 is left that has negatives=bim."]
+
+
+def test_only_what_is_trained_here_gets_several_seeds(plan):
+    config = {"datasets": "cifar10", "methods": "msp,dvn", "negatives": "svhn", "seeds": "1,2"}
+    seeds = Counter(
+        (cell.backbone, cell.method, spec.classifier.seed)
+        for spec in specs(plan("compare", preset="reference", **config), ScoringSpec)
+        for cell in spec.cells
+    )
+    assert [s for b, m, s in seeds if (b, m) == ("densenet100", "msp")] == [0]
+    assert [s for b, m, s in seeds if (b, m) == ("densenet100", "dvn")] == [1, 2]
+    assert [s for b, m, s in seeds if (b, m) == ("resnet34", "msp")] == [1, 2]
+
+
+def test_whatever_needs_the_network_is_fetched_before_the_jobs_that_read_it(plan):
+    made = plan("pretrained_harmless", preset="reference")
+    wanted = {spec.name for spec in specs(made, DownloadSpec)}
+    assert wanted == {"densenet_cifar10.pth", "hf://facebook/dinov2-small"}
+    waits = {
+        name: job.spec for job in made.jobs.values() for name in job.inputs if job.inputs[name]
+    }
+    assert isinstance(waits["checkpoint"], NetworkSpec)
+    assert isinstance(waits["encoders"], ScoringSpec)

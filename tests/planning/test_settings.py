@@ -2,9 +2,10 @@ import pytest
 import yaml
 
 import toys
+from oodrepro.config.load import with_folders_as_typed
 from oodrepro.config.settings import Settings
 from oodrepro.core.errors import UserError
-from oodrepro.workflow.planning.plan import Plan
+from runs import planned
 
 
 @pytest.mark.parametrize("preset", ["demo", "quick", "standard", "paper"])
@@ -56,13 +57,25 @@ def test_text_from_the_command_line_gets_its_type():
 )
 def test_a_mistake_is_refused_with_its_mend(config, message, tmp_path):
     with pytest.raises(UserError, match=message):
-        Plan(toys.settings(results_dir=tmp_path, **config))
+        planned(toys.settings(results_dir=tmp_path, **config))
     assert not list(tmp_path.iterdir())
 
 
-def test_a_mistyped_target_is_refused(tmp_path):
-    with pytest.raises(UserError, match="Did you mean 'dvn_table5'"):
-        Plan(toys.settings(results_dir=tmp_path), ["dvn_tabel5"])
+@pytest.mark.parametrize("key", ["results_dir", "data_dir"])
+@pytest.mark.parametrize(
+    ("text", "parsed"), [("2027_01", 202701), ("1.10", 1.1), ("007", 7), ("true", True)]
+)
+def test_a_folder_keeps_the_name_that_was_typed(key, text, parsed):
+    config = with_folders_as_typed({key: parsed}, ["--config", f"{key}={text}"])
+    assert str(getattr(toys.settings(**config), key)) == text
+    with pytest.raises(UserError, match=f"'{key}' is .*in quotes"):
+        toys.settings(**{key: parsed})
+
+
+@pytest.mark.parametrize("folder", [None, "", " ", "runs/{name}"])
+def test_a_folder_with_no_usable_name_is_refused(folder):
+    with pytest.raises(UserError, match="'results_dir' is"):
+        toys.settings(results_dir=folder)
 
 
 @pytest.mark.parametrize(
@@ -78,4 +91,4 @@ def test_a_mistyped_target_is_refused(tmp_path):
 )
 def test_a_faulty_addition_is_named(tmp_path, own, message):
     with pytest.raises(UserError, match=message):
-        Plan(toys.settings(results_dir=tmp_path, own=own))
+        planned(toys.settings(results_dir=tmp_path, own=own))

@@ -6,8 +6,7 @@ from oodrepro.evaluation.results import Results, gather
 from oodrepro.evaluation.run import Run
 from oodrepro.papers.registry import ARTEFACTS, FIGURES
 from oodrepro.report.figures.draw import compose
-from oodrepro.report.render import render_artefact
-from synthetic import as_toys, measurement, write
+from synthetic import as_toys, measurement, render, write
 
 every_figure = pytest.mark.parametrize("name", [figure.name for figure in FIGURES])
 
@@ -80,7 +79,7 @@ def test_files_are_small_and_the_same_every_time(tmp_path):
     write(tmp_path, figure.cells)
 
     def contents():
-        render_artefact(tmp_path, figure.name)
+        render(tmp_path, figure.name)
         return [(tmp_path / path).read_bytes() for path in figure.files]
 
     png, pdf = contents()

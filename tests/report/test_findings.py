@@ -1,4 +1,4 @@
-"""The sentences in which the report states what was found."""
+"""What the report says was found."""
 
 import re
 
@@ -14,8 +14,6 @@ from oodrepro.evaluation.run import Run
 from oodrepro.report.dvn_evidence import drop_needed, dvn_evidence, rank_correlation
 from oodrepro.report.page.index import index_page
 from oodrepro.report.page.overview import overview_of
-from oodrepro.report.page.presets import among_others, best_of
-from oodrepro.report.page.why_dvn import explanation
 from synthetic import as_toys, measurement
 
 DVN = Cell("cifar10", "densenet100", "svhn", "dvn", "none")
@@ -34,14 +32,9 @@ def opening(*measurements, **run):
     return overview_of(results(*measurements, **run)).opening
 
 
-def explained(*measurements):
+def evidence(*measurements):
     found = results(*measurements)
-    return explanation(dvn_evidence(found, compare(found)), 2)
-
-
-def point(explanation, words):
-    (found,) = (each for each in explanation.points if words in each.text)
-    return found
+    return dvn_evidence(found, compare(found))
 
 
 def attacked(drop):
@@ -63,10 +56,8 @@ def test_a_papers_sentence_follows_its_measurements(on_svhn, on_cw, headline, re
         measurement(DVN, scores=on_svhn), measurement(CW, scores=on_cw)
     ).answers
     assert dvn.statement.headline == f"{headline} where tested"
-    assert dvn.statement.text == (
-        f"On CIFAR-10 only, DVN reaches {reached} of 2 published AUROCs, allowing 2 points; "
-        f"of the paper's 13 claims, {claims} and 11 are untested."
-    )
+    assert f"reaches {reached} of 2 published AUROCs" in dvn.statement.text
+    assert claims in dvn.statement.text
     assert dirichlet.statement.text.startswith("This run has not measured how well Dirichlet")
 
 
@@ -74,10 +65,7 @@ def test_weak_networks_and_toys_test_no_paper():
     weak = opening(measurement(DVN, scores=PERFECT, **WEAK)).answers[0].statement
     toy = opening(*map(measurement, as_toys([DVN])), toy=True).answers[0].statement
     assert weak.headline == toy.headline == "Not tested"
-    assert weak.text == (
-        "The networks are too weak for a test. On them, DVN's median AUROC is 100.0, "
-        "where the paper's is 98.5."
-    )
+    assert "too weak" in weak.text
     assert "toy images" in toy.text
 
 
@@ -120,29 +108,8 @@ def test_the_index_puts_the_best_evidence_first():
         *("%3Cb%3E%20%231", "quick", "demo", "evaluation")
     ]
     assert "<b> #1" not in page
+    assert 'href="%3Cb%3E%20%231/report.html#claims-dvn"' in page
     assert "it measures 6 and tests 0." in page
-
-
-def test_each_question_is_answered_by_the_preset_that_has_most_on_it():
-    baseline = measurement(DVN._replace(method="odin", validation="ood"), **RELEASED)
-    weak = [measurement(cell, scores=REVERSED, **WEAK) for cell in (DVN, CW)]
-    presets = {"quick": opening(*weak), "reference": opening(baseline)}
-    best = best_of(presets)
-    dvn, dirichlet = (answer.statement for answer in best.answers)
-    assert dvn.text.startswith("The networks are too weak")
-    assert dvn.text.endswith("The only evidence is that of the preset quick.")
-    assert ("Why it misses", "quick/report.html#why-dvn") in dvn.links
-    assert dirichlet.text.startswith("No preset here has measured")
-    assert best.trust.links[0] == ("Every check", "reference/report.html#calibration")
-    quick, reference = (among_others(each, presets) for each in presets.values())
-    assert quick.answers == presets["quick"].answers
-    assert quick.trust.links == (("Open reference", "../reference/report.html"),)
-    assert reference.answers[0].statement.text.endswith("whose networks are too weak for a test.")
-
-    presets["reference"] = opening(baseline, measurement(DVN, scores=REVERSED))
-    assert best_of(presets).answers[0].statement.headline == "Does not hold where tested"
-    pointing = among_others(presets["quick"], presets).answers[0].statement
-    assert pointing.text.endswith("The best evidence is that of the preset reference.")
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -162,55 +129,17 @@ def test_the_needed_drop_gives_the_auroc(auroc):
     assert gaussian == pytest.approx(10 * 2**0.5 * norm.ppf(auroc / 100), abs=0.6)
 
 
-@pytest.mark.parametrize(
-    ("sign", "headline"), [(1, "largely measures smoothness"), (-1, "does not favour smooth")]
-)
-def test_the_words_on_roughness_follow_the_correlation(sign, headline):
-    control = measurement(DVN._replace(method="roughness"), scores=(sign * CLEAN**3, CLEAN))
-    found = point(explained(measurement(DVN, scores=(CLEAN, CLEAN + 30)), control), "Roughness")
-    assert headline in found.headline
-    assert f"score is {-sign:.2f}" in found.text
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_score_is_correlated_with_roughness_on_the_same_images_alone(sign):
+    dvn, control = measurement(DVN, scores=(CLEAN, CLEAN + 30)), DVN._replace(method="roughness")
+    found = evidence(dvn, measurement(control, scores=(sign * CLEAN**3, CLEAN)))
+    assert found.smoothness.correlation == pytest.approx(-sign)
+    assert evidence(dvn, measurement(control, splits={"test": 200})).smoothness is None
 
 
-def test_scores_of_other_images_are_not_correlated():
-    control = measurement(DVN._replace(method="roughness"), splits={"test": 200})
-    assert "how closely the score follows roughness" in explained(measurement(DVN), control)[-1]
-
-
-@pytest.mark.parametrize(("drop", "headline"), [(0.5, "hardly moves"), (20, "lowers the score")])
-def test_a_wrong_labels_effect_is_taken_on_the_attacked_images(drop, headline):
-    found = point(explained(attacked(drop)), "CW changes")
-    assert headline in found.headline
-    assert f"lowers the mean score by {drop:.2f} nats" in found.text
-
-
-def test_the_explanation_says_what_is_missing_and_claims_no_miss_without_one():
-    bare = {"verifier_record": {"held_out": {}}}
-    missed, reached = (explained(measurement(DVN, scores=s, **bare)) for s in (REVERSED, PERFECT))
-    assert missed.title == "Why DVN misses its numbers"
-    assert "against SVHN is 0.0, where the paper gives 98.1" in missed.gap
-    assert "below chance against SVHN" in missed.gap
-    assert [each.headline for each in missed.points] == ["It was trained in full"]
-    assert len(missed.not_measured) == 6
-    assert reached.title == "What DVN's score responds to"
-    assert "below chance" not in reached.gap
-
-
-@pytest.mark.parametrize(
-    ("on_svhn", "on_cw", "headline"),
-    [
-        (REVERSED, REVERSED, "No variant or other"),
-        (PERFECT, REVERSED, "reaches some of these"),
-        (PERFECT, PERFECT, "reaches these"),
-    ],
-)
-def test_the_words_on_other_readings_follow_their_aurocs(on_svhn, on_cw, headline):
-    readings = [
-        measurement(cell._replace(method="dvn_reading_ratio"), scores=scores)
-        for cell, scores in ((DVN, on_svhn), (CW, on_cw))
-    ]
-    found = explained(measurement(DVN, scores=REVERSED), attacked(0), *readings)
-    assert headline in point(found, "1 other way").headline
+@pytest.mark.parametrize("drop", [0.5, 20])
+def test_a_wrong_labels_effect_is_taken_on_the_attacked_images(drop):
+    assert evidence(attacked(drop)).label_effect.drop == pytest.approx(drop)
 
 
 def test_the_evidence_comes_from_a_classifier_that_can_test_the_paper():

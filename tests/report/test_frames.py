@@ -9,8 +9,7 @@ import pytest
 
 import oodrepro
 from oodrepro.core.cells import Cell
-from oodrepro.report.render import render_comparison
-from synthetic import write
+from synthetic import render, write
 
 DVN = Cell("cifar10", "resnet34", "svhn", "dvn", "none")
 ACCURACY = Cell("cifar10", "resnet34", "", "cross_entropy", "")
@@ -32,7 +31,7 @@ def frames(root):
 
 
 def test_each_frame_holds_what_its_file_holds(root, frames):
-    render_comparison(root)
+    render(root)
     for name, frame in frames._asdict().items():
         file = pd.read_csv(root / f"{name}.csv", dtype=str, keep_default_na=False)
         assert list(frame) == list(file)
@@ -84,7 +83,8 @@ def test_a_folder_without_measurements_is_refused(tmp_path, name):
 def test_a_table_needs_no_pandas_and_the_frames_no_torch(root):
     script = """
 import pathlib, sys, oodrepro, oodrepro.report.render, oodrepro.report.summary
-oodrepro.report.render.render_artefact(pathlib.Path(sys.argv[1]), "dvn_table5")
+root, table = pathlib.Path(sys.argv[1]), oodrepro.papers.registry.ARTEFACTS["dvn_table5"]
+oodrepro.report.render.render_artefact(root, table, oodrepro.evaluation.results.results_in(root))
 print("pandas" in sys.modules)
 oodrepro.load_results(sys.argv[1])
 print("torch" in sys.modules, "matplotlib" in sys.modules)

@@ -7,9 +7,8 @@ from oodrepro.core.cells import Cell
 from oodrepro.measurements import save_measurement
 from oodrepro.papers.published import KEY_COLUMNS
 from oodrepro.papers.registry import published
-from oodrepro.report.render import render_comparison
 from oodrepro.report.summary import summary
-from synthetic import measurement, write
+from synthetic import measurement, render, write
 
 STAND_IN = Cell("cifar10", "resnet34", "tinyimagenet_rebuilt", "dvn", "none")
 ATTACK = Cell("cifar10", "resnet34", "bim", "lid", "adversarial")
@@ -21,7 +20,7 @@ def root(tmp_path_factory):
     root = write(tmp_path_factory.mktemp("results"), [ATTACK, ACCURACY], accuracy=93.5)
     for seed in (0, 1):
         write(root, [STAND_IN], seed, scores=([1, 3], [0, 2]))
-    render_comparison(root)
+    render(root)
     return root
 
 
@@ -49,7 +48,7 @@ def test_every_metric_has_an_interval_and_several_seeds_a_spread(root):
 def test_methods_on_the_same_images_are_paired(tmp_path):
     write(tmp_path, [STAND_IN, STAND_IN._replace(method="msp")], scores=([1, 3], [0, 2]))
     write(tmp_path, [STAND_IN._replace(method="knn")], splits={"test": 50})
-    render_comparison(tmp_path)
+    render(tmp_path)
     (row,) = read(tmp_path / "paired.csv")
     assert list(row.values())[3:] == ["dvn", "none", "msp", "none", "auroc", "0.0", "0.0", "0.0"]
 
@@ -82,7 +81,7 @@ def test_the_comparison_keeps_every_published_row(root):
 
 def test_an_untested_number_keeps_its_value_and_says_why(tmp_path):
     write(tmp_path, [STAND_IN], scores=([1, 3], [0, 2]), record={"held_out": {"accuracy": 80}})
-    render_comparison(tmp_path)
+    render(tmp_path)
     rows = [row for row in read(tmp_path / "comparison.csv") if row["measured"]]
     assert {(row["verdict"], row["counted"]) for row in rows} == {("untested", "false")}
     assert {row["measured"] for row in rows if row["metric"] == "auroc"} == {"75.0"}
@@ -132,13 +131,13 @@ def test_a_job_costs_the_sum_of_its_cells_unless_one_has_no_time(tmp_path):
         made = measurement(STAND_IN._replace(method=method, negative=negative))
         timed = made.description.model_copy(update={"seconds": seconds})
         save_measurement(tmp_path, replace(made, description=timed))
-    render_comparison(tmp_path)
+    render(tmp_path)
     costs = [(row["name"], row["seconds"]) for row in read(tmp_path / "costs.csv")]
     assert costs == [("bim", "1.0"), ("knn", ""), ("msp", "3.5"), ("cross_entropy", "1.0")]
 
 
 def test_a_folder_without_measurements_has_listings_with_their_headers(tmp_path):
-    render_comparison(tmp_path)
+    render(tmp_path)
     for name in ("metrics", "paired", "models", "attacks", "costs", "calibration"):
         (header,) = (tmp_path / f"{name}.csv").read_text().splitlines()
         assert header.count(",") >= 4
@@ -154,7 +153,7 @@ def test_only_released_classifiers_are_held_against_lee(tmp_path):
     for seed, accuracy in enumerate((95, 96)):
         write(tmp_path, [clean], seed, accuracy=accuracy, **released)
     write(tmp_path, [cell._replace(in_dist="cifar100") for cell in (msp, clean)])
-    render_comparison(tmp_path)
+    render(tmp_path)
     assert (tmp_path / "calibration.csv").read_text().splitlines() == [
         "quantity,classifier,negative,published,measured,difference",
         "test_accuracy,cifar10 densenet100,,95.19,95.5,0.31",

@@ -9,9 +9,8 @@ import pytest
 
 from oodrepro.core.cells import Cell
 from oodrepro.papers.registry import ARTEFACTS, EXTRA_TABLES, PAPERS
-from oodrepro.report.galleries import Gallery, save_galleries
+from oodrepro.report.galleries import GALLERIES, Gallery, save_galleries
 from oodrepro.report.render import render_presets
-from oodrepro.workflow.layout import Layout
 from synthetic import write, write_run
 
 HOSTILE = "</script><img src=x onerror=alert(1)><i>\"'&{{7*7}}"
@@ -41,7 +40,7 @@ def root(tmp_path_factory):
     write(root, [WEAK], scores=([1, 3], [0, 2]), record=weak)
     write_run(root, preset=HOSTILE, unavailable={"lsun_resize": HOSTILE})
     pixels = np.zeros((2, 32, 32, 3), np.uint8)
-    save_galleries(Layout(root).pictures, [Gallery(HOSTILE, "", {HOSTILE: pixels, "": pixels[:0]})])
+    save_galleries(root / GALLERIES, [Gallery(HOSTILE, "", {HOSTILE: pixels, "": pixels[:0]})])
     render_presets(root.parent)
     return root
 
@@ -120,7 +119,7 @@ def test_everything_shows_in_plain_words(page):
     assert shown == len(ARTEFACTS) - len(EXTRA_TABLES)
     assert page.locator("#pictures img").count() == 2
     assert page.locator("#audit tbody tr").count() == 41
-    assert "The score largely measures smoothness" in page.inner_text("#why-dvn")
+    assert "its rank correlation with DVN's score is -" in page.inner_text("#why-dvn")
     words = re.sub(r"The paper calls [^.]*", "", page.text_content("main"))
     assert not re.findall(r"held against|\b(?:meets?|prints?|printed|SUF|BNN)\b", words)
 

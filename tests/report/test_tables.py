@@ -1,29 +1,36 @@
 import csv
 import re
+from dataclasses import replace
 
 import pytest
 
 from oodrepro.core.cells import Cell
-from oodrepro.core.errors import UserError
 from oodrepro.evaluation.results import Results, gather
 from oodrepro.evaluation.run import Run
+from oodrepro.methods.networks import NETWORKS
 from oodrepro.papers.registry import ARTEFACTS, published
 from oodrepro.papers.table import Table
 from oodrepro.report.grid import fill
 from oodrepro.report.page.tables import tables_worth_showing
-from oodrepro.report.render import render_artefact
 from oodrepro.report.table_latex import as_latex
 from oodrepro.report.table_markdown import as_markdown
-from synthetic import as_toys, measurement, write, write_run
+from synthetic import as_toys, measurement, render, write, write_run
 
 TABLES = {name: table for name, table in ARTEFACTS.items() if isinstance(table, Table)}
 DVN = Cell("cifar10", "densenet100", "svhn", "dvn", "none")
 AUROC_75 = ([1, 3], [0, 2])
 
 
+@pytest.fixture(autouse=True)
+def _recipes_as_if_published(monkeypatch):
+    """Or every number of DVN would be starred, as `test_firmness.py` shows."""
+    for name, network in NETWORKS.items():
+        monkeypatch.setitem(NETWORKS, name, replace(network, open_recipe=False))
+
+
 def rendered(root, name):
     """The rows of the CSV, the Markdown and the LaTeX."""
-    render_artefact(root, name)
+    render(root, name)
     as_csv, markdown, latex, _ = ((root / path).read_text() for path in ARTEFACTS[name].files)
     return list(csv.DictReader(as_csv.splitlines())), markdown, latex
 
@@ -112,7 +119,7 @@ def test_the_page_shows_an_extra_table_only_for_a_measurement_of_its_own(method,
 
 
 def test_stand_ins_and_partial_sets_are_marked_in_every_format(tmp_path):
-    write(tmp_path, [DVN], scores=AUROC_75, counts={"svhn/test": 10_000})
+    write(tmp_path, [DVN], scores=([1, 3] * 50, [0, 2] * 50), counts={"svhn/test": 10_000})
     stand_in = DVN._replace(negative="tinyimagenet_rebuilt")
     write(tmp_path, [stand_in], scores=AUROC_75, settings={"samples": 5})
     rows, markdown, latex = rendered(tmp_path, "dvn_table2")
@@ -187,7 +194,7 @@ def test_the_best_error_is_the_lowest_and_each_block_has_its_own(tmp_path):
 
 def test_latex_sets_the_published_value_and_the_interval_beside_ours(tmp_path):
     write(tmp_path, [DVN], scores=([1], [0]), record={"held_out": {"accuracy": 80}})
-    render_artefact(tmp_path, "dvn_table2")
+    render(tmp_path, "dvn_table2")
     latex = (tmp_path / "compared/dvn_table2.tex").read_text()
     ours = r"100.0 {\scriptsize {[}100.0, 100.0]}\textsuperscript{\dag}"
     published = ("96.4", "99.0", "95.1", "95.2", "98.1")
@@ -198,7 +205,7 @@ def test_latex_sets_the_published_value_and_the_interval_beside_ours(tmp_path):
 
 @pytest.mark.parametrize("name", sorted({number.artefact for number in published()}))
 def test_latex_holds_each_published_value_in_floats_that_fit_a_page(name, tmp_path):
-    render_artefact(tmp_path, name)
+    render(tmp_path, name)
     latex = (tmp_path / f"compared/{name}.tex").read_text()
     values = re.findall(r"& (\d+\.\d+)", latex)
     assert sorted(map(float, values)) == sorted(n.value for n in published() if n.artefact == name)
@@ -210,8 +217,3 @@ def test_text_is_escaped(tmp_path):
     _, markdown, latex = rendered(tmp_path, "dvn_table7")
     assert r"a\_b\|\<i\>\&50%\\x" in markdown
     assert r"a\_b\textbar{}\textless{}i\textgreater{}\&50\%\textbackslash{}x" in latex
-
-
-def test_a_mistyped_name_gets_the_nearest(tmp_path):
-    with pytest.raises(UserError, match="Did you mean 'dvn_table2'"):
-        render_artefact(tmp_path, "dvn_tabel2")

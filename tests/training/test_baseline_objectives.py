@@ -4,8 +4,8 @@ from torch.nn.functional import cosine_similarity
 
 import toys
 from oodrepro.data.word_vectors import label_vectors
-from oodrepro.methods.networks import network_spec
 from oodrepro.training.confidence import hinted_loss
+from toys import network_spec
 
 
 def test_a_hint_mixes_the_label_into_the_prediction():

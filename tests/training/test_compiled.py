@@ -8,7 +8,7 @@ from torch._inductor import config
 
 import toys
 from oodrepro.methods.networks import NETWORKS
-from oodrepro.models import backbones
+from oodrepro.networks import backbones
 from oodrepro.training.loop import train
 
 pytestmark = pytest.mark.slow
@@ -34,7 +34,7 @@ def test_every_objective_trains_to_the_same_weights_in_one_graph(name, monkeypat
         glow={"network": {"levels": 1, "depth": 1}},
         pixelcnn={"network": {"layers": 1}},
     )
-    monkeypatch.setattr(toys, "settings", lambda: settings)
+    monkeypatch.setattr(toys, "settings", lambda **_: settings)
     recipe = {"epochs": 1, "batch_size": 4, "optimiser": "sgd", "learning_rate": 1e-4}
     plain, compiled = (toys.untrained(name, **recipe) for _ in range(2))
     examples, graphs = toys.head(toys.examples_for(name), 8), []

@@ -9,13 +9,17 @@ from scipy.stats import norm
 from torch.distributions import Bernoulli, MultivariateNormal, Normal, kl_divergence
 
 import toys
+from oodrepro.compute.runtime import as_input
 from oodrepro.config.base import adam
-from oodrepro.models.runtime import as_input
-from oodrepro.models.vae import two_layer_network
+from oodrepro.networks.vae import two_layer_network
 from oodrepro.training import dvn
-from oodrepro.training.bound import importance_weighted_bound
-from oodrepro.training.density_ratio import DensityRatio
-from oodrepro.training.information import INDEPENDENT, disentanglement_loss, estimate_information
+from oodrepro.training.dvn_terms import (
+    INDEPENDENT,
+    DensityRatio,
+    disentanglement_loss,
+    estimate_information,
+    importance_weighted_bound,
+)
 from oodrepro.training.loop import train
 from oodrepro.training.objective import Examples
 

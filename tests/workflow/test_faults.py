@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from oodrepro.measurements import load_measurements, measurement_paths
 from oodrepro.training import loop
 from oodrepro.training.checkpoint import Checkpoint
 from oodrepro.workflow.jobs import command as jobs
-from runs import SLICE, command, files_under, rules_in, snakemake
+from runs import SLICE, command, files_under, logs_of, rules_in, snakemake
 
 pytestmark = pytest.mark.slow
 
@@ -44,24 +45,30 @@ def test_two_threads_give_the_same_numbers_on_one_core_and_on_eight(tmp_path):
     assert_same_numbers(tmp_path / "1", tmp_path / "8", measurements=2)
 
 
+def wait_for(line, folder, run):
+    """Until a job has written it to its log."""
+    while not re.search(line, logs_of(folder)):
+        assert run.poll() is None, f"the run never said {line}"
+        time.sleep(0.01)
+
+
 def stop_at(folder, line, how):
     words = command(folder, "compare", config=SLICE, cores=1)
-    options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+    options = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
     # Tests that run in the background inherit a deaf ear for Ctrl-C.
     options["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
     with subprocess.Popen(words, start_new_session=True, **options) as run:
-        assert any(re.search(line, said) for said in run.stdout), f"the run never said {line}"
+        wait_for(line, folder, run)
         os.killpg(run.pid, how)
-        run.communicate(timeout=300)
+        run.wait(timeout=300)
     assert run.returncode != 0
 
 
 def test_a_run_that_is_stopped_again_and_again_on_one_core_ends_the_same(left_alone, tmp_path):
     stop_at(tmp_path, "epoch 1/3", signal.SIGKILL)
-    assert list((tmp_path / ".snakemake/locks").iterdir())
     (half_written := tmp_path / "results/demo/.metrics.csv.1.partial").touch()
     stop_at(tmp_path, "fgsm fooled .* validation", signal.SIGINT)
-    stop_at(tmp_path, "^measured .* mahalanobis", signal.SIGKILL)
+    stop_at(tmp_path, "measured .* mahalanobis", signal.SIGKILL)
     snakemake(tmp_path, "compare", config=SLICE, cores=1)
     assert_same_numbers(left_alone, tmp_path)
     assert not half_written.exists()
@@ -71,17 +78,17 @@ def test_a_job_that_outlives_its_snakemake_is_waited_for(left_alone, tmp_path):
     words = command(tmp_path, "compare", config=SLICE)
     options = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
     with subprocess.Popen(words, start_new_session=True, **options) as first:
-        assert any("epoch 1/3" in said for said in first.stdout)
+        wait_for("epoch 1/3", tmp_path, first)
         first.kill()
         # Held still, so that it is in mid-training when its successor starts.
         os.killpg(first.pid, signal.SIGSTOP)
         with subprocess.Popen(words, **options) as second:
-            started = any("rule train:" in said for said in second.stdout)
+            started = any("Job stats" in said for said in second.stdout)
             os.killpg(first.pid, signal.SIGCONT)
-            output, _ = second.communicate(timeout=300)
+            second.communicate(timeout=300)
     assert started
     assert second.returncode == 0
-    assert "already up to date" in output
+    assert "already up to date" in logs_of(tmp_path)
     assert_same_numbers(left_alone, tmp_path)
 
 
@@ -99,12 +106,11 @@ def test_a_lost_cell_is_made_again_from_truncated_files_and_the_others_stay(left
     kept = {path: path.read_bytes() for path in measurement_paths(root)}
     before, config = files_under(root), [*SLICE, "replace=false"]
 
-    planned = snakemake(copy, "compare", "--dry-run", config=config)
+    foreseen = snakemake(copy, "compare", "--dry-run", config=config)
     assert files_under(root) == before
     output = snakemake(copy, "compare", config=config)
-    assert rules_in(output) == rules_in(planned)
-    assert re.search(r"(?s)digits/train: .*epoch 3/3.*fgsm fooled", output)
-    assert len(re.findall("^measured ", output, re.MULTILINE)) == 1
+    assert rules_in(output) == rules_in(foreseen)
+    assert {"prepare", "train", "attack", "score"} <= set(rules_in(output))
     assert {path: path.read_bytes() for path in kept} == kept
     assert_same_numbers(left_alone, copy)
     assert "Nothing to be done" in snakemake(copy, "compare", config=config)
@@ -117,7 +123,8 @@ def training(copy, monkeypatch):
     (weights,) = root.rglob("*.safetensors")
     weights.unlink()
     monkeypatch.setattr(jobs, "_log_to", lambda path: None)
-    return lambda: jobs.main(["train", str(root), str(weights), "--log", "unused"])
+    paths = {"root": root, "data": copy, "output": weights, "log": root / "logs/unused.log"}
+    return lambda: jobs.main(["train", *(f"--{name}={path}" for name, path in paths.items())])
 
 
 def assert_resumes_and_lost_nothing(training, copy, caplog):

@@ -39,7 +39,7 @@ def installed(tmp_path_factory):
 
 def test_an_empty_folder_plans_the_whole_demo_with_the_wheels_own_files(installed, tmp_path):
     output = installed(tmp_path, "run", "--dry-run")
-    assert "rule render_page" in output
+    assert "rule render" in output
     assert "oodrepro/snakemake/profiles/default" in output
     assert str(REPOSITORY) not in output.replace(sys.prefix, "")
 
@@ -61,7 +61,7 @@ def test_the_examples_join_the_benchmark_through_config_yaml(installed, tmp_path
     assert "photographs" in (tmp_path / "results/demo/tables/own_auroc.md").read_text()
 
     with (tmp_path / "detector.py").open("a") as code:
-        code.write("# An edit.\n")
+        code.write("NearestMean.reads = 'images'\n")
     (tmp_path / "photographs/0.png").unlink()
     planned = installed(tmp_path, "run", "compare", "--dry-run")
     assert "nearest_mean.seed0" in planned

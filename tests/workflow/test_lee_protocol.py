@@ -1,14 +1,11 @@
 """Lee et al.'s protocol through the real jobs, on digits that stand in for CIFAR-10."""
 
-from contextlib import nullcontext
-
 import numpy as np
 import pytest
 
 import toys
 from oodrepro.evaluation.results import results_in
-from oodrepro.workflow.jobs.dispatch import perform
-from oodrepro.workflow.planning.plan import Plan
+from runs import perform, planned
 
 pytestmark = pytest.mark.slow
 
@@ -25,6 +22,7 @@ def test_every_method_meets_the_same_triples(tmp_path):
         offline=True,
         data_dir=tmp_path,
         results_dir=tmp_path,
+        datasets="cifar10",
         backbones="resnet34",
         methods=methods,
         negatives="bim",
@@ -33,9 +31,7 @@ def test_every_method_meets_the_same_triples(tmp_path):
         odin={"temperatures": [1], "steps": [0, 0.005]},
         mahalanobis={"steps": [0]},
     )
-    plan = Plan(settings)
-    for job in plan.jobs.by_output.values():
-        perform(job.spec, plan.layout, nullcontext(toys.CPU))
+    perform(plan := planned(settings, "compare"))
 
     on_bim = [r for r in results_in(plan.layout.root).by_cell.values() if r.cell.negative == "bim"]
     assert {result.cell.method for result in on_bim} == set(methods)

@@ -1,9 +1,11 @@
 """Snakemake's own options, on a finished slice of the demo."""
 
 import re
+import shutil
 from collections import Counter
 
 import pytest
+from filelock import FileLock
 
 from oodrepro.measurements import measurement_paths
 from runs import SLICE, files_under, rules_in, snakemake
@@ -11,64 +13,46 @@ from runs import SLICE, files_under, rules_in, snakemake
 pytestmark = pytest.mark.slow
 
 
-def only(folder, pattern):
-    (path,) = folder.glob(f"results/demo/{pattern}")
-    return str(path.relative_to(folder))
-
-
-def summary(folder):
-    """Each file's rule, status and plan."""
-    lines = snakemake(folder, "compare", "--summary", config=SLICE).splitlines()
-    rows = (line.split("\t") for line in lines if line.startswith("results/"))
-    return {file: (rule, status, plan) for file, _, rule, _, status, plan in rows}
-
-
-def test_the_dag_shows_the_jobs_behind_stored_cells(left_alone):
-    dot = snakemake(left_alone, "compare", "--dag", config=SLICE)
+def test_the_dag_shows_every_job_of_a_run_that_measures_anew(left_alone):
+    dot = snakemake(left_alone, "compare", "--dag", config=[*SLICE, "remeasure=true"])
     rules = dict(re.findall(r'(\d+)\[label = "(\w+)', dot))
     assert {f"{rules[a]} {rules[b]}" for a, b in re.findall(r"(\d+) -> (\d+)", dot)} == {
         *("prepare train", "prepare attack", "prepare score", "train attack", "train score"),
-        *("attack score", "score inventory", "inventory render_comparison"),
-        "render_comparison compare",
+        *("attack score", "check score", "score render", "render compare"),
     }
-    assert "attack: fgsm" in dot
 
 
-def test_the_summary_lists_real_files_and_what_a_run_would_make(copy):
-    weights, attack = only(copy, "work/**/*.safetensors"), only(copy, "work/attacks/**/*.npz")
-    (copy / attack).unlink()
-    rows = summary(copy)
-    assert rows[weights] == ("train", "ok", "no update")
-    assert rows[attack] == ("attack", "missing", "no update")
-    assert {plan for _, _, plan in rows.values()} == {"no update"}
-
-    (copy / only(copy, "measurements/**/*.adversarial.seed0.npz")).unlink()
-    before = files_under(copy / "results")
-    pending = {rule for rule, _, plan in summary(copy).values() if plan == "update pending"}
-    assert pending == {"attack", "score", "inventory", "render_comparison"}
-    assert files_under(copy / "results") == before
+def test_remeasure_scores_again_with_the_weights_and_attacks_on_disk(copy):
+    before = files_under(copy / "results/demo/measurements")
+    output = snakemake(copy, "compare", config=[*SLICE, "remeasure=true", "replace=false"])
+    assert Counter(rules_in(output)) == Counter(check=1, score=2, render=1, compare=1)
+    paths = measurement_paths(copy / "results/demo")
+    assert all(path.stat().st_mtime_ns > before[path] for path in paths)
 
 
-def test_forcing_files_makes_them_again_with_the_cells_that_follow(copy):
-    files = only(copy, "work/attacks/**/*.npz"), only(copy, "measurements/**/accuracy.seed0.npz")
-    output = snakemake(copy, "compare", "--forcerun", *files, config=SLICE)
-    assert Counter(rules_in(output)) == Counter(
-        attack=1, score=2, inventory=1, render_comparison=1, compare=1
-    )
-    assert "fgsm fooled" in output
-    measured = re.findall(r"^measured .* (\w+) \(", output, re.MULTILINE)
-    assert sorted(measured) == ["adversarial", "cross_entropy"]
-
-
-def test_deleting_all_output_keeps_the_measurements(copy):
+def test_without_its_work_folder_a_run_only_renders(copy):
     root = copy / "results/demo"
     kept = files_under(root / "measurements")
-    assert "Measurements are kept" in snakemake(
-        copy, "compare", "--delete-all-output", config=SLICE
-    )
-    for pattern in ("work/**/*.npz", "work/**/*.safetensors", "work/**/*.done", "*.csv"):
-        assert not list(root.glob(pattern))
-    assert len(measurement_paths(root)) == 3
+    snakemake(copy, "compare", "--delete-all-output", config=[*SLICE, "remeasure=true"])
+    assert not list(root.glob("work/**/*.safetensors"))
+    shutil.rmtree(root / "work")
+    assert rules_in(snakemake(copy, "compare", config=SLICE)) == ["compare", "render"]
     assert files_under(root / "measurements") == kept
-    output = snakemake(copy, "compare", config=SLICE)
-    assert rules_in(output) == ["compare", "inventory", "render_comparison"]
+
+
+def test_a_second_run_at_once_is_refused(copy):
+    with FileLock(copy / "results/demo/work/run.lock"):
+        output = snakemake(copy, "dvn_table2", config=SLICE, succeeds=False)
+    assert "Another run is writing to results/demo" in output
+    assert not (copy / "results/demo/tables").exists()
+
+
+def test_folders_keep_their_names_and_may_lie_anywhere(copy):
+    (copy / "results").rename(copy.with_name("2027_01"))
+    config = [*SLICE, "data_dir={odd} name", "remeasure=true"]
+    assert "AUROC" in snakemake(copy.parent, "compare", config=[*config, "results_dir=2027_01"])
+    next(copy.parent.glob("2027_01/demo/work/attacks/**/*.npz")).write_text("cut short")
+    assert "attack" in rules_in(
+        snakemake(copy, "compare", config=[*config, "results_dir=../2027_01"])
+    )
+    assert sorted(path.name for path in copy.parent.glob("[!.]*")) == ["2027_01", "copy"]

@@ -9,7 +9,6 @@ import pandas as pd
 import pytest
 
 import toys
-from oodrepro.papers.registry import ARTEFACTS
 from runs import files_under, rules_in, snakemake
 
 pytestmark = pytest.mark.slow
@@ -18,27 +17,29 @@ SHEETS = toys.REPOSITORY.parent / "shared/data"
 LOCAL = shutil.ignore_patterns("work", "logs")
 
 
-def is_rate_limited(verbose_output):
-    """Under a limit, the scheduler polls."""
-    return int(re.search(r"after job selection: .*'_job_count': (\d+)", verbose_output)[1]) <= 100
-
-
 def test_the_paper_preset_has_a_dag_without_any_data(tmp_path):
     output = snakemake(tmp_path, "all", "--dry-run", config=["preset=paper"])
-    assert set(re.findall(r"wildcards: name=(\w+)", output)) == set(ARTEFACTS)
-    for rule in ("train", "attack", "score", "render_comparison"):
-        assert f"rule {rule}:" in output
+    assert {"prepare", "train", "attack", "score", "render"} <= set(rules_in(output))
+    assert not (tmp_path / "results").exists()
 
 
-def test_a_fresh_clone_renders_a_table_and_refuses_other_settings(tmp_path):
+def test_a_fresh_clone_prints_a_table_and_refuses_other_settings(tmp_path):
     root = shutil.copytree(
-        toys.REPOSITORY / "results/quick", tmp_path / "results/quick", ignore=LOCAL
+        toys.REPOSITORY / "results/reference", tmp_path / "results/reference", ignore=LOCAL
     )
-    before = files_under(root)
-    planned = snakemake(tmp_path, "dvn_table2", "--dry-run", config=["preset=quick"])
-    assert rules_in(planned) == ["dvn_table2", "inventory", "render_table"]
 
-    words = [sys.executable, "-m", "oodrepro", "run", "dvn_table5", "--config", "preset=quick"]
+    def tracked():
+        files = (path for path in root.rglob("*.*") if not {"work", "logs"} & set(path.parts))
+        return {path: path.read_bytes() for path in files}
+
+    before, config = tracked(), ["preset=reference", "offline=True"]
+    output = snakemake(tmp_path, "dvn_table3", config=config)
+    assert rules_in(output) == ["dvn_table3", "render"]
+    assert re.search(r"(?s)DVN, Table 3.*CIFAR-10, DenseNet-100 +KD\+PU .* \d\d\.\d\d", output)
+    assert tracked() == before
+    before = files_under(root)
+
+    words = [sys.executable, "-m", "oodrepro", "run", "dvn_table3", "--config", "preset=reference"]
     refused = subprocess.run(
         [*words, "offline=True", "splits={test: 500}"], cwd=tmp_path, capture_output=True, text=True
     )
@@ -62,9 +63,7 @@ def test_a_set_that_cannot_be_had_stops_the_run_unless_it_is_offline(tmp_path):
     config = ["preset=quick", "datasets=cub200", "negatives=mismatched_captions"]
     output = snakemake(tmp_path, "dvn_table8", config=config, succeeds=False)
     assert re.search(r"captions of cub200 are missing.*https://.*data/cub200/text_c10", output)
-    assert re.search(r"Estimated time on the .*: about", output)
-    output = snakemake(tmp_path, "compare", "--verbose", config=["preset=quick", "offline=True"])
-    assert not is_rate_limited(output)
+    snakemake(tmp_path, "compare", config=["preset=quick", "offline=True"])
     comparison = pd.read_csv(tmp_path / "results/quick/comparison.csv")
     assert list(comparison.verdict) == ["not run"] * 866
     assert comparison.reason.str.contains("was not available").all()
@@ -88,9 +87,3 @@ def test_real_cifar10_against_svhn_and_a_stand_in(tmp_path):
     assert (aurocs.measured > 56).all()
     assert "partial set" in aurocs.deviations["svhn"]
     assert "stand-in" in aurocs.deviations["tinyimagenet_resize"]
-
-
-def test_a_rate_limit_that_the_user_sets_is_kept(tmp_path):
-    flags = ["--verbose", "--max-jobs-per-timespan", "100/2s", "--until", "inventory"]
-    output = snakemake(tmp_path, "compare", *flags, config=["preset=quick", "offline=True"])
-    assert is_rate_limited(output)

@@ -30,7 +30,12 @@ def test_the_demo_runs_on_slurm(tmp_path):
 
     root = tmp_path / "results/demo"
     jobs = (tmp_path / "slurm/jobs.txt").read_text().splitlines()
-    outputs = ("weights/**/*.safetensors", "attacks/**/*.npz", "jobs/**/*.done", "pictures.npz")
+    outputs = (
+        "weights/**/*.safetensors",
+        "attacks/**/*.npz",
+        "markers/score/**/*.seed*",
+        "pictures.npz",
+    )
     assert len(jobs) == sum(len(list(root.glob(f"work/{pattern}"))) for pattern in outputs)
     assert all("JobState=COMPLETED" in job and "TresPerJob=gres:gpu:1" in job for job in jobs)
     trainings = [job for job in jobs if "Comment=rule_train" in job]

@@ -11,26 +11,26 @@ extra_tables:
   - pretrained_harmless
   - pretrained_adaptive
   - pretrained_transfer
-splits: {held_out: 100, validation: 40, test: 120}
+splits: {held_out: 60, validation: 30, test: 60}
 attacks:
-  images: 50
+  images: 30
   fgsm: {step: 0.15}
   bim: {step: 0.04}
-  deepfool: {steps: 6, overshoot: 0.2}
-  cw: {steps: 30, c: 10, learning_rate: 0.05}
-  adaptive_pgd: {budget: 0.15, steps: 5, images: 30}
+  deepfool: {steps: 4, overshoot: 0.2}
+  cw: {steps: 15, c: 10, learning_rate: 0.1}
+  adaptive_pgd: {budget: 0.15, steps: 5, images: 20}
 
 classifiers:
-  resnet34: &tiny {width: 0.0625, epochs: 4, batch_size: 32, schedule: one_cycle, shift: 0}
+  resnet34: &tiny {width: 0.0625, epochs: 2, batch_size: 32, schedule: one_cycle, shift: 0}
   densenet100: {<<: *tiny, width: 0.1, epochs: 3}
-  vgg13: {<<: *tiny, epochs: 5}
+  vgg13: *tiny
   resnet18: *tiny
   wrn16_8: {<<: *tiny, width: 0.03}
   wrn28_10: {<<: *tiny, width: 0.025}
-  show_attend_tell: {width: 0.0625, epochs: 3, learning_rate: 0.01, shift: 0}
+  show_attend_tell: {width: 0.0625, epochs: 2, learning_rate: 0.01, shift: 0}
 
 dvn:
-  recipe: &tiny_verifier {width: 0.0625, epochs: 5, batch_size: 32, learning_rate: 0.01}
+  recipe: &tiny_verifier {width: 0.0625, epochs: 3, batch_size: 32, learning_rate: 0.01}
   readings: {<<: *tiny_verifier, epochs: 1}
   lengths: {<<: *tiny_verifier, epochs: 1, batch_size: 256}
   network: &small_latent {latent: 16, critic_width: 32, prior_recipe: {epochs: 10}}
@@ -40,8 +40,8 @@ feature_verifier:
 pretrained_verifier:
   encoder: untrained
   remembered: 200
-  tested: 60
-  changed: 30
+  tested: 30
+  changed: 20
   attack: {steps: 2, restarts: 1, images: 10}
 glow:
   recipe: {width: 0.03, epochs: 1, batch_size: 32, learning_rate: 0.003}
@@ -52,12 +52,12 @@ pixelcnn:
 captions:
   held_out: 100
   captioner: {vocabulary: 100, words: 12}
-  recipe: {<<: *tiny_verifier, epochs: 3}
+  recipe: {<<: *tiny_verifier, epochs: 2}
   network:
     <<: *small_latent
     embedding: 32
     code: 16
-    text_recipe: {width: 0.0625, epochs: 3, learning_rate: 0.01, shift: 0}
+    text_recipe: {width: 0.0625, epochs: 1, learning_rate: 0.01, shift: 0}
 
 odin: {temperatures: [1, 1000], steps: [0, 0.005]}
 mahalanobis: {steps: [0, 0.005]}

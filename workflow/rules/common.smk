@@ -1,26 +1,29 @@
-import os
+from oodrepro.workflow.run import Run
 
-from oodrepro.config.load import load_settings
-from oodrepro.workflow import snakemake_hooks
-from oodrepro.workflow.driver import Driver
-
-with snakemake_hooks.refusals():
-    driver = Driver(load_settings(config, Path(workflow.basedir) / "workflow" / "presets"))
-snakemake_hooks.attach(workflow, driver)
-if driver.settings.offline:
-    # The jobs then take a hub's models only from its cache.
-    os.environ["HF_HUB_OFFLINE"] = "1"
-
-ROOT, WORK, LOGS = driver.layout.root, driver.layout.work, driver.layout.logs
-
-# A job's `key` is a hash of the settings that it depends on, so other settings name another file.
-# `needs` finds the inputs that go with a key, and `command` runs oodrepro/workflow/jobs/<rule>.py.
-needs, command = driver.needs, driver.command
+# Snakemake cannot know that a committed measurement is current, since its weights are not there.
+# So a target asks only for its pending cells, and `RUN.inputs` names the files that each job reads.
+# `RUN.command` runs oodrepro/workflow/jobs/<rule>.py.
+RUN = Run(config, Path(workflow.basedir) / "workflow" / "presets")
+WORK, LOGS, MARKERS = RUN.layout.work, RUN.layout.logs, RUN.layout.markers
 
 
+# A file's `key` is a hash of the settings that it depends on. A marker's is new in every run.
 wildcard_constraints:
-    image_set="[^/]+",
+    name="[^/.]+",
     in_dist="[^/]+",
     backbone="[^/]+",
     seed=r"\d+",
     key="[0-9a-f]+",
+
+
+rule check:
+    """Stop before any work if the run needs a GPU and has none. Every job that is due waits here."""
+    output:
+        touch(MARKERS / "check/device.{key}"),
+    log:
+        LOGS / "check/{key}.log",
+    localrule: not RUN.expects_gpu
+    resources:
+        gpu=int(RUN.expects_gpu),
+    shell:
+        RUN.command("check") if RUN.expects_gpu else "true"

@@ -14,9 +14,9 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 
 from oodrepro.attacks.deepfool import step_to_nearest_boundary
+from oodrepro.compute.runtime import as_input, batch_size, each_batch, map_batches, round_to_8_bits
 from oodrepro.core.progress import progress
-from oodrepro.models.backbone import Backbone
-from oodrepro.models.runtime import as_input, batch_size, each_batch, map_batches, round_to_8_bits
+from oodrepro.networks.backbone import Backbone
 
 
 class Normalised:

@@ -63,7 +63,7 @@ def evaluate(
     training images if those are fewer than 40. --out must be new, empty, or an earlier evaluation,
     which is replaced once the new one is whole.
     """
-    from oodrepro.models.runtime import choose_device, make_repeatable
+    from oodrepro.compute.runtime import choose_device, make_repeatable
     from oodrepro.report.summary import summary
 
     # An option takes one value, so the sets after the first arrive as spare arguments.

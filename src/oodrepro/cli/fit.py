@@ -56,7 +56,7 @@ def fit(
     chance, and either is a black-box feature verifier or accepts half of ten noise images. Any
     other with one of those faults is saved with a warning.
     """
-    from oodrepro.models.runtime import choose_device, make_repeatable
+    from oodrepro.compute.runtime import choose_device, make_repeatable
 
     make_repeatable(choose_device(device))
     figures = oodrepro.fit(

@@ -21,6 +21,7 @@ def report(
 
     Given the folder of several presets, it renders each, and an index.html that leads to them.
     """
+    from oodrepro.evaluation.results import results_in
     from oodrepro.measurements import require_measurements
     from oodrepro.report.render import presets_in, render_all, render_presets
     from oodrepro.report.summary import summary
@@ -29,5 +30,5 @@ def report(
         print(f"Open {render_presets(results, pictures=pictures)}.")
         return
     require_measurements(results)
-    render_all(results, pictures=pictures)
-    print(summary(results))
+    render_all(results, found := results_in(results), pictures=pictures)
+    print(summary(results, results=found))

@@ -14,10 +14,18 @@ from pydantic import (
     PositiveInt,
 )
 
+
+def _folder(value: object) -> Path:
+    """YAML reads 2027_01 as the number 202701, and nothing as null."""
+    if not isinstance(value, str | Path) or not str(value).strip():
+        raise ValueError("name a folder, in quotes if the name could be read as a number")
+    return Path(value).expanduser()
+
+
+Folder = Annotated[Path, BeforeValidator(_folder)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 Chance = Annotated[float, Field(gt=0, le=1)]
 Width = Annotated[float, Field(gt=0, le=8)]
-Folder = Annotated[Path, BeforeValidator(lambda value: Path(str(value)).expanduser())]
 PixelStep = Annotated[float, Field(ge=0, le=1)]
 ImageCount = Annotated[int, Field(ge=20)]
 

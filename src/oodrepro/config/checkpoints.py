@@ -27,13 +27,14 @@ THIRD_PARTY_COPIES = (
 )
 
 _FAMILIES = {"densenet100": "densenet", "resnet34": "resnet"}
+# The authors' README has the first of each, and other copies of it the second.
 _SHARES = {
-    "densenet_cifar10.pth": "mqove8o9ukfn1ms",
-    "densenet_cifar100.pth": "nosj8oblv3y8tbf",
-    "densenet_svhn.pth": "9ol1h2tb3xjdpp1",
-    "resnet_cifar10.pth": "ynidbn7n7ccadog",
-    "resnet_cifar100.pth": "yzfzf4bwqe4du6w",
-    "resnet_svhn.pth": "uvgpgy9pu7s9ps2",
+    "densenet_cifar10.pth": ("pnbvr16gnpyr1zg", "mqove8o9ukfn1ms"),
+    "densenet_cifar100.pth": ("7ur9qo81u30od36", "nosj8oblv3y8tbf"),
+    "densenet_svhn.pth": ("9ol1h2tb3xjdpp1",),
+    "resnet_cifar10.pth": ("ynidbn7n7ccadog",),
+    "resnet_cifar100.pth": ("yzfzf4bwqe4du6w",),
+    "resnet_svhn.pth": ("uvgpgy9pu7s9ps2",),
 }
 
 
@@ -45,9 +46,10 @@ def checkpoint_path(name: str, data_dir: Path) -> Path:
     return data_dir / "checkpoints" / name
 
 
-def checkpoint_url(name: str) -> str:
-    return f"https://www.dropbox.com/s/raw/{_SHARES[name]}/{name}"
+def checkpoint_urls(name: str) -> list[str]:
+    return [f"https://www.dropbox.com/s/raw/{share}/{name}" for share in _SHARES[name]]
 
 
 def how_to_get_checkpoint(name: str, data_dir: Path) -> str:
-    return f"Download {checkpoint_url(name)} into {checkpoint_path(name, data_dir).parent}."
+    urls = " or ".join(checkpoint_urls(name))
+    return f"Download {urls} into {checkpoint_path(name, data_dir).parent}."

@@ -1,10 +1,10 @@
 """Settings of Deep Verifier Networks."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import NonNegativeFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, PositiveInt
 
-from oodrepro.config.base import Recipe, Section, Share, adam
+from oodrepro.config.base import ImageCount, Recipe, Section, Share, adam
 
 
 class DvnNetwork(Section):
@@ -74,3 +74,26 @@ class PixelCnnNetwork(Section):
 class PixelCnn(Section):
     recipe: Recipe = adam(100, batch_size=64, clip_norm=5)
     network: PixelCnnNetwork = PixelCnnNetwork()
+
+
+class CaptionerNetwork(Section):
+    # Known words, and words in a caption.
+    vocabulary: Annotated[int, Field(ge=10)] = 3000
+    words: PositiveInt = 24
+
+
+class CaptionVerifierNetwork(DvnNetwork):
+    latent: PositiveInt = 100
+    # The size of a caption's embedding, and of what the verifier projects it to.
+    embedding: PositiveInt = 1024
+    code: PositiveInt = 128
+    # The text encoder is trained first, and then frozen.
+    text_recipe: Recipe = adam(200, batch_size=64, clip_norm=5, shift=4, flip=True)
+
+
+class Captions(Section):
+    # These sets are too small for `splits.held_out`.
+    held_out: ImageCount = 300
+    captioner: CaptionerNetwork = CaptionerNetwork()
+    recipe: Recipe = adam(300, batch_size=64, flip=True)
+    network: CaptionVerifierNetwork = CaptionVerifierNetwork()

@@ -7,7 +7,6 @@ each colour.
 from collections.abc import Mapping
 from typing import Any
 
-from oodrepro.config.specs import AttackSpec
 from oodrepro.core.cells import ATTACKS
 
 # The value of the setting `protocol`, and of that key in a cell's provenance.
@@ -44,11 +43,11 @@ def is_followed(settings: Mapping[str, Any]) -> bool:
     return settings.get("protocol") == LEE
 
 
-def validation_limit(spec: AttackSpec) -> int | None:
+def validation_limit(name: str, settings: Mapping[str, Any], tested: int | None) -> int | None:
     """Lee validates on a tenth. FGSM is cheap, and tunes the baselines, so it is never cut."""
-    if not is_followed(spec.settings) or spec.name == "fgsm" or spec.images is None:
+    if not is_followed(settings) or name == "fgsm" or tested is None:
         return None
-    return max(_FEWEST_VALIDATION_IMAGES, spec.images // 9)
+    return max(_FEWEST_VALIDATION_IMAGES, tested // 9)
 
 
 def attack_settings(name: str, in_dist: str, backbone: str) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Defaults, then the preset, then the user's own keys."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import reduce
 from itertools import pairwise
 from pathlib import Path
@@ -15,6 +15,7 @@ from oodrepro.config.own import OwnDetector, OwnModel
 from oodrepro.config.settings import Settings
 from oodrepro.core.errors import UserError, unknown
 
+_FOLDERS = {"data_dir", "results_dir"}
 # The keys inside each entry of a section whose entries the user names.
 _NAMED_BY_USERS = {
     "caps": Caps.model_fields,
@@ -58,6 +59,12 @@ def _complaint(error: ErrorDetails, defaults: Mapping[str, Any]) -> str:
         return unknown(key, str(error["input"]), choices)
     shown = "" if isinstance(error["input"], Mapping) else f" is {error['input']!r}"
     return f"Setting '{key}'{shown}: {error['msg']}."
+
+
+def with_folders_as_typed(config: Mapping[str, Any], words: Sequence[str]) -> dict[str, Any]:
+    """`--config` has read these words as YAML, which turns some names into numbers."""
+    typed = (word.removeprefix("--config=").partition("=") for word in words)
+    return {**config, **{key: text for key, _, text in typed if key in _FOLDERS & config.keys()}}
 
 
 def load_settings(config: Mapping[str, Any], presets: Path) -> Settings:

@@ -3,15 +3,21 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, NonNegativeFloat, NonNegativeInt, PositiveInt
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveInt,
+)
 
 from oodrepro.config import baselines, lee
 from oodrepro.config.attacks import Attacks
 from oodrepro.config.base import Caps, Folder, Recipe, Section, Splits
-from oodrepro.config.captions import Captions
 from oodrepro.config.classifiers import Classifiers
 from oodrepro.config.dirichlet import Dirichlet
-from oodrepro.config.dvn import Dvn, Glow, PixelCnn
+from oodrepro.config.dvn import Captions, Dvn, Glow, PixelCnn
 from oodrepro.config.feature_verifier import FeatureVerifier
 from oodrepro.config.own import Own
 from oodrepro.config.pretrained_verifier import PretrainedVerifier
@@ -25,6 +31,13 @@ def _as_list(value: Any) -> Any:
     return [value] if isinstance(value, int) else value
 
 
+def _for_snakemake(folder: Path) -> Path:
+    if {"{", "}"} & set(str(folder)):
+        raise ValueError("Snakemake takes braces for wildcards, so choose a name without them")
+    # Its backups of a file would leave their folder.
+    return folder.resolve() if ".." in folder.parts else folder
+
+
 def _least(*limits: int | None) -> int | None:
     return min(filter(None, limits), default=None)
 
@@ -36,10 +49,12 @@ Seeds = Annotated[tuple[NonNegativeInt, ...], BeforeValidator(_as_list), Field(m
 class Settings(Section):
     preset: str = "demo"
     data_dir: Folder = Path("data")
-    results_dir: Folder = Path("results")
+    results_dir: Annotated[Folder, AfterValidator(_for_snakemake)] = Path("results")
     offline: bool = False
     # Whether a run may overwrite measurements that were made with other weights or settings.
     replace: bool = False
+    # Measure every cell of the targets again, though it is stored and up to date.
+    remeasure: bool = False
     device: Literal["auto", "cpu", "cuda"] = "auto"
     # Per job. It is not taken from `--cores`, because the last digits of a sum depend on it.
     threads: PositiveInt = 1

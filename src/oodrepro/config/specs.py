@@ -2,31 +2,22 @@
 
 import pkgutil
 from pathlib import Path
-from typing import Any, ClassVar
+from typing import Annotated, Any
 
-from pydantic import (
-    Field,
-    SerializationInfo,
-    SerializeAsAny,
-    SerializerFunctionWrapHandler,
-    ValidatorFunctionWrapHandler,
-    model_serializer,
-    model_validator,
-)
+from pydantic import Field
 
 from oodrepro.config.base import Recipe, Section, Splits
 from oodrepro.core.cells import Cell
 from oodrepro.core.storage import digest
 
-# Format 1 hashed module paths into keys, so a class that moves keeps its old path as its name.
-_FORMAT_1_NAMES = {"oodrepro.own.detector:OwnDetector": "oodrepro.detectors.plugin:OwnDetector"}
-_FOR_A_KEY = {"key": True}
+# From `methods/revisions.py`. Left out of a key while it is 0.
+Revision = Annotated[int, Field(exclude_if=lambda revision: not revision)]
 
 
 class Spec(Section):
     @property
     def key(self) -> str:
-        return digest(self.model_dump(mode="json", context=_FOR_A_KEY))
+        return digest(self.model_dump(mode="json"))
 
 
 class ImagesSpec(Spec):
@@ -39,8 +30,10 @@ class ImagesSpec(Spec):
     source: Path | None = None
 
 
-class CheckpointFile(Section):
-    path: Path
+class DownloadSpec(Spec):
+    """A released checkpoint by its file's name, or an encoder by its address."""
+
+    name: str
     offline: bool
 
 
@@ -56,60 +49,34 @@ class NetworkSpec(Spec):
     held_out: int
     train: int | None = None
 
-    @model_validator(mode="wrap")
-    @classmethod
-    def _of_its_kind(cls, fields: Any, validate: ValidatorFunctionWrapHandler) -> Any:
-        if cls is not NetworkSpec or not isinstance(fields, dict):
-            return validate(fields)
-        if "recipe" in fields:
-            return TrainingSpec(**fields)
-        return ReleasedSpec(**fields) if "checkpoint" in fields else OwnModelSpec(**fields)
-
 
 class TrainingSpec(NetworkSpec):
     # `module:Class` of an `Objective`. It enters the key, but `name` chooses the code.
     objective: str
     recipe: Recipe
+    revision: Revision = 0
 
 
-class AdoptedSpec(NetworkSpec):
-    """A classifier that was trained elsewhere."""
-
-    # Format 1 gave it an objective and a recipe, and its key still counts them.
-    _KEYED_AS: ClassVar[str]
-
-    @model_serializer(mode="wrap")
-    def _dump(self, dump: SerializerFunctionWrapHandler, info: SerializationInfo) -> Any:
-        fields = dump(self)
-        if info.context != _FOR_A_KEY:
-            return fields
-        fields.pop("checkpoint", None)
-        recipe = Recipe(epochs=1).model_dump(mode="json")
-        return fields | {"objective": self._KEYED_AS, "recipe": recipe}
+class ReleasedSpec(NetworkSpec):
+    """One of Lee et al.'s. `options` names its file."""
 
 
-class ReleasedSpec(AdoptedSpec):
-    _KEYED_AS: ClassVar[str] = "oodrepro.training.classification:Classifier"
+class OwnModelSpec(NetworkSpec):
+    # What the model was found to be when the run was planned: see `NetworkRecord`.
+    fingerprint: str
+    answers: tuple[float, ...]
 
-    # Where it lies on this machine, which is no part of any key.
-    checkpoint: CheckpointFile
 
-
-class OwnModelSpec(AdoptedSpec):
-    _KEYED_AS: ClassVar[str] = "oodrepro.own.classifier:OwnClassifier"
-
-    # The `Model` itself, for jobs that run in the process that holds it.
-    loaded: Any = Field(default=None, exclude=True, repr=False)
-    # Its `Probe`, in which those jobs share their passes.
-    probe: Any = Field(default=None, exclude=True, repr=False)
+AnyNetwork = TrainingSpec | ReleasedSpec | OwnModelSpec
 
 
 class AttackSpec(Spec):
     name: str
-    classifier: SerializeAsAny[NetworkSpec]
+    classifier: AnyNetwork
     settings: dict[str, Any]
     splits: Splits
     images: int | None
+    revision: Revision = 0
 
 
 class MethodSpec(Spec):
@@ -128,17 +95,23 @@ class ScoringSpec(Spec):
     """Some cells of one classifier, with the methods and attacks that they name."""
 
     group: str
-    classifier: SerializeAsAny[NetworkSpec]
+    classifier: AnyNetwork
     splits: Splits
     cells: tuple[Cell, ...]
     methods: dict[str, MethodSpec]
     attacks: dict[str, AttackSpec]
-    # The settings of the adaptive attack, if a cell names it.
-    adaptive: dict[str, Any] | None = None
+    # The settings of each adaptive attack that a cell names.
+    adaptive: dict[str, dict[str, Any]]
+    # The keys of the stored measurements that it may overwrite.
+    replaces: tuple[str, ...] = ()
 
 
-class PicturesSpec(ScoringSpec):
-    """The measured cells whose images the report shows."""
+class RenderSpec(Spec):
+    target: str
+    # The fields of `run.json`.
+    run: dict[str, Any]
+    # The methods that the settings name, which the summary shows even if they are ablations.
+    methods: tuple[str, ...]
 
 
 def resolve(address: str) -> Any:
@@ -146,4 +119,4 @@ def resolve(address: str) -> Any:
 
     Records hold addresses so that planning imports no torch.
     """
-    return pkgutil.resolve_name(_FORMAT_1_NAMES.get(address, address))
+    return pkgutil.resolve_name(address)

@@ -1,6 +1,5 @@
 """A user's code, as `module:name` or `file.py:name`, and a hub's model, as `hf://ORG/NAME`."""
 
-import hashlib
 import re
 import sys
 from dataclasses import dataclass
@@ -12,11 +11,9 @@ from types import ModuleType
 from typing import Any
 
 from oodrepro.core.errors import UserError, unknown
-from oodrepro.core.storage import sha256_of
 
 # `Path` turns two slashes into one.
 _HUB = re.compile(r"hf://?(?P<name>.*?)/?(?:@(?P<revision>.+))?")
-_MODEL_FILES = (".json", ".safetensors", ".bin", ".pth")
 
 
 @dataclass(frozen=True)
@@ -51,19 +48,11 @@ def source_file(address: str) -> Path | None:
             f"{module or address} does not exist. Name a torch.export file, a model's folder, "
             "hf://ORG/NAME, or code as module:name or file.py:name."
         )
-    local = Path(*module.split("."))
-    found = PathFinder.find_spec(local.name, [str(local.parent)])
+    folders, found = [".", *sys.path], None
+    for part in module.split("."):
+        found = PathFinder.find_spec(part, folders)
+        folders = list(found.submodule_search_locations or ()) if found else []
     return Path(found.origin) if found and found.origin else None
-
-
-def source_key(address: str) -> str:
-    """Changes with that file, so that an edit is measured again. Empty for an installed module."""
-    if hub := hub_address(address):
-        if not hub.is_folder:
-            return ""
-        files = sorted(path for path in Path(address).iterdir() if path.suffix in _MODEL_FILES)
-        return hashlib.sha256("".join(map(sha256_of, files)).encode()).hexdigest()[:12]
-    return sha256_of(path)[:12] if (path := source_file(address)) else ""
 
 
 def _module(name: str) -> ModuleType:

@@ -1,8 +1,11 @@
 """How a stored file was made. Settings stay plain mappings, so old files outlive new keys."""
 
+from operator import not_
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field
+
+from oodrepro.core.storage import digest
 
 # The `name` of a user's classifier among the networks.
 OWN = "own"
@@ -43,6 +46,15 @@ class NetworkRecord(Record):
     held_out: dict[str, float]
     seconds: float
     environment: Environment
+    # A user's classifier's logits on the test cards, which show other code around the same weights.
+    answers: tuple[float, ...] = Field(default=(), exclude_if=not_)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """How it was made, but not which file it was read from."""
+        files = ("model", "source", "sha256")
+        options = {key: value for key, value in self.options.items() if key not in files}
+        return options | {"recipe": self.recipe}
 
     @property
     def is_own(self) -> bool:
@@ -75,6 +87,14 @@ class Provenance(Record):
     data: list[DataRecord]
     attack: AttackRecord | None = None
     tuning_attack: AttackRecord | None = None
+    # Of our own code, as in `methods/revisions.py`.
+    revisions: dict[str, int] = Field(default_factory=dict, exclude_if=not_)
+
+    @property
+    def key(self) -> str:
+        """Equal keys mean equal settings, weights and data."""
+        parts = ("classifier", "verifier", "attack", "tuning_attack")
+        return digest(self.model_dump(mode="json", exclude={part: {"seconds"} for part in parts}))
 
     @property
     def networks(self) -> list[NetworkRecord]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+import re
 from functools import partial
 from http import HTTPStatus
 from http.client import HTTPException
@@ -23,6 +24,7 @@ PAUSE_SECONDS = 10
 # In a row. A try that gets further than any before it is not counted.
 FRUITLESS_TRIES = 5
 _CHUNK_BYTES = 10**6
+_MARKUP = re.compile(rb"(\xef\xbb\xbf)?\s*(<[!?a-zA-Z]|$)")
 
 logger = logging.getLogger(__name__)
 
@@ -102,6 +104,9 @@ def _fetch(file: OfficialFile, part: Path) -> None:
     start = _size(part)
     try:
         _stream(file, part, start)
+        with part.open("rb") as fetched:
+            if _MARKUP.match(fetched.read(100)):
+                raise DownloadError(file, "the address gives a web page, and may be dead")
         if file.md5 and (md5 := md5_of(part)) != file.md5:
             raise DownloadError(file, f"its md5 is {md5}, not {file.md5}")
     except (DownloadError, HTTPError) as error:

@@ -75,14 +75,10 @@ def save_images(path: Path, name: str, split: str, source: ImageSource) -> None:
     save_arrays(path, "images", source.record(name, split).model_dump(), source.arrays())
 
 
-def save_record(path: Path, name: str, split: str, source: ImageSource) -> None:
-    """In place of a set whose pixels stay with this process."""
-    save_arrays(path, "images", source.record(name, split).model_dump(), {})
-
-
-def load_images(path: Path) -> ImageSource:
-    arrays = load_arrays(path, "images")[1]
-    return ImageSource(arrays["images"], arrays.get("labels"), arrays.get("captions"))
+def load_images(path: Path) -> tuple[ImageSource, DataRecord]:
+    header, arrays = load_arrays(path, "images")
+    source = ImageSource(arrays["images"], arrays.get("labels"), arrays.get("captions"))
+    return source, DataRecord(**header)
 
 
 def load_data_record(path: Path) -> DataRecord:

@@ -2,21 +2,36 @@
 
 from pathlib import Path
 
+import numpy as np
+
 from oodrepro.core.errors import UserError
 from oodrepro.data import sources
 from oodrepro.data.archives import Tree
 from oodrepro.data.catalogue import DataSet, OfficialFile, data_set
 from oodrepro.data.download import DownloadError, download, require_official
 from oodrepro.data.images import ImageSource
-from oodrepro.data.noise import noise_set
 from oodrepro.data.pixels import read_squares
-from oodrepro.data.readers.captioned import read_cub, read_flowers
-from oodrepro.data.readers.cifar import read_cifar
+from oodrepro.data.readers.captioned import read_cub, read_flowers, read_scenes
 from oodrepro.data.readers.npz import read_npz
-from oodrepro.data.readers.odin import read_odin
-from oodrepro.data.readers.scenes import read_scenes
-from oodrepro.data.readers.svhn import read_svhn
-from oodrepro.data.readers.tinyimagenet import read_rebuilt, read_smooth, read_tinyimagenet
+from oodrepro.data.readers.official import (
+    read_cifar,
+    read_odin,
+    read_rebuilt,
+    read_smooth,
+    read_svhn,
+    read_tinyimagenet,
+)
+
+
+def noise_set(entry: DataSet) -> ImageSource:
+    """NumPy freezes the legacy generator, so every release draws the same images."""
+    uniform = entry.name == "uniform_noise"
+    random = np.random.RandomState(1 if uniform else 2)
+    images = np.empty((entry.sizes["test"], entry.side, entry.side, 3), np.uint8)
+    for image in images:
+        drawn = random.uniform(0, 1, image.shape) if uniform else random.normal(0.5, 1, image.shape)
+        image[...] = np.rint(255 * drawn.clip(0, 1))
+    return ImageSource(images)
 
 
 def prepare(name: str, split: str, data_dir: Path, *, offline: bool) -> ImageSource:

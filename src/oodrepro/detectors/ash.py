@@ -8,7 +8,7 @@ from torch import Tensor
 from oodrepro.detectors.base import as_scores
 from oodrepro.detectors.plugin import Plugin
 from oodrepro.detectors.tuning import Merit, merit
-from oodrepro.models.model import Model
+from oodrepro.networks.model import Model
 
 # Only activations of both signs, or none at all, take the ratio of the sums this far.
 _LARGEST_RATIO = 50

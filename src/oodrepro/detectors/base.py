@@ -7,23 +7,48 @@ Whatever `fit` and `tune` set is declared as `Learned`, which is all that saving
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, Self
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
+from oodrepro.adapters.hub.encoder import load_encoder
 from oodrepro.config.specs import MethodSpec, resolve
 from oodrepro.core.errors import UserError
-from oodrepro.detectors.probe import Probe, Reader
+from oodrepro.detectors.probe import Predictor, Probe, Reader
 from oodrepro.detectors.state import flattened, learned_attributes, rebuilt
 from oodrepro.measurements import Scores
-from oodrepro.models.hub.encoder import load_encoder
 from oodrepro.training.objective import Examples
 
 # These are recorded with a method, but choose its class or network, calibrate it or size its tests.
 _NOT_KEYWORDS = ("protocol", "keep", "tested", "changed", "encoder")
+
+
+# How many of its training images a detector that keeps them shows beside a verdict.
+NEAREST = 3
+
+
+class Explanation(NamedTuple):
+    """Of each image, under the label that it was given."""
+
+    scores: Scores
+    # The evidence that speaks most against it. Empty if the method has only one kind.
+    reasons: list[str]
+    # False where the score says nothing of that label.
+    judged: NDArray[np.bool_]
+    # The class that fits best, and the places among `exemplars` of the nearest training images.
+    looks_like: Tensor | None = None
+    nearest: Tensor | None = None
+
+
+class Exemplars(NamedTuple):
+    """The training images that a detector keeps: their rows, small copies, and labels."""
+
+    rows: Tensor
+    thumbnails: Tensor
+    labels: Tensor
 
 
 class Detector(ABC):
@@ -33,12 +58,17 @@ class Detector(ABC):
     has_own_threshold = False
     # The held-out images that `fit` learns from can no longer calibrate it.
     learns_from_held_out = False
+    # For the check that it has learned something: whether it is useless if it cannot tell the
+    # classes apart, what to try then, and how many images it is checked on.
+    lives_on_classes = False
+    mend = "the model"
+    most_checked: int | None = 200
 
     def __init__(self, probe: Probe) -> None:
         self.probe = probe
 
     @classmethod
-    def stage_readers(cls, settings: Mapping[str, Any]) -> dict[Hashable, Reader]:
+    def stage_readers(cls, settings: Mapping[str, Any]) -> dict[str, Reader]:
         """What it wants of the stages beyond their means. `Probe.shared` gives it back."""
         return {}
 
@@ -56,6 +86,26 @@ class Detector(ABC):
 
     def predict(self, images: Tensor) -> Tensor:
         return self.probe.predict(images)
+
+    def likeliest_labels(self, images: Tensor, classes: int) -> Tensor:
+        """What it judges images under if they come with no labels."""
+        return self.predict(images)
+
+    def explain(self, pairs: Examples) -> Explanation:
+        """Unless it can ask about any label, its score speaks only for the model's own."""
+        judged = (self.predict(pairs.images) == pairs.targets).numpy()
+        return Explanation(self.score(pairs.images), ["" if j else "label" for j in judged], judged)
+
+    def fit_of_labels(self, pairs: Examples) -> Scores:
+        """Higher where it finds an image's label likelier."""
+        return as_scores(self.predict(pairs.images) == pairs.targets)
+
+    def exemplars(self) -> Exemplars | None:
+        return None
+
+    def figures(self, held_out: Examples) -> dict[str, float]:
+        """What tells a user how well it was fitted."""
+        return {}
 
     def reference_scores(self, held_out: Tensor) -> Scores:
         """What p-values are measured against."""
@@ -87,16 +137,23 @@ class Detector(ABC):
         return self
 
 
-def build_detector(spec: MethodSpec, probe: object, network: nn.Module | None = None) -> Detector:
+def build_detector(
+    spec: MethodSpec, probe: Predictor, network: nn.Module | None = None
+) -> Detector:
     """A pretrained encoder that is not given as `network` is loaded beside the classifier."""
     if spec.encoder and network is None:
-        assert isinstance(probe, Probe)
         network = load_encoder(spec.encoder, probe.device)
     keywords = {key: value for key, value in spec.settings.items() if key not in _NOT_KEYWORDS}
     if network is not None:
         keywords["network"] = network
     detector: Detector = resolve(spec.detector)(probe, **keywords)
     return detector
+
+
+def readers_of(methods: Iterable[MethodSpec]) -> dict[str, Reader]:
+    """What these methods want of a model's stages."""
+    wanted = (resolve(spec.detector).stage_readers(spec.settings) for spec in methods)
+    return {name: reader for each in wanted for name, reader in each.items()}
 
 
 def as_scores(values: Tensor) -> Scores:

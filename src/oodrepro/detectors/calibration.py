@@ -12,10 +12,10 @@ from scipy.special import betaincinv
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from oodrepro.compute.runtime import joined
 from oodrepro.core.errors import UserError
 from oodrepro.detectors.base import Detector, threshold_keeping
 from oodrepro.measurements import Scores
-from oodrepro.models.runtime import joined
 
 # In deviations of the reference values.
 _BANDWIDTH = 0.1

@@ -10,7 +10,7 @@ _LEAST_RIDGE = 1e-4
 _LEAST_DEVIATION = 1e-4
 
 
-def _whitening(centred: Tensor, ridge: float) -> Tensor:
+def whitening_of(centred: Tensor, ridge: float) -> Tensor:
     """W such that W W' is the inverse of the covariance plus the ridge."""
     images, features = centred.shape
     if images >= features:
@@ -41,7 +41,7 @@ class ClassDensity:
         centred /= deviations
         # The fewer images there are for each feature, the less their correlations can be trusted.
         ridge = max(_LEAST_RIDGE, min(1, features.shape[1] / len(features)) ** 3)
-        whitening = _whitening(centred, ridge) / deviations[:, None]
+        whitening = whitening_of(centred, ridge) / deviations[:, None]
         return cls(means.float(), whitening.float())
 
     def closeness(self, features: Tensor, labels: Tensor) -> Tensor:

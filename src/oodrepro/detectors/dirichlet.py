@@ -1,7 +1,7 @@
 """The entropy score of the variational Dirichlet framework.
 
 Eq. 9 steps towards the predicted label, with alpha unsmoothed, and the image is not clipped. The
-loss of Eqs. 4-6 is in `training/dirichlet.py`, and the formulas are in `models/dirichlet.py`.
+loss of Eqs. 4-6 is in `training/dirichlet.py`, and the formulas are in `networks/dirichlet.py`.
 """
 
 from collections.abc import Callable
@@ -14,7 +14,7 @@ from torch import Tensor
 from oodrepro.detectors.base import Detector, as_scores
 from oodrepro.detectors.probe import Probe
 from oodrepro.measurements import CONCENTRATION_EDGES, Scores
-from oodrepro.models.dirichlet import entropy, expected_surprise
+from oodrepro.networks.dirichlet import entropy, expected_surprise
 
 SMOOTHINGS: dict[str, Callable[[Tensor], Tensor]] = {
     "log1p": torch.log1p,

@@ -1,15 +1,17 @@
 """Deep Verifier Networks (Che et al., 2021).
 
-Eqs. 1, 2, 6-8    the loss                  training/dvn.py, with models/vae.py
-Eq. 3             the critic's estimate     training/information.py
-Eq. 4             the score                 training/bound.py, with training/density_ratio.py
+Eqs. 1, 2, 6-8    the loss                  training/dvn.py, with networks/vae.py
+Eqs. 3, 4         the critic, the score     training/dvn_terms.py
 Eq. 5             the threshold             detectors/calibration.py
 """
 
+from oodrepro.compute.runtime import map_batches
 from oodrepro.detectors.base import as_scores
-from oodrepro.detectors.verification import Predictor, Verification
+from oodrepro.detectors.probe import Predictor
+from oodrepro.detectors.verification import Verification
 from oodrepro.measurements import Scores
 from oodrepro.training.dvn import DeepVerifier
+from oodrepro.training.likelihood import LikelihoodVerifier
 from oodrepro.training.objective import Examples
 
 
@@ -27,3 +29,16 @@ class Dvn(Verification):
     def verify(self, pairs: Examples) -> Scores:
         encoded, aggregate = self.network.encode(pairs), self.prior == "aggregate"
         return as_scores(self.network.bound(encoded, self.samples, aggregate_prior=aggregate))
+
+
+class ExactLikelihood(Verification):
+    """score = log p(x|y) at the predicted y, from Glow or PixelCNN, which need no bound."""
+
+    has_own_threshold = True
+
+    def __init__(self, probe: Predictor, network: LikelihoodVerifier) -> None:
+        super().__init__(probe)
+        self.network = network
+
+    def verify(self, pairs: Examples) -> Scores:
+        return as_scores(map_batches(self.network.log_probability, self.network.device, *pairs))

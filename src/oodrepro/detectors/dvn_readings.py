@@ -6,12 +6,12 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from oodrepro.compute.runtime import map_batches
 from oodrepro.detectors.base import as_scores
 from oodrepro.detectors.calibration import LowerTail
 from oodrepro.detectors.dvn import Dvn
 from oodrepro.detectors.state import Learned
 from oodrepro.measurements import Scores
-from oodrepro.models.runtime import map_batches
 from oodrepro.training.objective import Examples
 
 # With fewer calibration images than this, a class takes those of all classes.

@@ -6,12 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from oodrepro.adapters.hub.encoder import ImageEncoder
+from oodrepro.compute.runtime import batch_size, each_batch, joined
 from oodrepro.core.progress import progress
 from oodrepro.detectors.base import Detector
-from oodrepro.detectors.probe import Probe
-from oodrepro.detectors.verification import Predictor
-from oodrepro.models.hub.encoder import ImageEncoder
-from oodrepro.models.runtime import batch_size, each_batch, joined
+from oodrepro.detectors.probe import Predictor
 from oodrepro.training.objective import Examples
 
 _FEWEST_REMEMBERED = 20
@@ -47,9 +46,7 @@ class OnEncoder(Detector):
         return joined(part.cpu() for part in progress(parts, "Encoding", -(-len(images) // size)))
 
     def _once(self, images: Tensor, part: str, compute: Callable[[], Tensor]) -> Tensor:
-        name, probe = f"{self.network.fingerprint}-{part}", self.probe
-        remember = probe.remembered if isinstance(probe, Probe) else probe.memory.get
-        return remember(images, name, compute)
+        return self.probe.remembered(images, f"{self.network.fingerprint}-{part}", compute)
 
     def features(self, images: Tensor) -> Tensor:
         """On the host."""

@@ -7,11 +7,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from oodrepro.detectors.probe import Probe
+from oodrepro.compute.runtime import as_input
+from oodrepro.detectors.probe import Predictor
 from oodrepro.detectors.summaries import spectrum, stage_summary
-from oodrepro.detectors.verification import Predictor
-from oodrepro.models.model import Model
-from oodrepro.models.runtime import as_input
+from oodrepro.networks.model import Model
 from oodrepro.training.encoders import Encoders
 
 
@@ -25,7 +24,6 @@ class Witnesses(NamedTuple):
 
     @property
     def model(self) -> Model:
-        assert isinstance(self.probe, Probe)
         return self.probe.model
 
     def logits(self, networks: Sequence[nn.Module], images: Tensor) -> Tensor:

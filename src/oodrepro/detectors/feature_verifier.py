@@ -1,7 +1,7 @@
 """Our own verifier: is this image likely in feature space, given the predicted label?"""
 
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any, Self
 
@@ -10,17 +10,17 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from oodrepro.compute.runtime import map_batches
 from oodrepro.config.feature_verifier import POWER, WEIGHTS
 from oodrepro.detectors.base import as_scores
 from oodrepro.detectors.calibration import LowerTail
 from oodrepro.detectors.class_density import ClassDensity
 from oodrepro.detectors.evidence import KINDS, Witnesses
-from oodrepro.detectors.probe import Probe, Reader
+from oodrepro.detectors.probe import Predictor, Reader
 from oodrepro.detectors.state import Learned
 from oodrepro.detectors.summaries import log_odds, stage_summary
-from oodrepro.detectors.verification import Predictor, Verification
+from oodrepro.detectors.verification import Verification
 from oodrepro.measurements import Scores
-from oodrepro.models.runtime import map_batches
 from oodrepro.training.encoders import Encoders
 from oodrepro.training.objective import Examples
 
@@ -33,7 +33,7 @@ class FeatureVerifier(Verification):
     A share is that of the held-out images on which the evidence is weaker still.
     """
 
-    learns_from_held_out = True
+    learns_from_held_out = lives_on_classes = True
     densities: Learned[dict[str, ClassDensity]]
     tails: Learned[dict[str, LowerTail]]
     # Kept with the rest, since p-values hold only for the mean that they were calibrated on.
@@ -46,13 +46,12 @@ class FeatureVerifier(Verification):
         self.evidence = evidence
 
     @classmethod
-    def stage_readers(cls, settings: Mapping[str, Any]) -> dict[Hashable, Reader]:
+    def stage_readers(cls, settings: Mapping[str, Any]) -> dict[str, Reader]:
         return {"activations": stage_summary} if "activations" in settings["evidence"] else {}
 
     def _known(self, kind: str, images: Tensor) -> list[Tensor]:
         """What the classifier's shared pass holds of this evidence, if anything."""
-        name, probe = KINDS[kind].shared_as, self.probe
-        found = probe.shared(images, name) if name and isinstance(probe, Probe) else None
+        found = self.probe.shared(images, name) if (name := KINDS[kind].shared_as) else None
         return [] if found is None else [found]
 
     def _observe(self, kind: str, images: Tensor, *known: Tensor) -> Tensor:

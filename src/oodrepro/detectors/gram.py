@@ -1,6 +1,6 @@
 """Gram matrices (Sastry and Oore, 2020)."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial
 from math import inf
 from typing import Any, Self
@@ -8,11 +8,11 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from oodrepro.compute.runtime import batch_size, each_batch, joined
 from oodrepro.detectors.base import Detector, as_scores
 from oodrepro.detectors.probe import Probe, Reader
 from oodrepro.detectors.state import Learned
 from oodrepro.measurements import Scores
-from oodrepro.models.runtime import batch_size, each_batch, joined
 from oodrepro.training.objective import Examples
 
 # Keeps a deviation from a bound of zero finite.
@@ -51,13 +51,13 @@ class Gram(Detector):
         self.orders = orders
 
     @classmethod
-    def stage_readers(cls, settings: Mapping[str, Any]) -> dict[Hashable, Reader]:
-        return {("gram", settings["orders"]): partial(_side_by_side, orders=settings["orders"])}
+    def stage_readers(cls, settings: Mapping[str, Any]) -> dict[str, Reader]:
+        return {"gram": partial(_side_by_side, orders=settings["orders"])}
 
     def _sums(self, images: Tensor, labels: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
         """Batch by batch, with the labels."""
         device, model = self.probe.device, self.probe.model
-        shared = self.probe.shared(images, ("gram", self.orders))
+        shared = self.probe.shared(images, "gram")
         source, size = images if shared is None else shared, batch_size(device, images)
 
         def of_batch(batch: Tensor, its_labels: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,10 +10,10 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from oodrepro.compute.runtime import joined
 from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.state import Learned
 from oodrepro.detectors.tuning import RegressionDetector
-from oodrepro.models.runtime import joined
 from oodrepro.training.objective import Examples
 
 _POINTS_AT_ONCE = 1000

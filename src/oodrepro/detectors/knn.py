@@ -6,12 +6,12 @@ import torch
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from oodrepro.compute.runtime import map_batches
 from oodrepro.core.errors import UserError
 from oodrepro.detectors.base import Detector, as_scores
 from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.state import Learned
 from oodrepro.measurements import Scores
-from oodrepro.models.runtime import map_batches
 from oodrepro.training.objective import Examples
 
 

@@ -3,10 +3,10 @@
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
+from oodrepro.compute.runtime import map_batches
 from oodrepro.detectors.base import Detector, as_scores
 from oodrepro.detectors.probe import Probe, ascent_direction
 from oodrepro.measurements import Scores
-from oodrepro.models.runtime import map_batches
 from oodrepro.training.confidence import ConfidenceClassifier
 
 

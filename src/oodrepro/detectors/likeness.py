@@ -6,17 +6,13 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from oodrepro.detectors.class_density import whitening_of
+
 # In mean variances within a class. So much keeps the distances sound on 20 images a class.
 _RIDGE = 3
 _LEAST_VARIANCE = 1e-12
 _MOST_NEIGHBOURS = 10
 _IMAGES_FOR_A_NEIGHBOUR = 20
-
-
-def _whitening(centred: Tensor, ridge: float) -> Tensor:
-    variances, directions = torch.linalg.eigh(centred.T @ centred / len(centred))
-    whitening: Tensor = directions / (variances + ridge).sqrt()
-    return whitening
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +35,7 @@ class Likeness:
         means = centre.repeat(classes, 1).index_copy(0, present, known)
         centred = exact - means[labels]
         ridge = _RIDGE * max(centred.square().mean().item(), _LEAST_VARIANCE)
-        within, overall = _whitening(centred, ridge), _whitening(exact - centre, ridge)
+        within, overall = whitening_of(centred, ridge), whitening_of(exact - centre, ridge)
         return cls(features, labels, means, within, overall, centre)
 
     def cosines(self, features: Tensor) -> Tensor:

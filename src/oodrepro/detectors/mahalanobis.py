@@ -10,7 +10,7 @@ from torch import Tensor
 from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.state import Learned
 from oodrepro.detectors.tuning import RegressionDetector
-from oodrepro.models.backbone import pool
+from oodrepro.networks.backbone import pool
 from oodrepro.training.objective import Examples
 
 # Directions with less than this share of the largest variance hold only float32 rounding.

@@ -6,10 +6,10 @@ Dropout is in two hidden layers of the head. Many scores tie.
 import torch
 from torch import Tensor, nn
 
+from oodrepro.compute.runtime import map_batches
 from oodrepro.detectors.base import Detector, as_scores
 from oodrepro.detectors.probe import Probe
 from oodrepro.measurements import Scores
-from oodrepro.models.runtime import map_batches
 from oodrepro.training.dropout import DropoutClassifier
 
 

@@ -17,12 +17,12 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
+from oodrepro.compute.runtime import each_batch, joined
 from oodrepro.core.addresses import failure, load_address
 from oodrepro.core.errors import UserError, unknown
 from oodrepro.detectors.base import Detector, as_scores
 from oodrepro.detectors.probe import PerImages, Probe
 from oodrepro.measurements import Scores
-from oodrepro.models.runtime import each_batch, joined
 from oodrepro.training.objective import Examples
 
 # All but the images come from the pass through the model that every detector shares.

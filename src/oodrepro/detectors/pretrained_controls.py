@@ -5,12 +5,12 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from oodrepro.compute.runtime import map_batches
 from oodrepro.detectors.base import as_scores
 from oodrepro.detectors.encoded import OnEncoder
 from oodrepro.detectors.mahalanobis import TiedGaussians
 from oodrepro.detectors.state import Learned
 from oodrepro.measurements import Scores
-from oodrepro.models.runtime import map_batches
 from oodrepro.training.objective import Examples
 
 # Sun et al. take the 50th neighbour among 50,000 images.

@@ -1,6 +1,6 @@
 """A verifier that asks a frozen, pretrained encoder whether an image looks like its label."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Mapping
 from functools import partial
 from typing import Any, Self
 
@@ -8,23 +8,21 @@ import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d, softplus
 
+from oodrepro.adapters.hub.encoder import ImageEncoder
+from oodrepro.compute.runtime import map_batches, round_to_8_bits
 from oodrepro.config.pretrained_verifier import BLACK_BOX
 from oodrepro.core.errors import UserError
 from oodrepro.data.pixels import Shape
-from oodrepro.detectors.base import as_scores
+from oodrepro.detectors.base import NEAREST, Exemplars, Explanation, as_scores
 from oodrepro.detectors.class_density import ClassDensity
 from oodrepro.detectors.encoded import OnEncoder, places_in_class
 from oodrepro.detectors.likeness import Likeness
-from oodrepro.detectors.probe import Probe, Reader
+from oodrepro.detectors.probe import Predictor, Reader
 from oodrepro.detectors.state import Learned
 from oodrepro.detectors.summaries import spectrum, stage_summary
-from oodrepro.detectors.verification import Predictor, Verification
+from oodrepro.detectors.verification import Verification
 from oodrepro.measurements import Scores
-from oodrepro.models.hub.encoder import ImageEncoder
-from oodrepro.models.runtime import map_batches, round_to_8_bits
 from oodrepro.training.objective import Examples
-
-NEAREST = 3
 
 _HOST = torch.device("cpu")
 _THUMBNAIL_SIDE = 48
@@ -52,6 +50,11 @@ class PretrainedVerifier(OnEncoder, Verification):
     score, since an attack on the classifier could raise them.
     """
 
+    lives_on_classes = True
+    mend = "choose another encoder"
+    # It has the features of a whole set already, and would encode a part anew.
+    most_checked = None
+
     encoder_hash: Learned[Tensor]
     likeness: Learned[Likeness]
     densities: Learned[dict[str, ClassDensity]]
@@ -70,23 +73,19 @@ class PretrainedVerifier(OnEncoder, Verification):
         self._others = [kind for kind in weights if kind not in BLACK_BOX]
 
     @classmethod
-    def stage_readers(cls, settings: Mapping[str, Any]) -> dict[Hashable, Reader]:
+    def stage_readers(cls, settings: Mapping[str, Any]) -> dict[str, Reader]:
         return {"activations": stage_summary} if "activations" in settings["weights"] else {}
 
     def _observe(self, kind: str, batch: Tensor) -> Tensor:
         if kind == "spectrum":
             return spectrum(batch)
-        assert isinstance(self.probe, Probe)
         model = self.probe.model
         return stage_summary(model.stages(batch)) if kind == "activations" else model(batch)
 
     def _observed(self, kind: str, images: Tensor) -> Tensor:
         """As `_observe`, for a whole set, and from the classifier's shared pass where it can."""
         probe = self.probe
-        assert isinstance(probe, Probe)
-        if kind == "confidence":
-            return probe.outputs(images).logits
-        if (known := probe.shared(images, kind)) is not None:
+        if (known := probe.shared(images, "logits" if kind == "confidence" else kind)) is not None:
             return known
         compute = partial(map_batches, partial(self._observe, kind), probe.device, images)
         return probe.remembered(images, kind, compute)
@@ -96,7 +95,7 @@ class PretrainedVerifier(OnEncoder, Verification):
         self.rows, features = self.chosen_features(train)
         images, labels = train.images[self.rows], train.targets[self.rows]
         classes = 1 + int(max(train.targets.max(), held_out.targets.max()))
-        classes = self.probe.model.classes if isinstance(self.probe, Probe) else classes
+        classes = max(classes, self.probe.classes)
         spare = places_in_class(labels) % (5 if len(labels) >= _PLENTY else 2) == 1
         likeness = Likeness.fitted(features[~spare], labels[~spare], classes)
         found = {k: _of_label(v, labels[spare]) for k, v in likeness(features[spare]).items()}
@@ -167,6 +166,14 @@ class PretrainedVerifier(OnEncoder, Verification):
 
         return map_batches(likeliest, _HOST, self.features(images))
 
-    def nearest(self, images: Tensor) -> Tensor:
-        """For each image, the places of its nearest training images among those remembered."""
-        return self.likeness.cosines(self.features(images)).topk(NEAREST).indices
+    def explain(self, pairs: Examples) -> Explanation:
+        nearest = self.likeness.cosines(self.features(pairs.images)).topk(NEAREST).indices
+        alike = self.likeliest_labels(pairs.images, self.probe.classes)
+        return super().explain(pairs)._replace(looks_like=alike, nearest=nearest)
+
+    def exemplars(self) -> Exemplars:
+        return Exemplars(self.rows, self.thumbnails, self.likeness.labels)
+
+    def figures(self, held_out: Examples) -> dict[str, float]:
+        right = self.likeliest_labels(held_out.images, self.probe.classes) == held_out.targets
+        return {"accuracy": 100 * right.double().mean().item()}

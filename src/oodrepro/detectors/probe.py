@@ -1,22 +1,32 @@
-"""A classifier as detectors see it: each set of images passes through it once."""
+"""A classifier as detectors see it: each image passes through it once, for all of them."""
 
-from collections.abc import Callable, Hashable
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
+from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 
+from oodrepro.compute.runtime import batch_size, each_batch, map_batches
+from oodrepro.compute.stored import StoredTensor, stored
+from oodrepro.core.progress import progress
+from oodrepro.core.storage import DamagedFileError, fingerprint, load_arrays, save_arrays
+from oodrepro.data.rows import RowFile
 from oodrepro.detectors.summaries import log_odds
-from oodrepro.models.backbone import pool
-from oodrepro.models.model import Model
-from oodrepro.models.runtime import each_batch, map_batches
+from oodrepro.networks.backbone import pool
+from oodrepro.networks.model import Model
 from oodrepro.training.objective import Examples
 
 T = TypeVar("T")
 # From the stages of a batch to a row of numbers for each image.
 Reader = Callable[[list[Tensor]], Tensor]
+# The logits, each stage's mean, and what each reader found under its name.
+Columns = Mapping[str, Tensor]
 
 # In a probe's memory: the clean images that stand beside a set of others, row by row.
 ORIGINALS = "originals"
@@ -43,33 +53,144 @@ class Outputs(NamedTuple):
     features: list[Tensor]
 
 
-class Probe:
-    def __init__(self, model: Model) -> None:
-        self.model = model
-        self.device = model.device
+class Predictor:
+    """A model of which only the answers are known: labels, or captions."""
+
+    # How many labels it can give, if that is known.
+    classes = 0
+
+    def __init__(self, answer: Callable[[Tensor], Tensor] | None = None) -> None:
+        self._answer = answer
         # Detectors on one classifier share their work here.
         self.memory = PerImages()
 
-    def outputs(self, images: Tensor) -> Outputs:
-        return self.memory.get(images, "outputs", lambda: self._forward(images))
+    @property
+    def model(self) -> Model:
+        raise TypeError("This detector reads a model's insides, and has only its answers.")
 
-    def shared(self, images: Tensor, name: Hashable) -> Tensor | None:
-        """What a detector's reader of this name found, if it rode along in the pass."""
+    @property
+    def device(self) -> torch.device:
+        return self.model.device
+
+    def predict(self, images: Tensor) -> Tensor:
+        assert self._answer, "the labels come with the images"
+        return self._answer(images)
+
+    def is_correct(self, examples: Examples) -> Tensor:
+        """A caption is never simply wrong, so there every image counts."""
+        if examples.targets.ndim > 1:
+            return torch.ones(len(examples.images), dtype=torch.bool)
+        return self.predict(examples.images) == examples.targets
+
+    def shared(self, images: Tensor, name: str) -> Tensor | None:
+        """What a detector's reader of this name found, if it rode along in the model's pass."""
         return None
 
     def remembered(self, images: Tensor, name: str, compute: Callable[[], Tensor]) -> Tensor:
         """Something costly that depends on the images and on `name` alone."""
         return self.memory.get(images, name, compute)
 
-    def kept(self, values: Tensor) -> Tensor:
-        """The form in which to hold on to something as large as a set of images."""
-        return values
+
+class _Passed:
+    """What the model has made of the images of one file, so far."""
+
+    def __init__(self, images: int, readers: Mapping[str, Reader]) -> None:
+        self.readers = readers
+        self.columns: dict[str, RowFile] = defaultdict(RowFile)
+        # Each image's row in the columns.
+        self.rows = np.full(images, -1)
+
+
+class Probe(Predictor):
+    """What images in a file gave is kept on disk, and found again whichever set they are part of.
+
+    With a `cache`, which must belong to these weights alone, a set's pass outlives the process.
+    """
+
+    def __init__(
+        self, model: Model, readers: Mapping[str, Reader] | None = None, cache: Path | None = None
+    ) -> None:
+        super().__init__()
+        self._model, self._cache, self.classes = model, cache, model.classes
+        # They ride along in each new set's pass.
+        self.readers = readers or {}
+        self._files: WeakKeyDictionary[RowFile, _Passed] = WeakKeyDictionary()
+
+    @property
+    def model(self) -> Model:
+        return self._model
 
     def predict(self, images: Tensor) -> Tensor:
         return self.outputs(images).logits.argmax(1)
 
-    def is_correct(self, examples: Examples) -> Tensor:
-        return self.predict(examples.images) == examples.targets
+    def outputs(self, images: Tensor) -> Outputs:
+        def compute() -> Outputs:
+            columns = self._columns(images)
+            *earlier, hidden = (column for name, column in columns.items() if name.isdigit())
+            # Few detectors read the earlier stages, which stay on disk.
+            return Outputs(columns["logits"].cpu(), [*earlier, hidden.cpu()])
+
+        return self.memory.get(images, "outputs", compute)
+
+    def shared(self, images: Tensor, name: str) -> Tensor | None:
+        return self._columns(images).get(name) if name in (*self.readers, "logits") else None
+
+    def remembered(self, images: Tensor, name: str, compute: Callable[[], Tensor]) -> Tensor:
+        return self._cached(images, name, lambda: {"values": compute()})["values"]
+
+    def kept(self, values: Tensor) -> Tensor:
+        """Something as large as a set of images lies in a file if the sets do."""
+        return stored([values]) if self._files else values
+
+    def _cached(self, images: Tensor, name: str, compute: Callable[[], Columns]) -> Columns:
+        def from_disk(folder: Path) -> Columns:
+            path = folder / name / f"{fingerprint(images.permute(0, 2, 3, 1).numpy())}.npz"
+            try:
+                return {k: torch.from_numpy(v) for k, v in load_arrays(path, "passes")[1].items()}
+            except (FileNotFoundError, DamagedFileError):
+                columns = compute()
+                save_arrays(path, "passes", {}, {k: v.numpy() for k, v in columns.items()})
+                return columns
+
+        return self.memory.get(
+            images, name, partial(from_disk, self._cache) if self._cache else compute
+        )
+
+    def _passes(self, images: Tensor, readers: Mapping[str, Reader]) -> Iterable[Columns]:
+        @torch.no_grad()
+        def of_batch(batch: Tensor) -> Columns:
+            stages = list(self.model.stages(batch))
+            means = list(map(pool, stages))
+            found = {str(index): mean for index, mean in enumerate(means)}
+            found["logits"] = self.model.head(means[-1])
+            found |= {name: reader(stages).float() for name, reader in readers.items()}
+            return {name: column.cpu() for name, column in found.items()}
+
+        total = -(-len(images) // batch_size(self.device, images))
+        return progress(each_batch(of_batch, self.device, images), "Running the model", total)
+
+    def _of_a_file(self, images: StoredTensor) -> Columns:
+        if images.file not in self._files:
+            self._files[images.file] = _Passed(len(images.file), self.readers)
+        passed = self._files[images.file]
+        new = np.flatnonzero(passed.rows[images.places] < 0)
+        places = images.places[new]
+        for found in self._passes(images[new], passed.readers):
+            for name, column in found.items():
+                passed.columns[name].append(column.numpy())
+            count, end = len(found["logits"]), len(passed.columns["logits"])
+            passed.rows[places[:count]], places = np.arange(end - count, end), places[count:]
+        rows = passed.rows[images.places]
+        return {name: StoredTensor(file, rows) for name, file in passed.columns.items()}
+
+    def _columns(self, images: Tensor) -> Columns:
+        def compute() -> Columns:
+            if isinstance(images, StoredTensor):
+                return self._of_a_file(images)
+            parts = list(self._passes(images, self.readers))
+            return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
+
+        return self._cached(images, "columns", compute)
 
     def stepped_logits(
         self, images: Tensor, name: Hashable, objective: Callable[[Tensor], Tensor], step: float
@@ -103,16 +224,6 @@ class Probe:
             images, name, lambda: self.kept(map_batches(signs_of, self.device, images))
         )
         return map_batches(function, self.device, images, signs)
-
-    @torch.no_grad()
-    def _forward(self, images: Tensor) -> Outputs:
-        def of_batch(batch: Tensor) -> list[Tensor]:
-            features = [pool(stage) for stage in self.model.stages(batch)]
-            return [part.cpu() for part in (self.model.head(features[-1]), *features)]
-
-        rows = each_batch(of_batch, self.device, images)
-        logits, *features = (torch.cat(column) for column in zip(*rows, strict=True))
-        return Outputs(logits, features)
 
 
 def top_log_odds(logits: Tensor) -> Tensor:

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from oodrepro.detectors.plugin import Plugin
-from oodrepro.models.model import Model
+from oodrepro.networks.model import Model
 
 
 class ReAct:

@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
+from oodrepro.compute.runtime import map_batches
 from oodrepro.detectors.base import Detector, as_scores
 from oodrepro.measurements import Scores
-from oodrepro.models.runtime import map_batches
 
 
 def mean_step(images: Tensor) -> Tensor:

@@ -5,10 +5,10 @@ That this is the score in the Dirichlet paper's tables is our reading, and uncon
 
 from torch import Tensor
 
+from oodrepro.compute.runtime import map_batches
 from oodrepro.detectors.base import Detector, as_scores
 from oodrepro.measurements import Scores
-from oodrepro.models.heads import SemanticHead
-from oodrepro.models.runtime import map_batches
+from oodrepro.networks.heads import SemanticHead
 
 
 class SemanticNorm(Detector):

@@ -1,30 +1,21 @@
 """Detectors that ask a network of their own how well an image fits its predicted label."""
 
 from abc import abstractmethod
-from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from oodrepro.detectors.base import Detector
-from oodrepro.detectors.probe import PerImages
+from oodrepro.detectors.base import Detector, Explanation
+from oodrepro.detectors.probe import PerImages, Predictor
 from oodrepro.measurements import Scores
 from oodrepro.training.objective import Examples
-
-
-class Predictor(Protocol):
-    """All that a verification needs of the model under test."""
-
-    @property
-    def memory(self) -> PerImages: ...
-
-    def predict(self, images: Tensor) -> Tensor: ...
 
 
 class Verification(Detector):
     # Less than other detectors need, so that it serves a model that cannot be opened.
     probe: Predictor  # type: ignore[assignment]
+    mend = "give more images or epochs"
 
     def __init__(self, probe: Predictor) -> None:
         self.probe = probe
@@ -41,6 +32,14 @@ class Verification(Detector):
     def reasons(self, pairs: Examples) -> list[str]:
         """The kind of evidence that lowers each score the most."""
         return ["likelihood"] * len(pairs.images)
+
+    def explain(self, pairs: Examples) -> Explanation:
+        return Explanation(
+            self.verify(pairs), self.reasons(pairs), np.ones(len(pairs.targets), bool)
+        )
+
+    def fit_of_labels(self, pairs: Examples) -> Scores:
+        return self.verify(pairs)
 
     def score(self, images: Tensor) -> Scores:
         return self._memory.get(

@@ -8,9 +8,8 @@ from typing import NamedTuple
 from oodrepro.evaluation.bootstrap import Interval
 from oodrepro.evaluation.competence import UNTESTED, at_chance, why_incompetent
 from oodrepro.evaluation.firmness import weighed
-from oodrepro.evaluation.paired import difference
+from oodrepro.evaluation.paired import difference, margin_needed
 from oodrepro.evaluation.results import Result, Results
-from oodrepro.evaluation.training_noise import margin_needed
 from oodrepro.evaluation.votes import ballots
 from oodrepro.papers.claims import Claim, Contest
 from oodrepro.papers.names import METRICS, cell_title, method_title
@@ -129,6 +128,10 @@ def _leads_by_seed(results: list[Result], metric: str) -> list[float]:
         for result in results
     )
     behind = rivals[0] if rivals else dict.fromkeys(ahead, 0)
+    # A side in which nothing was trained here is the same under every seed.
+    for side, other, result in zip((ahead, behind), (behind, ahead), results, strict=False):
+        if not any(network.recipe for network in result.trials[0].provenance.networks):
+            side |= dict.fromkeys(other.keys() - side.keys(), result.values[metric])
     return [ahead[seed] - behind[seed] for seed in ahead.keys() & behind.keys()]
 
 

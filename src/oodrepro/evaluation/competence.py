@@ -3,13 +3,30 @@
 Each `why_` function gives the reason for `untested`, or an empty string if there is none.
 """
 
+from functools import cache
 from math import isfinite
 
+from oodrepro.config.checkpoints import ACCURACY
 from oodrepro.core.cells import MISMATCHED_CAPTIONS, Cell
 from oodrepro.evaluation.results import Result, Results, Trial
+from oodrepro.methods.networks import PLAIN
 from oodrepro.methods.records import method_of
-from oodrepro.papers.accuracies import published_accuracy
 from oodrepro.papers.names import backbone_title, method_title, set_title
+from oodrepro.papers.registry import published
+
+
+@cache
+def _printed() -> dict[tuple[str, str, str], float]:
+    table = (row for row in published() if row.metric == "test_accuracy")
+    lees = {(*subject, PLAIN): accuracy for subject, accuracy in ACCURACY.items()}
+    return lees | {(row.in_dist, row.backbone, row.method): row.value for row in table}
+
+
+def published_accuracy(in_dist: str, backbone: str, network: str = PLAIN) -> float | None:
+    """A loss with no printed accuracy of its own is held to the plain classifier's."""
+    printed = _printed()
+    return printed.get((in_dist, backbone, network), printed.get((in_dist, backbone, PLAIN)))
+
 
 UNTESTED = "untested"
 # How many points a classifier may lie under its published accuracy.

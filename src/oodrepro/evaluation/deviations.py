@@ -1,21 +1,52 @@
 """How a measurement departs from the papers. Read from provenance, so rewording costs no rerun."""
 
 from collections.abc import Iterator, Mapping
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 from oodrepro.config import lee
 from oodrepro.config.base import Recipe
 from oodrepro.config.checkpoints import THIRD_PARTY_COPIES
 from oodrepro.config.pretrained_verifier import UNTRAINED
-from oodrepro.core.cells import ADAPTIVE, ATTACKS, Cell
+from oodrepro.config.settings import Settings
+from oodrepro.core.cells import ADAPTIVE, ATTACKS, BUDGETS, Cell
 from oodrepro.core.provenance import DataRecord, NetworkRecord, Provenance
 from oodrepro.data.catalogue import COPIED_SETS, SETS
-from oodrepro.evaluation import defaults
 from oodrepro.evaluation.differences import differences
 from oodrepro.methods.method import Need
 from oodrepro.methods.networks import NETWORKS, recipe_changes
 from oodrepro.methods.records import method_of
 from oodrepro.papers.names import backbone_title, set_title
+
+DEFAULTS = Settings()
+
+# The first two move no metric. The default word vectors are themselves a deviation.
+_FREE = {"keep", "batched", "word_vectors"}
+
+
+def method_defaults(cell: Cell) -> dict[str, Any]:
+    """The default options of the method and its networks. Empty for a user's detector."""
+    method = method_of(cell)
+    parts = [*(network.options(DEFAULTS) for network in method.networks), method.settings(DEFAULTS)]
+    return {key: value for part in parts for key, value in part.items() if key not in _FREE}
+
+
+def attack_defaults(name: str) -> dict[str, Any]:
+    section = getattr(DEFAULTS.attacks, name, None)
+    return section.model_dump(mode="json", exclude=_FREE) if section else {}
+
+
+def adaptive_defaults(negative: str) -> dict[str, Any]:
+    if negative in BUDGETS:
+        return DEFAULTS.pretrained_verifier.attack.model_dump()
+    return attack_defaults(ADAPTIVE)
+
+
+def verifier_recipe(cell: Cell) -> Recipe | None:
+    verifier = method_of(cell).verifier
+    recipe = NETWORKS[verifier].recipe if verifier else None
+    return attrgetter(recipe)(DEFAULTS) if recipe else None
+
 
 STAND_IN = "stand-in set"
 PARTIAL = "partial set"
@@ -99,12 +130,12 @@ def _learns(cell: Cell, made: Provenance) -> bool:
 def _testable(data: DataRecord, cell: Cell) -> int:
     """How many of a set's images a full run tests."""
     if not {cell.in_dist, data.name} <= SETS.keys() or not SETS[data.name].for_captions:
-        return data.count - defaults.DEFAULTS.splits.validation
+        return data.count - DEFAULTS.splits.validation
     return data.count // _CAPTION_FOLDS if data.name == cell.in_dist else data.count
 
 
 def _samples(cell: Cell, made: Provenance) -> Iterator[Deviation]:
-    full = defaults.DEFAULTS.splits
+    full = DEFAULTS.splits
     splits = full.model_dump() | made.splits
     # The baselines of a released classifier are fitted on as few images as others train on.
     fitted = splits["train"] and made.classifier.is_released and _learns(cell, made)
@@ -133,7 +164,7 @@ def _networks(cell: Cell, made: Provenance) -> Iterator[Deviation]:
     if made.classifier.options.get("sha256") in THIRD_PARTY_COPIES:
         detail = f"a third party's copy of Lee et al.'s {title}, vouched for by its accuracy"
         yield Deviation("copied checkpoint", detail, material=False)
-    recipe = getattr(defaults.DEFAULTS.classifiers, cell.backbone, None)
+    recipe = getattr(DEFAULTS.classifiers, cell.backbone, None)
     yield from _recipe(title, made.classifier, recipe)
     if not made.verifier:
         return
@@ -142,7 +173,7 @@ def _networks(cell: Cell, made: Provenance) -> Iterator[Deviation]:
         detail = f"{name} at width {used['width']:g} for {used['epochs']} epochs"
         yield Deviation(OPEN_RECIPE, f"{detail}, where the paper gives neither", material=False)
     else:
-        yield from _recipe(name, made.verifier, defaults.verifier_recipe(cell))
+        yield from _recipe(name, made.verifier, verifier_recipe(cell))
 
 
 def _recipe(title: str, network: NetworkRecord, recipe: Recipe | None) -> Iterator[Deviation]:
@@ -156,20 +187,20 @@ def _recipe(title: str, network: NetworkRecord, recipe: Recipe | None) -> Iterat
         kind = "shorter schedule" if epochs < recipe.epochs else "longer schedule"
         yield Deviation(kind, f"{title} for {epochs} epochs (default {recipe.epochs})")
     others = recipe.model_dump(mode="json", exclude={"width", "epochs"})
-    others |= recipe_changes(network.name, network.data.name, network.backbone, defaults.DEFAULTS)
+    others |= recipe_changes(network.name, network.data.name, network.backbone, DEFAULTS)
     if changes := _changes(used, others):
         yield Deviation("different schedule", f"{title} with {changes}")
 
 
 def _settings(cell: Cell, made: Provenance) -> Iterator[Deviation]:
-    default = defaults.method_defaults(cell)
+    default = method_defaults(cell)
     used = dict(made.settings)
     if lee.is_followed(used):
         default |= method_of(cell).lee_settings
     full = default.get("samples", 0)
     if used.get("samples", full) < full:
         yield Deviation("fewer importance samples", f"{used.pop('samples')} (default {full})")
-    if changes := _changes(used.get(ADAPTIVE, {}), defaults.adaptive_defaults(cell.negative)):
+    if changes := _changes(used.get(ADAPTIVE, {}), adaptive_defaults(cell.negative)):
         yield Deviation("different attack", f"{ADAPTIVE} with {changes}")
     if changes := _changes(used, default):
         yield Deviation("different settings", f"{cell.method} with {changes}")
@@ -184,7 +215,7 @@ def _attacks(cell: Cell, made: Provenance) -> Iterator[Deviation]:
     for attack in filter(None, (made.attack, made.tuning_attack)):
         if lee.is_followed(attack.settings):
             continue
-        if changes := _changes(attack.settings, defaults.attack_defaults(attack.name)):
+        if changes := _changes(attack.settings, attack_defaults(attack.name)):
             yield Deviation("different attack", f"{attack.name} with {changes}")
         if attack.name in ("deepfool", "cw") or lee.covers(*cell[:2]):
             detail = f"{attack.name} follows torchattacks, not Lee et al."

@@ -1,23 +1,25 @@
 """Cells of one results folder that no single run could have made together."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from oodrepro.config import lee
 from oodrepro.core.cells import Cell
+from oodrepro.core.errors import UserError
 from oodrepro.core.provenance import NetworkRecord
-from oodrepro.evaluation.defaults import DEFAULTS
-from oodrepro.evaluation.deviations import MIXED, Deviation
+from oodrepro.evaluation.deviations import DEFAULTS, MIXED, Deviation
 from oodrepro.evaluation.differences import differences
 from oodrepro.measurements import Description
 from oodrepro.methods.networks import EXTRA_EPOCHS, NETWORKS, recipe_changes
 
 _GENERAL = {"protocol": "general"}
+# The planner has compared a user's code already, by more than its key.
+_UNEDITED = {"source": None}
 
 
 def _training(network: NetworkRecord) -> dict[str, Any]:
-    return {**network.recipe, **network.options, "training images": network.data.fingerprint}
+    return {**network.recipe, **network.settings, "training images": network.data.fingerprint}
 
 
 def _shared_recipe(classifier: NetworkRecord) -> dict[str, Any]:
@@ -42,7 +44,7 @@ def _shared_parts(description: Description) -> Iterator[tuple[str, dict[str, Any
     yield f"the splits of {in_dist}", made.splits
     # Lee et al.'s protocol covers only some backbones, and differs between those.
     subject = f"{in_dist} {backbone}" if lee.covers(in_dist, backbone) else in_dist
-    yield f"the method {method} on {subject}", _GENERAL | made.settings
+    yield f"the method {method} on {subject}", _GENERAL | made.settings | _UNEDITED
     if made.verifier:
         yield f"the verifier {made.verifier.name} of {in_dist}", _training(made.verifier)
         if (network := NETWORKS.get(made.verifier.name)) and network.recipe_title:
@@ -70,3 +72,25 @@ def mixtures(descriptions: Iterable[Description]) -> dict[Cell, list[Deviation]]
             for cell in users[part]:
                 found[cell].append(Deviation(MIXED, detail))
     return dict(found)
+
+
+def _settings(description: Description) -> dict[str, Any]:
+    made = description.provenance
+    parts = {"splits": True, "attack": {"settings"}, "tuning_attack": {"settings"}}
+    found = made.model_dump(include=parts)  # type: ignore[arg-type]
+    for role, network in zip(("classifier", "verifier"), made.networks, strict=False):
+        found[role] = network.settings | {"data": {"count": network.data.count}}
+    counts = {data.name: {"count": data.count} for data in made.data}
+    return found | {"settings": made.settings | {"source": None}, "data": counts}
+
+
+def require_same_settings(seeds: Sequence[Description]) -> None:
+    first, *others = seeds
+    for other in others:
+        if changed := differences(_settings(first), _settings(other)):
+            key, (ours, theirs) = next(iter(changed.items()))
+            raise UserError(
+                f"Seeds {first.seed} and {other.seed} of {' '.join(filter(None, first.cell))} "
+                f"cannot be averaged: {key} is {ours} in one and {theirs} in the other. "
+                "Run both under the same settings, or delete one's measurements."
+            )

@@ -20,9 +20,8 @@ from oodrepro.data.catalogue import TOY_IN_DIST, TOY_NEGATIVES, stand_ins
 from oodrepro.evaluation.bootstrap import Interval, interval, replicates, share_replicates
 from oodrepro.evaluation.deviations import Deviation, deviations, is_toy
 from oodrepro.evaluation.metrics import Floats, checked, detection_metrics
-from oodrepro.evaluation.mixtures import mixtures
+from oodrepro.evaluation.mixtures import mixtures, require_same_settings
 from oodrepro.evaluation.run import Run, load_run
-from oodrepro.evaluation.seeds import require_same_settings
 from oodrepro.measurements import Description, Measurement, Scores, load_measurements
 
 NOT_RUN = "not run"
@@ -61,6 +60,11 @@ class Trial:
         """What the detector found, over what its verifier showed on held-out images."""
         verifier = self.provenance.verifier
         return (verifier.held_out if verifier else {}) | self.description.details
+
+    def repeats(self, other: "Trial") -> bool:
+        """Whether its seed changed nothing, as on a classifier that was trained elsewhere."""
+        scores = zip(self.scores or (), other.scores or (), strict=False)
+        return self.weights == other.weights and all(np.array_equal(*pair) for pair in scores)
 
     def replicates(self) -> dict[str, Floats]:
         """Each metric under each resample of the test images."""
@@ -189,10 +193,12 @@ def gather(measurements: list[Measurement]) -> dict[Cell, Result]:
     for measurement in sorted(measurements, key=lambda m: m.description.seed):
         description, pairs = measurement.description, measurement.pairs()
         # That no attempt got through is a finding, though it leaves no scores.
+        found = {cell: Trial(description, scores) for cell, scores in pairs.items()}
         if measurement.detection is None or (description.cell.negative in BUDGETS and not pairs):
-            trials[description.cell].append(Trial(description, None))
-        for cell, scores in pairs.items():
-            trials[cell].append(Trial(description, scores))
+            found[description.cell] = Trial(description, None)
+        for cell, trial in found.items():
+            if not any(map(trial.repeats, trials[cell])):
+                trials[cell].append(trial)
     for seeds in trials.values():
         require_same_settings([trial.description for trial in seeds])
     mixed = mixtures(measurement.description for measurement in measurements)
@@ -202,6 +208,8 @@ def gather(measurements: list[Measurement]) -> dict[Cell, Result]:
     }
 
 
-def results_in(root: Path) -> Results:
+def results_in(root: Path, run: Run | None = None) -> Results:
+    """`run` takes the place of the folder's own `run.json`."""
     by_cell = gather(load_measurements(root))
-    return Results(load_run(root, toy_data=bool(by_cell) and all(map(is_toy, by_cell))), by_cell)
+    toy = bool(by_cell) and all(map(is_toy, by_cell))
+    return Results(run or load_run(root, toy_data=toy), by_cell)

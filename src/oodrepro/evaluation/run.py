@@ -7,7 +7,7 @@ from pydantic import Field, NonNegativeFloat
 from oodrepro.config.settings import Settings
 from oodrepro.core.errors import UserError
 from oodrepro.core.provenance import OWN, Record
-from oodrepro.core.storage import DamagedFileError, decode_header
+from oodrepro.core.storage import DamagedFileError, decode_header, encode_header, write_text
 
 # The folder in which an evaluation leaves its detectors.
 VERIFIERS = "verifiers"
@@ -54,3 +54,8 @@ def load_run(root: Path, *, toy_data: bool) -> Run:
         raise
     except (ValueError, KeyError, TypeError, AttributeError) as error:
         raise DamagedFileError(path, str(error).partition("\n")[0]) from error
+
+
+def save_run(root: Path, run: Run) -> None:
+    fields = run.model_dump(exclude_defaults=True) | {"tolerance": run.tolerance}
+    write_text(root / "run.json", encode_header("run", fields) + "\n")

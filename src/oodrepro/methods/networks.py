@@ -5,20 +5,13 @@ from dataclasses import dataclass, replace
 from operator import attrgetter
 from typing import Any
 
-from oodrepro.config.base import Recipe, Section, Splits
-from oodrepro.config.checkpoints import checkpoint_name, checkpoint_path
+from oodrepro.config.base import Recipe, Section
 from oodrepro.config.dvn import DvnReadingNetwork
 from oodrepro.config.settings import Settings
 from oodrepro.config.specs import (
-    CheckpointFile,
-    NetworkSpec,
-    OwnModelSpec,
-    ReleasedSpec,
     TrainingSpec,
 )
-from oodrepro.core.addresses import source_key
-from oodrepro.core.cells import BENCHMARK_SIDE
-from oodrepro.core.provenance import OWN
+from oodrepro.methods.revisions import REVISIONS
 
 PLAIN = "cross_entropy"
 ETAS = (0, 0.1, 1, 10)
@@ -165,46 +158,6 @@ NETWORKS = {
 _NEVER_FLIPPED = ("svhn", "digits", "captioned_digits")
 
 
-def own_network_spec(
-    in_dist: str,
-    backbone: str,
-    address: str,
-    source: str,
-    shape: tuple[int, int],
-    seed: int,
-    splits: Splits,
-    **reading: object,
-) -> NetworkSpec:
-    """A user's trained classifier. `source` is a key of the file at `address`."""
-    # Those left unset stay out of the key.
-    named = {name: value for name, value in reading.items() if value}
-    return OwnModelSpec(
-        name=OWN,
-        in_dist=in_dist,
-        backbone=backbone,
-        seed=seed,
-        options={"model": address, "source": source, "shape": list(shape), **named},
-        held_out=splits.held_out,
-        train=splits.train,
-    )
-
-
-def _released_spec(in_dist: str, backbone: str, seed: int, settings: Settings) -> NetworkSpec:
-    name = checkpoint_name(in_dist, backbone)
-    return ReleasedSpec(
-        name=PLAIN,
-        in_dist=in_dist,
-        backbone=backbone,
-        seed=seed,
-        options={"checkpoint": name},
-        held_out=settings.splits.held_out,
-        train=settings.splits_of(in_dist).train,
-        checkpoint=CheckpointFile(
-            path=checkpoint_path(name, settings.data_dir), offline=settings.offline
-        ),
-    )
-
-
 def recipe_changes(name: str, in_dist: str, backbone: str, settings: Settings) -> Options:
     """What a network and its data set decide, whatever the recipe that it shares with others."""
     own = NETWORKS[name].recipe_changes(settings, in_dist, backbone) if name in NETWORKS else {}
@@ -231,20 +184,7 @@ def training_spec(
         # Validated again, so that 1 and 1.0 give one key.
         recipe=Recipe(**recipe.model_dump() | changes),
         options=chosen,
+        revision=REVISIONS.get(network.objective, 0),
         held_out=(settings.captions if network.reads_captions else settings.splits).held_out,
         train=settings.splits_of(in_dist).train,
     )
-
-
-def network_spec(
-    name: str, in_dist: str, backbone: str, seed: int, settings: Settings
-) -> NetworkSpec:
-    """A user's or a released classifier if the settings name one, and else one to train."""
-    if own := settings.own.classifiers.get(backbone):
-        key, splits = source_key(own.model), settings.splits_of(in_dist)
-        shape = (BENCHMARK_SIDE, BENCHMARK_SIDE)
-        reading = own.model_dump(include={"class_map", "layers"})
-        return own_network_spec(in_dist, backbone, own.model, key, shape, seed, splits, **reading)
-    if name == PLAIN and settings.is_released(in_dist, backbone):
-        return _released_spec(in_dist, backbone, seed, settings)
-    return training_spec(name, in_dist, backbone, seed, settings)

@@ -106,7 +106,7 @@ def _exact_dvn(suffix: str, title: str) -> Method:
     return _retrained_dvn(
         suffix,
         title,
-        detector="likelihood:ExactLikelihood",
+        detector="dvn:ExactLikelihood",
         settings=lambda s: {"keep": s.dvn.score.keep},
         purpose=Purpose.COMPARED,
     )
@@ -288,7 +288,7 @@ _RECORDS = (
     _on_softmax(
         "odin_mahalanobis",
         "After ODIN's step",
-        "stepped_softmax:SteppedSoftmax",
+        "odin:SteppedSoftmax",
         {LOGITS, GRADIENT},
         lambda s: options(s.stepped_accuracy),
         purpose=Purpose.ACCURACY,
@@ -303,7 +303,12 @@ ON_ANY_CLASSIFIER = tuple(name for name in COMPARED if METHODS[name].runs_on_any
 ON_REQUEST = tuple(method.name for method in _RECORDS if method.purpose is Purpose.ON_REQUEST)
 EVALUATED = (*ON_ANY_CLASSIFIER, *ON_REQUEST)
 PRETRAINED = tuple(method.name for method in _RECORDS if method.purpose is Purpose.PRETRAINED)
-FITTABLE = tuple(m.name for m in _RECORDS if m.verifier or m.name in (*EVALUATED, *PRETRAINED))
+# Those that one would deploy. Stored files of the ablations still open.
+FITTABLE = (
+    *EVALUATED,
+    *PRETRAINED,
+    *(n for n in COMPARED if METHODS[n].verifier and n not in EVALUATED),
+)
 
 
 def family(name: str) -> list[Method]:

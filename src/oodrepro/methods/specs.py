@@ -3,11 +3,12 @@
 from oodrepro.config import lee
 from oodrepro.config.settings import Settings
 from oodrepro.config.specs import MethodSpec
-from oodrepro.core.addresses import source_key
-from oodrepro.core.cells import Cell
+from oodrepro.core.cells import Cell, is_adaptive
+from oodrepro.core.code_keys import code_key
 from oodrepro.methods.method import Method
 from oodrepro.methods.networks import training_spec
 from oodrepro.methods.records import method_of
+from oodrepro.methods.revisions import REVISIONS
 
 
 def _suits_lee(method: Method, settings: Settings) -> bool:
@@ -20,8 +21,8 @@ def method_spec(
     name: str, in_dist: str, seed: int, settings: Settings, backbone: str = ""
 ) -> MethodSpec:
     if own := settings.own.detectors.get(name):
-        keywords = {"code": own.code, "settings": own.settings, "source": source_key(own.code)}
-        return MethodSpec(detector="oodrepro.own.detector:OwnDetector", settings=keywords)
+        keywords = {"code": own.code, "settings": own.settings, "source": code_key(own.code)}
+        return MethodSpec(detector="oodrepro.detectors.plugin:OwnDetector", settings=keywords)
     method, verifier = method_of(Cell(in_dist, backbone, "", name, "")), None
     if method.verifier:
         verifier = training_spec(method.verifier, in_dist, "", seed, settings)
@@ -36,3 +37,11 @@ def method_spec(
     return MethodSpec(
         detector=f"oodrepro.detectors.{detector}", settings=keywords, verifier=verifier
     )
+
+
+def revisions_of(cell: Cell, spec: MethodSpec, *, is_trained: bool) -> dict[str, int]:
+    """Of all that enters a cell. A classifier that was trained elsewhere has none."""
+    parts = [spec.detector.removeprefix("oodrepro.detectors."), *sorted(cell.attacks())]
+    parts += [network.objective for network in method_of(cell).networks[not is_trained :]]
+    parts += ["restarted_pgd", cell.negative] * is_adaptive(cell.negative)
+    return {part: REVISIONS[part] for part in parts if part in REVISIONS}

@@ -7,10 +7,9 @@ from oodrepro.evaluation.comparison import Comparison
 from oodrepro.evaluation.competence import SHORTFALL, UNTESTED
 from oodrepro.evaluation.results import Results
 from oodrepro.papers.table import DASH, Table
-from oodrepro.report.boxes import Box, Heading, Span, was_not_run
+from oodrepro.report.boxes import Box, Heading, Span, as_published, was_not_run
 from oodrepro.report.footnotes import DAGGER, Note
 from oodrepro.report.grid import Grid, fill
-from oodrepro.report.places import as_published
 
 _UNTESTED = Note(
     DAGGER,

@@ -11,9 +11,8 @@ from oodrepro.evaluation.results import NOT_RUN, Result, Results
 from oodrepro.papers.names import backbone_title, set_title
 from oodrepro.papers.registry import PAPERS, published
 from oodrepro.papers.table import DASH, Best, Entry, InDist, Negative, Numbers, Printed, Table
-from oodrepro.report.boxes import Box, Heading, Rows, Span, measured_span
+from oodrepro.report.boxes import Box, Heading, Rows, Span, measured_span, place_of
 from oodrepro.report.footnotes import MISCOPIED, Footnotes, Note
-from oodrepro.report.places import place_of
 from oodrepro.report.ranking import MEAN, with_best, with_means
 
 

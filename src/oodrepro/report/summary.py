@@ -8,17 +8,19 @@ from shlex import quote
 from oodrepro.core.cells import ADAPTIVE, ATTACKS, MISTAKES, image_sets_first, is_image_set
 from oodrepro.data.catalogue import SETS
 from oodrepro.evaluation.claims import CLAIM_VERDICTS, findings
-from oodrepro.evaluation.comparison import compare
+from oodrepro.evaluation.comparison import COLUMNS, RoleTally, compare, tallies
 from oodrepro.evaluation.competence import UNTESTED
 from oodrepro.evaluation.recommendation import is_plain, placings
 from oodrepro.evaluation.results import NOT_RUN, Result, Results, results_in
 from oodrepro.evaluation.run import VERIFIERS
-from oodrepro.evaluation.tallies import COLUMNS, RoleTally, tallies
 from oodrepro.methods.method import Purpose
 from oodrepro.methods.records import METHODS, method_of
 from oodrepro.papers.names import backbone_title, set_title
+from oodrepro.papers.table import Table
 from oodrepro.report.advice import advice
+from oodrepro.report.boxes import Span
 from oodrepro.report.footnotes import Footnotes
+from oodrepro.report.grid import fill
 
 _NOT_IN_A_SET = (MISTAKES, ADAPTIVE)
 _MOST_COLUMNS = 7
@@ -141,9 +143,22 @@ def _verdicts(results: Results) -> list[str]:
     return [*lines, f"Of {claims.total()} claims: {tally}."]
 
 
-def summary(root: Path, asked: Collection[str] = ()) -> str:
+def table_text(table: Table, results: Results) -> str:
+    grid = fill(table.unstacked(), results)
+
+    def text(span: Span) -> str:
+        return span.text + grid.tail(span) + f" [{','.join(span.marks)}]" * bool(span.marks)
+
+    groups = [heading.group for heading in grid.headings]
+    rows = [groups] * any(groups) + [[heading.title for heading in grid.headings]]
+    rows += [[" / ".join(map(text, box.spans)) for box in row] for row in grid.printed_rows()]
+    notes = (*grid.footnotes.notes(), *grid.remarks)
+    return "\n".join([grid.caption, *_aligned(rows), *map(str, notes)])
+
+
+def summary(root: Path, asked: Collection[str] = (), results: Results | None = None) -> str:
     """`asked` are the methods that the run's settings name."""
-    results = results_in(root)
+    results = results or results_in(root)
     if not results.run.concerns_papers:
         return "\n".join(_evaluation(root, results))
     footnotes = Footnotes(toy=results.run.toy_data)

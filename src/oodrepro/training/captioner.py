@@ -12,11 +12,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from oodrepro.config.captions import CaptionerNetwork
+from oodrepro.compute.runtime import map_batches
+from oodrepro.config.dvn import CaptionerNetwork
 from oodrepro.config.specs import TrainingSpec
-from oodrepro.models.captioner import AttentionDecoder, RegionEncoder
-from oodrepro.models.characters import decode_captions, draw_one_caption, encode_captions
-from oodrepro.models.runtime import map_batches
+from oodrepro.networks.captioner import AttentionDecoder, RegionEncoder
+from oodrepro.networks.characters import decode_captions, draw_one_caption, encode_captions
 from oodrepro.training.objective import Examples, Objective
 
 # END also starts a caption. Known words follow these three.
@@ -82,6 +82,10 @@ class Captioner(Objective):
             logits, _, state = self.decoder(words[-1], regions, keys, state)
             words.append(logits.masked_fill(forbidden, -torch.inf).argmax(1))
         return torch.stack(words[1:], dim=1)
+
+    def encoded_captions(self, images: Tensor) -> Tensor:
+        """Images x one caption x characters."""
+        return encode_captions(np.array(self.caption(images))[:, None])
 
     def caption(self, images: Tensor) -> list[str]:
         known = decode_captions(self.spellings)

@@ -8,8 +8,8 @@ from time import perf_counter
 import torch
 from torch import nn
 
+from oodrepro.compute.tensor_files import load_tensors, save_tensors
 from oodrepro.core.storage import DamagedFileError
-from oodrepro.training.weights import load_tensors, save_tensors
 
 logger = logging.getLogger(__name__)
 

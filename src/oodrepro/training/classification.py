@@ -4,10 +4,10 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from oodrepro.compute.runtime import as_input, map_batches
 from oodrepro.config.specs import TrainingSpec
-from oodrepro.models.backbones import build_backbone
-from oodrepro.models.model import BuiltInModel
-from oodrepro.models.runtime import as_input, map_batches
+from oodrepro.networks.backbones import build_backbone
+from oodrepro.networks.model import BuiltInModel
 from oodrepro.training.objective import Examples, Objective
 
 _PIXELS_FOR_COLOUR_STATISTICS = 5000 * 32 * 32

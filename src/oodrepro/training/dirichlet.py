@@ -5,12 +5,12 @@ from torch import Tensor
 
 from oodrepro.config.dirichlet import DirichletLoss
 from oodrepro.config.specs import TrainingSpec
-from oodrepro.models.dirichlet import (
+from oodrepro.networks.dirichlet import (
     divergence_from_preserving,
     divergence_from_uniform,
     expected_surprise,
 )
-from oodrepro.models.heads import dropout_head
+from oodrepro.networks.heads import dropout_head
 from oodrepro.training.classification import Classifier
 
 

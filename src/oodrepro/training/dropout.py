@@ -1,7 +1,7 @@
 """A cross-entropy classifier with dropout in its head, for MC dropout."""
 
 from oodrepro.config.specs import TrainingSpec
-from oodrepro.models.heads import dropout_head
+from oodrepro.networks.heads import dropout_head
 from oodrepro.training.classification import Classifier
 
 

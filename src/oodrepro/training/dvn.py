@@ -6,15 +6,19 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from oodrepro.compute.runtime import batch_size, map_batches
 from oodrepro.config.dvn import DvnNetwork
 from oodrepro.config.specs import TrainingSpec
 from oodrepro.core.cells import BENCHMARK_SIDE
-from oodrepro.models.runtime import batch_size, map_batches
-from oodrepro.models.vae import Decoder, Encoder, two_layer_network
-from oodrepro.training.bound import importance_weighted_bound
-from oodrepro.training.density_ratio import DensityRatio
-from oodrepro.training.information import INDEPENDENT, disentanglement_loss, estimate_information
-from oodrepro.training.label_probe import LabelProbe
+from oodrepro.networks.vae import Decoder, Encoder, two_layer_network
+from oodrepro.training.dvn_terms import (
+    INDEPENDENT,
+    DensityRatio,
+    LabelProbe,
+    disentanglement_loss,
+    estimate_information,
+    importance_weighted_bound,
+)
 from oodrepro.training.loop import train as train_objective
 from oodrepro.training.objective import Examples, Objective
 

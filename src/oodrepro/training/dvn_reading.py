@@ -5,9 +5,9 @@ from torch import Tensor, nn
 
 from oodrepro.config.dvn import DvnReadingNetwork
 from oodrepro.config.specs import TrainingSpec
-from oodrepro.models.vae import LabelledDecoder
+from oodrepro.networks.vae import LabelledDecoder
 from oodrepro.training.dvn import DeepVerifier
-from oodrepro.training.information import estimate_information
+from oodrepro.training.dvn_terms import estimate_information
 
 # Fixed, since the score depends on it.
 _IMAGES_NORMALISED_TOGETHER = 100

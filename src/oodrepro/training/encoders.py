@@ -4,10 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from oodrepro.compute.runtime import as_input, batches
+from oodrepro.compute.stored import stored
 from oodrepro.config.specs import TrainingSpec
-from oodrepro.models.encoder import FeatureEncoder, shrunk
-from oodrepro.models.runtime import as_input, batches
-from oodrepro.models.stored import stored
+from oodrepro.networks.encoder import FeatureEncoder, shrunk
 from oodrepro.training.classification import accuracy, colour_sample
 from oodrepro.training.objective import Examples, Objective
 

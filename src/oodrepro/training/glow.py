@@ -5,11 +5,11 @@ import math
 import torch
 from torch import Tensor
 
+from oodrepro.compute.runtime import as_input
 from oodrepro.config.dvn import GlowNetwork
 from oodrepro.config.specs import TrainingSpec
-from oodrepro.models.backbone import scaled
-from oodrepro.models.glow import Glow
-from oodrepro.models.runtime import as_input
+from oodrepro.networks.backbone import scaled
+from oodrepro.networks.glow import Glow
 from oodrepro.training.likelihood import LikelihoodVerifier
 from oodrepro.training.objective import Examples
 

@@ -5,7 +5,7 @@ from abc import abstractmethod
 
 from torch import Tensor
 
-from oodrepro.models.runtime import map_batches
+from oodrepro.compute.runtime import map_batches
 from oodrepro.training.objective import Examples, Objective
 
 

@@ -10,14 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from oodrepro.compute.runtime import as_input, has_native_bfloat16, seed_on
+from oodrepro.compute.stored import StoredTensor
 from oodrepro.config.base import Recipe
 from oodrepro.core.errors import UserError
 from oodrepro.core.progress import progress
-from oodrepro.models.runtime import as_input, has_native_bfloat16, seed_on
-from oodrepro.models.stored import StoredTensor
 from oodrepro.training.augment import augment
 from oodrepro.training.checkpoint import Checkpoint
-from oodrepro.training.memory_format import training_layout
 from oodrepro.training.objective import Examples, Objective
 
 logger = logging.getLogger(__name__)
@@ -53,17 +52,11 @@ def make_optimiser(model: nn.Module, recipe: Recipe) -> torch.optim.Optimizer:
 
 
 def backpropagate(
-    objective: Objective,
-    images: Tensor,
-    targets: Tensor,
-    loss_of: Loss | None = None,
-    layout: torch.memory_format = torch.channels_last,
+    objective: Objective, images: Tensor, targets: Tensor, loss_of: Loss | None = None
 ) -> Tensor:
     """Leave one batch's gradients on the parameters, without waiting for the device."""
     recipe, device = objective.spec.recipe, images.device
     inputs = as_input(augment(as_input(images), recipe))
-    if layout == torch.contiguous_format:
-        inputs = inputs.contiguous()
     objective.zero_grad()
     with (
         torch.autocast(device.type, torch.bfloat16)
@@ -89,8 +82,6 @@ def train(
     recipe = spec.recipe
     label = " ".join(filter(None, (spec.in_dist, spec.backbone, spec.name)))
     seed_stage(device, spec.seed, 0)
-    layout = training_layout(objective, device)
-    objective.to(memory_format=layout)
     optimiser = make_optimiser(objective, recipe)
     losses = checkpoint.restore(objective, optimiser) if checkpoint else []
     if not losses:
@@ -114,7 +105,7 @@ def train(
             optimiser.param_groups[0]["lr"] = learning_rate(recipe, done)
             batch = order[step]
             inputs = images[batch].to(device)
-            total += backpropagate(objective, inputs, targets[batch], loss_of, layout)
+            total += backpropagate(objective, inputs, targets[batch], loss_of)
             optimiser.step()
             objective.after_step(optimiser)
         losses.append(total.item() / steps)
@@ -128,7 +119,7 @@ def train(
         )
 
     objective.zero_grad()
-    objective.eval().to(memory_format=torch.channels_last)
+    objective.eval()
     seed_stage(device, spec.seed, 1 + recipe.epochs)
     objective.after_training(examples)
     objective.requires_grad_(False)

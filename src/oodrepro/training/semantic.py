@@ -7,7 +7,7 @@ from torch import Tensor
 
 from oodrepro.config.specs import TrainingSpec
 from oodrepro.data.word_vectors import label_vectors
-from oodrepro.models.heads import SemanticHead
+from oodrepro.networks.heads import SemanticHead
 from oodrepro.training.classification import Classifier
 
 

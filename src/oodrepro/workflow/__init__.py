@@ -1,1 +1,1 @@
-"""From the cells that are asked for to their measurements: planning, and the work of each job."""
+"""Which cells are pending, and the jobs that Snakemake runs for them."""

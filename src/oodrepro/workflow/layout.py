@@ -1,12 +1,13 @@
 """Where each file of a run lives."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
-from oodrepro.config.specs import AttackSpec, NetworkSpec, ScoringSpec, Spec
+from oodrepro.config.checkpoints import checkpoint_path
+from oodrepro.config.specs import AttackSpec, NetworkSpec, Spec
+from oodrepro.core.provenance import NetworkRecord
+from oodrepro.core.storage import load_tensor_header
 from oodrepro.data.catalogue import evaluation_split, training_split
-from oodrepro.data.images import ImageSource, load_images
-from oodrepro.report.galleries import GALLERIES
 
 
 def _stem(name: str, network: NetworkSpec, spec: Spec) -> Path:
@@ -22,8 +23,7 @@ class Layout:
     """
 
     root: Path
-    # Sets that stay with this process, by the path of their record.
-    held: dict[Path, ImageSource] = field(default_factory=dict, compare=False, repr=False)
+    data_dir: Path = Path("data")
 
     @property
     def work(self) -> Path:
@@ -33,23 +33,8 @@ class Layout:
     def logs(self) -> Path:
         return self.root / "logs"
 
-    @property
-    def pictures(self) -> Path:
-        return self.root / GALLERIES
-
-    @property
-    def inventory(self) -> Path:
-        return self.work / "inventory.txt"
-
-    @property
-    def ledger(self) -> Path:
-        return self.work / "ledger.json"
-
     def images(self, name: str, split: str) -> Path:
         return self.work / "images" / name / f"{split}.npz"
-
-    def open_images(self, path: Path) -> ImageSource:
-        return self.held[path] if path in self.held else load_images(path)
 
     def training_images(self, name: str) -> Path:
         return self.images(name, training_split(name))
@@ -63,6 +48,9 @@ class Layout:
     def checkpoint(self, spec: NetworkSpec) -> Path:
         return self.weights(spec).with_suffix(".checkpoint")
 
+    def released(self, spec: NetworkSpec) -> Path:
+        return checkpoint_path(spec.options["checkpoint"], self.data_dir)
+
     def passes(self, weights: str) -> Path:
         """The stored outputs of the classifier whose weights have this fingerprint."""
         return self.work / "passes" / weights
@@ -70,11 +58,22 @@ class Layout:
     def attack(self, spec: AttackSpec) -> Path:
         return self.work / "attacks" / f"{_stem(spec.name, spec.classifier, spec)}.npz"
 
-    def marker(self, spec: ScoringSpec) -> Path:
-        """The empty file that stands for a scoring job's measurements in the workflow."""
-        return self.work / "jobs/score" / f"{_stem(spec.group, spec.classifier, spec)}.done"
+    def network_record(self, spec: NetworkSpec) -> NetworkRecord:
+        return NetworkRecord(**load_tensor_header(self.weights(spec), "weights")["record"])
 
+    @property
+    def markers(self) -> Path:
+        """Empty files, which stand in Snakemake for work whose results it must never delete."""
+        return self.work / "markers"
 
-def order_path(output: Path) -> Path:
-    """Where the job that makes `output` finds its settings."""
-    return Path(f"{output}.spec")
+    @property
+    def orders(self) -> Path:
+        return self.work / "orders"
+
+    def order(self, output: Path) -> Path:
+        """Where the job that makes `output` finds its settings."""
+        return self.orders / f"{output.relative_to(self.work)}.json"
+
+    def stamp(self, target: str) -> Path:
+        """It says from which measurements that target was last rendered."""
+        return self.work / "rendered" / target

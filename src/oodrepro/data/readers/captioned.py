@@ -1,10 +1,12 @@
-"""CUB-200 and Flowers-102, with Reed et al.'s captions where the user has supplied them."""
+"""The sets of caption verification, with Reed et al.'s captions where the user has them."""
 
 import re
+from functools import partial
 from pathlib import Path, PurePosixPath
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 from scipy.io import loadmat
 
 from oodrepro.core.errors import UserError
@@ -12,7 +14,7 @@ from oodrepro.data import limits
 from oodrepro.data.archives import Tree
 from oodrepro.data.catalogue import CAPTIONS_PER_IMAGE
 from oodrepro.data.images import ImageSource
-from oodrepro.data.pixels import read_squares
+from oodrepro.data.pixels import centre_square, read_images, read_squares
 
 
 def read_cub(tree: Tree, captions: Path, side: int) -> ImageSource:
@@ -64,3 +66,14 @@ def _captions_in(path: Path, contents: bytes) -> list[str]:
         longest, limits.MAX_CAPTION_CHARACTERS, "characters", f"A caption in {path}"
     )
     return captions
+
+
+def read_scenes(tree: Tree, side: int) -> ImageSource:
+    return ImageSource(read_images(tree, partial(_shrunk, side=side))[1])
+
+
+def _shrunk(image: Image.Image, side: int) -> Image.Image:
+    # An enlarged image would give itself away by its blur.
+    if min(image.size) < side:
+        raise ValueError(f"{image.width}x{image.height}, smaller than {side}x{side}")
+    return centre_square(image, side)

@@ -36,15 +36,17 @@ def _own_cells(
 ) -> Iterator[Cell]:
     """What a user's additions bring to one classifier.
 
-    Their negatives are tested on the ablated one, and on their own classifiers.
+    Their negatives are tested on the ablated one and on their own classifiers, and on the other
+    five if `negatives` names them.
     """
     own, (in_dist, backbone) = settings.own, subject
+    further = settings.extra_negatives + settings.negatives
     methods = (*ON_ANY_CLASSIFIER, "dvn")
-    if subject == ABLATED:
-        yield from untuned_on_negatives(subject, own.negatives, methods)
+    folders = [name for name in own.negatives if subject == ABLATED or name in settings.negatives]
+    yield from untuned_on_negatives(subject, folders, methods)
     for name, classifier in own.classifiers.items():
         if classifier.trained_on == in_dist and backbone == "resnet34":
-            yield from _crossed((in_dist, name), negatives + settings.extra_negatives, methods)
+            yield from _crossed((in_dist, name), negatives + further, methods)
             yield from untuned_on_negatives((in_dist, name), own.negatives, methods)
 
 

@@ -1,27 +1,16 @@
 """Whether each paper holds, in one sentence."""
 
 from collections import Counter
-from collections.abc import Iterator
-from statistics import median
 from typing import NamedTuple
 
-from oodrepro.core.cells import CAPTIONER
 from oodrepro.evaluation.claims import CLAIM_VERDICTS, CONTRADICTED, SUPPORTED, Finding
-from oodrepro.evaluation.comparison import Comparison, verdict
+from oodrepro.evaluation.comparison import Comparison, tallies
 from oodrepro.evaluation.competence import UNTESTED
 from oodrepro.evaluation.run import Run
-from oodrepro.evaluation.tallies import tallies
 from oodrepro.papers.names import set_title
 from oodrepro.papers.paper import OWN_METHOD, Paper
 from oodrepro.papers.registry import PAPER_TITLES, PAPERS
 from oodrepro.report.page.wording import Statement, Tone, address, counted, listed
-
-
-class Weight(NamedTuple):
-    """How much a run has on a question. Any test outweighs numbers that are only measured."""
-
-    tested: int = 0
-    measured: int = 0
 
 
 class Answer(NamedTuple):
@@ -32,7 +21,6 @@ class Answer(NamedTuple):
     indicative: bool
     # The verdict of each claim, in the order of `CLAIM_VERDICTS`.
     claims: list[str]
-    weight: Weight
 
 
 def _headline(in_favour: int, against: int) -> tuple[str, Tone]:
@@ -56,20 +44,10 @@ def _of_claims(verdicts: Counter[str]) -> str:
 
 
 def _why_not_tested(title: str, own: list[Comparison], claims: Counter[str], run: Run) -> str:
-    if run.toy_data:
-        return f"This run uses toy images, and {_of_claims(claims)}."
-    aurocs = [(r.published.value, r.measured) for r in _aurocs(own) if r.measured is not None]
-    if not aurocs:
-        return f"This run has not measured how well {title} detects, and {_of_claims(claims)}."
-    theirs, ours = map(median, zip(*aurocs, strict=True))
-    return (
-        f"The networks are too weak for a test. On them, {title}'s median AUROC is "
-        f"{ours:.1f}, where the paper's is {theirs:.1f}."
-    )
-
-
-def _aurocs(rows: list[Comparison]) -> list[Comparison]:
-    return [row for row in rows if row.published.metric == "auroc"]
+    cause = f"has not measured how well {title} detects"
+    if any(row.result and row.published.cell.negative for row in own):
+        cause = "has networks that are too weak for a test"
+    return f"This run {'uses toy images' if run.toy_data else cause}, and {_of_claims(claims)}."
 
 
 def _scope(own: list[Comparison]) -> str:
@@ -110,17 +88,6 @@ def _tested(name: str, own: list[Comparison], claims: Counter[str], run: Run) ->
     return Statement(headline, f"{text[0].upper()}{text[1:]}.", tone, (*links,))
 
 
-def _links(name: str, own: list[Comparison], run: Run) -> Iterator[tuple[str, str]]:
-    yield "Its claims", f"#claims-{name}"
-    misses = (
-        verdict("auroc", row.published.value, row.measured, run.tolerance) == "worse"
-        for row in _aurocs(own)
-        if row.measured is not None and row.published.cell.backbone != CAPTIONER
-    )
-    if name == "dvn" and any(misses):
-        yield "Why it misses", "#why-dvn"
-
-
 def _answer(name: str, rows: list[Comparison], claims: list[Finding], run: Run) -> Answer:
     paper, verdicts = PAPERS[name], Counter(finding.verdict for finding in claims)
     own = [row for row in rows if row.role == OWN_METHOD]
@@ -132,13 +99,14 @@ def _answer(name: str, rows: list[Comparison], claims: list[Finding], run: Run) 
         statement = _tested(name, own, verdicts, run)
     else:
         statement = Statement("Not tested", _why_not_tested(paper.title, own, verdicts, run))
+    links = [("Its claims", f"#claims-{name}")]
+    links += [("What its score responds to", "#why-dvn")] * (name == "dvn" and bool(tests))
     return Answer(
         name,
         paper,
-        statement._replace(links=(*statement.links, *_links(name, own, run))),
+        statement._replace(links=(*statement.links, *links)),
         bool(tests) and not _is_firm(own, claims),
         sorted(verdicts.elements(), key=CLAIM_VERDICTS.index),
-        Weight(tests, sum(bool(row.result) for row in _aurocs(own))),
     )
 
 

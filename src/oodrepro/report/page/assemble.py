@@ -4,11 +4,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from oodrepro.evaluation import audit, tallies
-from oodrepro.evaluation.comparison import VERDICTS, Comparison
+from oodrepro.evaluation import audit
+from oodrepro.evaluation.comparison import COLUMNS, VERDICTS, Comparison, tallies
 from oodrepro.evaluation.competence import SHORTFALL, UNTESTED
+from oodrepro.evaluation.paired import SEVERAL_SEEDS
 from oodrepro.evaluation.results import NOT_RUN, Results
-from oodrepro.evaluation.training_noise import SEVERAL_SEEDS
 from oodrepro.methods.records import METHODS
 from oodrepro.papers.registry import PAPER_TITLES, published
 from oodrepro.report.dvn_evidence import Evidence
@@ -20,10 +20,8 @@ from oodrepro.report.page import overview
 from oodrepro.report.page.cells import CellIndex
 from oodrepro.report.page.figures import page_figure, papers_figures
 from oodrepro.report.page.overview import Overview
-from oodrepro.report.page.presets import Openings, among_others, answers_on, report_address
 from oodrepro.report.page.tables import page_table, tables_worth_showing
 from oodrepro.report.page.templating import assets, filled
-from oodrepro.report.page.why_dvn import explanation
 
 
 def _why_dvn(root: Path, results: Results, evidence: Evidence | None) -> dict[str, Any]:
@@ -33,7 +31,6 @@ def _why_dvn(root: Path, results: Results, evidence: Evidence | None) -> dict[st
     draw = partial(why_dvn.compose, results, evidence)
     return {
         "evidence": evidence,
-        "why": explanation(evidence, results.run.tolerance),
         "why_figure": page_figure(root, why_dvn.FILES, caption, draw),
     }
 
@@ -50,8 +47,8 @@ def _about_the_papers(
     return {
         "paper_titles": PAPER_TITLES,
         "methods": METHODS,
-        "tallies": tallies.tallies(comparisons),
-        "tally_columns": tallies.COLUMNS,
+        "tallies": tallies(comparisons),
+        "tally_columns": COLUMNS,
         "untested": overview.reasons(comparisons, UNTESTED),
         "not_run": overview.reasons(comparisons, NOT_RUN),
         "shortfall": SHORTFALL,
@@ -72,9 +69,10 @@ def page(
     found: Overview,
     evidence: Evidence | None,
     galleries: list[Gallery],
-    presets: Openings,
+    *,
+    indexed: bool,
 ) -> str:
-    """`root` holds the rendered figures. `presets` are those of an index in the folder above."""
+    """`root` holds the rendered figures."""
     results, comparisons = found.results, found.comparisons
     papers, tables = results.run.concerns_papers, own_tables(results)
     tables += tables_worth_showing(results) if papers else []
@@ -84,15 +82,10 @@ def page(
         **(_about_the_papers(root, results, comparisons) if papers else {}),
         **_why_dvn(root, results, evidence),
         papers=papers,
-        indexed=bool(presets),
-        dvn_elsewhere=[
-            (name, f"../{report_address(name)}", bool(answer.weight.tested))
-            for name, answer in answers_on("dvn", presets).items()
-            if name != root.name
-        ],
+        indexed=indexed,
         run=results.run,
         warnings=results.warnings,
-        opening=among_others(found.opening, presets) if presets else found.opening,
+        opening=found.opening,
         checks=found.checks,
         claims=found.findings,
         toy_note=TOY_NOTE,

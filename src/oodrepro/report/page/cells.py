@@ -16,9 +16,9 @@ from oodrepro.methods.records import method_of
 from oodrepro.papers.names import METRICS, backbone_title, method_title, set_title
 from oodrepro.papers.registry import PAPER_TITLES
 from oodrepro.papers.table import Table
+from oodrepro.report.boxes import as_published, decimals_of, place_of
 from oodrepro.report.page.facts import facts
 from oodrepro.report.page.wording import cell_name
-from oodrepro.report.places import as_published, decimals_of, place_of
 
 
 def _figures(result: Result | None, metric: str, decimals: int) -> str:

@@ -12,7 +12,7 @@ from PIL import Image
 from oodrepro.evaluation.results import Results
 from oodrepro.papers.registry import FIGURES
 from oodrepro.report.figures.draw import compose, for_a_phone
-from oodrepro.report.page.downloads import Download, download, embedded
+from oodrepro.report.page.templating import Download, download, embedded
 
 
 class PageFigure(NamedTuple):

@@ -1,9 +1,11 @@
 """`index.html`: one page that leads to every preset's report, the best evidence first."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import quote
 
 from oodrepro.core.errors import UserError
-from oodrepro.report.page.presets import Openings, best_of, ranked, report_address
+from oodrepro.report.page.overview import Opening
 from oodrepro.report.page.templating import filled
 
 INDEX = "index.html"
@@ -17,6 +19,14 @@ def require_replaceable(path: Path) -> None:
         )
 
 
-def index_page(openings: Openings) -> str:
-    reports = [(name, report_address(name), each) for name, each in ranked(openings).items()]
-    return filled("index.html", best=best_of(openings), reports=reports)
+def index_page(openings: Mapping[str, Opening]) -> str:
+    """`openings` go by the name of each report's folder."""
+
+    def strength(name: str) -> tuple[int, ...]:
+        opening = openings[name]
+        real = opening.run.concerns_papers and not opening.run.toy_data
+        return real, opening.tested, -opening.indicative, opening.measured
+
+    names = sorted(openings, key=strength, reverse=True)
+    reports = [(name, f"{quote(name)}/report.html", openings[name]) for name in names]
+    return filled("index.html", best=openings[names[0]], reports=reports)

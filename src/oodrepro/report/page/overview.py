@@ -9,10 +9,10 @@ from oodrepro.core.cells import attack_of, image_sets_first
 from oodrepro.evaluation.audit import Flag
 from oodrepro.evaluation.claims import Finding, findings
 from oodrepro.evaluation.comparison import Comparison, compare
+from oodrepro.evaluation.competence import published_accuracy
 from oodrepro.evaluation.results import Results
 from oodrepro.evaluation.run import Run
 from oodrepro.methods.networks import PLAIN
-from oodrepro.papers.accuracies import published_accuracy
 from oodrepro.papers.names import backbone_title, set_title
 from oodrepro.report.advice import advice
 from oodrepro.report.page.answers import Answer, answers
@@ -26,8 +26,6 @@ class Opening(NamedTuple):
     run: Run
     answers: list[Answer]
     trust: Statement
-    # How many known results the trust rests on.
-    checked: int
     # An evaluation has this in their place.
     advice: list[str]
     # Counts of the published numbers.
@@ -54,7 +52,6 @@ def overview_of(results: Results) -> Overview:
         run,
         answers(rows, claims, run) if papers else [],
         trust(known, run.tolerance),
-        sum(check.agrees is not None for check in known),
         [] if papers else advice(results),
         published=len(rows),
         measured=sum(bool(row.result) for row in rows),

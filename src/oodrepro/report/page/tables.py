@@ -13,7 +13,7 @@ from oodrepro.report.boxes import Box, Heading, Span, block_of, was_not_run
 from oodrepro.report.compared import Beside, Compared
 from oodrepro.report.footnotes import Note
 from oodrepro.report.page.cells import CellIndex
-from oodrepro.report.page.downloads import Download, download
+from oodrepro.report.page.templating import Download, download
 from oodrepro.report.page.wording import cell_address
 from oodrepro.report.table_forms import table_forms
 

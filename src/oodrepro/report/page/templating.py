@@ -4,7 +4,8 @@ import hashlib
 import io
 from base64 import b64encode
 from importlib.resources import files
-from typing import Any
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
 
 import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,7 +14,29 @@ from PIL import Image
 
 from oodrepro.papers import names
 from oodrepro.report.page import wording
-from oodrepro.report.page.downloads import embedded
+
+_TYPES = {
+    ".csv": "text/csv",
+    ".md": "text/markdown",
+    ".tex": "application/x-tex",
+    ".pdf": "application/pdf",
+    ".png": "image/png",
+}
+
+
+class Download(NamedTuple):
+    label: str
+    name: str
+    address: str
+
+
+def embedded(contents: bytes, ending: str = ".png") -> str:
+    return f"data:{_TYPES[ending]};base64,{b64encode(contents).decode()}"
+
+
+def download(label: str, name: str, contents: bytes) -> Download:
+    return Download(label, name, embedded(contents, PurePosixPath(name).suffix))
+
 
 _PACKAGE = "oodrepro.report.page"
 

@@ -1,1 +1,1 @@
-"""The work behind each workflow rule."""
+"""One function for each rule: `run`, in the module of the rule's name."""

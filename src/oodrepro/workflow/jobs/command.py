@@ -1,69 +1,88 @@
-"""One job of the workflow: `python -m oodrepro.workflow.jobs RULE ROOT SUBJECT --log FILE`.
+"""One job of the workflow: `python -m oodrepro.workflow.jobs RULE --root FOLDER --output FILE`.
 
 Each rule imports only what it needs, since torch alone takes seconds.
 """
 
 import argparse
 import logging
+import re
+import sys
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
+from pydantic import TypeAdapter
 
-from oodrepro.core.errors import explain, explained
+from oodrepro.config import specs
+from oodrepro.core.errors import UserError, explain, explained, is_gpu_full
 from oodrepro.core.processors import collect_garbage_seldom, keep_freed_memory
-from oodrepro.workflow.jobs import inventory
-from oodrepro.workflow.jobs.dispatch import SPECS, load_order, perform
-from oodrepro.workflow.jobs.full_gpu import advising_on_memory
-from oodrepro.workflow.layout import Layout, order_path
+from oodrepro.workflow.jobs.full_gpu import advice
+from oodrepro.workflow.layout import Layout
+from oodrepro.workflow.work_files import holds
 
 logger = logging.getLogger(__name__)
 
-
-def _render(name: str, root: Path) -> None:
-    from oodrepro.report import render
-
-    if name == "comparison":
-        render.render_comparison(root)
-    elif name == "page":
-        render.render_page(root)
-    else:
-        render.render_artefact(root, name)
-
-
-@contextmanager
-def _device(job: argparse.Namespace, layout: Layout) -> Iterator[Any]:
-    from oodrepro.models.runtime import started
-
-    with started(job.device, job.threads, seats=layout.work / "gpus") as device:
-        yield device
+# In seconds. Shorter jobs show only in the count of steps.
+_LONG = 30
+_WITHOUT_A_DEVICE = {
+    "download": specs.DownloadSpec,
+    "prepare": specs.ImagesSpec,
+    "render": specs.RenderSpec,
+}
+_ORDERS: dict[str, Any] = _WITHOUT_A_DEVICE | {
+    "train": specs.AnyNetwork,
+    "attack": specs.AttackSpec,
+    "score": specs.ScoringSpec,
+    "pictures": specs.ScoringSpec,
+}
 
 
-def _run(job: argparse.Namespace) -> None:
-    layout, output = Layout(job.root), Path(job.subject)
-    if job.rule == "render":
-        _render(job.subject, layout.root)
-    elif job.rule == "inventory":
-        inventory.run(order_path(output).read_text(encoding="utf-8"), layout)
-    else:
-        # A job outlives a Snakemake that is killed alone, so its successor waits for it.
-        with FileLock(f"{order_path(output)}.lock"):
-            spec, force = load_order(job.rule, output)
-            device = _device(job, layout)
-            with advising_on_memory(spec):
-                if not perform(spec, layout, device, force=force, compiled=job.compile):
-                    logger.info("already up to date")
+def _perform(job: argparse.Namespace, spec: specs.Spec, layout: Layout) -> None:
+    run = import_module(f"oodrepro.workflow.jobs.{job.rule}").run
+    if job.rule in _WITHOUT_A_DEVICE:
+        run(spec, layout)
+        return
+    from oodrepro.compute.runtime import started
+
+    try:
+        with started(job.device, job.threads, seats=layout.work / "gpus") as device:
+            run(spec, layout, device, **{"compiled": job.compile} if job.rule == "train" else {})
+    except (RuntimeError, UserError) as error:
+        if is_gpu_full(error):
+            raise UserError(advice(spec)) from None
+        raise
+
+
+def _run(job: argparse.Namespace) -> str:
+    """Returns a line for the terminal, or nothing."""
+    layout, began = Layout(job.root, job.data), time.perf_counter()
+    if job.rule == "check":
+        from oodrepro.compute.runtime import choose_device
+
+        choose_device(job.device, every_card=True)
+        return ""
+    spec = TypeAdapter(_ORDERS[job.rule]).validate_json(layout.order(job.output).read_bytes())
+    name = re.sub(r"(\.[0-9a-f]{12})?\.log$", "", job.log.relative_to(layout.logs).as_posix())
+    # A job outlives a Snakemake that is killed alone, so its successor waits for it.
+    with FileLock(layout.work / "locks" / f"{name}.lock"):
+        if holds(spec, layout):
+            logger.info("already up to date")
+            return ""
+        _perform(job, spec, layout)
+    seconds = time.perf_counter() - began
+    logger.info("finished in %.0f s (%.0f s of CPU)", seconds, time.process_time())
+    return "" if seconds < _LONG else f"Done: {name} ({seconds:.0f} s)\n"
 
 
 def _log_to(path: Path) -> None:
-    """The terminal gets the messages; the file also gets times, warnings and tracebacks."""
+    """The terminal gets only what is amiss."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    file = logging.FileHandler(path, encoding="utf-8")
+    file, terminal = logging.FileHandler(path, encoding="utf-8"), logging.StreamHandler()
     file.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-    logging.basicConfig(format="%(message)s", handlers=[file, logging.StreamHandler()])
+    terminal.setLevel(logging.WARNING)
+    logging.basicConfig(format="%(message)s", handlers=[file, terminal])
     logging.getLogger("oodrepro").setLevel(logging.INFO)
     logging.captureWarnings(True)
     # On a full disk, the log's own tracebacks would bury the message.
@@ -72,10 +91,9 @@ def _log_to(path: Path) -> None:
 
 def main(arguments: list[str]) -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("rule", choices=[*SPECS, "inventory", "render"])
-    parser.add_argument("root", type=Path, help="the results folder of the preset")
-    parser.add_argument("subject", help="the file to make, or the name of what to render")
-    parser.add_argument("--log", type=Path, required=True)
+    parser.add_argument("rule", choices=[*_ORDERS, "check"])
+    for name in ("--root", "--data", "--output", "--log"):
+        parser.add_argument(name, type=Path, required=True)
     parser.add_argument("--device", default="auto")
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--compile", action="store_true", help="train through torch.compile")
@@ -84,15 +102,12 @@ def main(arguments: list[str]) -> int:
         _log_to(job.log)
     keep_freed_memory()
     collect_garbage_seldom()
-    began = time.perf_counter()
     try:
-        _run(job)
+        sys.stderr.write(_run(job))
     except Exception as error:
         if message := explain(error):
             logger.error("Error: %s", message)
         else:
             logger.exception("The job failed.")
         return 1
-    elapsed = time.perf_counter() - began
-    logger.info("finished in %.0f s (%.0f s of CPU)", elapsed, time.process_time())
     return 0

@@ -18,15 +18,21 @@ import threading
 from contextlib import suppress
 from importlib import import_module
 
-# Names the socket of the server whose thread pools have this size. They are fixed on import.
-_ADDRESS = "OODREPRO_FORK_SERVER_{}"
+# Names the socket of the server whose thread pools have this size. They are fixed on import. A job
+# that Slurm has started keeps to its own allocation.
+_ADDRESS = "OODREPRO_FORK_SERVER_{}_" + os.environ.get("SLURM_JOB_ID", "")
 # Each rule's module, and the slow imports that it makes only on its way.
 _PRELOADED = {
     "prepare": ["oodrepro.workflow.jobs.prepare", "sklearn.datasets"],
     "train": ["oodrepro.workflow.jobs.train", "torch._dynamo"],
-    "attack": ["oodrepro.workflow.jobs.attack"],
+    "attack": ["oodrepro.measure.attacks"],
     "score": ["oodrepro.workflow.jobs.score", "sklearn.linear_model"],
-    "render": ["oodrepro.report.render", "matplotlib.figure", "matplotlib.backends.backend_pdf"],
+    "pictures": ["oodrepro.workflow.jobs.pictures"],
+    "render": [
+        "oodrepro.workflow.jobs.render",
+        "matplotlib.figure",
+        "matplotlib.backends.backend_pdf",
+    ],
 }
 
 

@@ -1,12 +1,8 @@
 """Which setting to lower when a job finds no room on the GPU."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
-
 from oodrepro.config import lee
 from oodrepro.config.attacks import CarliniWagner
 from oodrepro.config.specs import AttackSpec, Spec, TrainingSpec
-from oodrepro.core.errors import UserError, is_gpu_full
 from oodrepro.methods.networks import NETWORKS
 
 
@@ -19,7 +15,7 @@ def _batch_setting(spec: Spec) -> tuple[str, int] | None:
     return None
 
 
-def _advice(spec: Spec) -> str:
+def advice(spec: Spec) -> str:
     advice = (
         "The GPU ran out of memory. Close other programs on it, or set gpu_jobs=1, and run again; "
         "finished work is kept."
@@ -36,13 +32,3 @@ def _advice(spec: Spec) -> str:
         f"{advice} If that is not enough, lower {section}.batch_size from {size}, which "
         f'{effect}: --config "{outer}={{{inner}: {{batch_size: {lower}}}}}"'
     )
-
-
-@contextmanager
-def advising_on_memory(spec: Spec) -> Iterator[None]:
-    try:
-        yield
-    except (RuntimeError, UserError) as error:
-        if is_gpu_full(error):
-            raise UserError(_advice(spec)) from None
-        raise

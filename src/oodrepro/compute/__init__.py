@@ -1,0 +1,1 @@
+"""The device, batches, and tensors that lie in a file."""

@@ -1,0 +1,1 @@
+"""Weights and verifiers on disk. Measurements are in `oodrepro.measurements`."""

@@ -1,0 +1,148 @@
+"""A calibrated detector in one file: its method's name, its settings, tensors and a checksum."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from oodrepro.adapters.hub.encoder import load_encoder
+from oodrepro.adapters.reading import ModelReading
+from oodrepro.compute.runtime import kept_random_state
+from oodrepro.compute.tensor_files import load_tensors, matches_checksum, save_tensors
+from oodrepro.config.specs import MethodSpec
+from oodrepro.core.errors import UserError, explain
+from oodrepro.core.provenance import Record
+from oodrepro.core.storage import DamagedFileError, load_tensor_header
+from oodrepro.detectors.base import build_detector
+from oodrepro.detectors.calibration import Calibrated
+from oodrepro.detectors.probe import Predictor
+from oodrepro.formats import v1
+from oodrepro.methods.records import METHODS
+from oodrepro.training.networks import frozen
+
+
+class DetectorHeader(Record):
+    method: str
+    spec: MethodSpec
+    classes: list[str]
+    # The class name of a user's detector, only to tell them which one to name.
+    plugin: str | None = None
+    reading: ModelReading = ModelReading()
+
+
+H = TypeVar("H", bound=DetectorHeader)
+
+
+def refusal(path: Path) -> UserError:
+    return UserError(
+        f"{path} is not a whole verifier. Name a file that `oodrepro fit` wrote, "
+        "or copy it anew if it was damaged."
+    )
+
+
+@contextmanager
+def refusing_damage(path: Path) -> Iterator[None]:
+    """Whatever a file's contents can make go wrong becomes one short error."""
+    try:
+        yield
+    except Exception as error:
+        if isinstance(error, DamagedFileError) or explain(error) is None:
+            raise refusal(path) from error
+        raise
+
+
+def _save(
+    path: Path, header: DetectorHeader, tensors: Mapping[str, Tensor], calibrated: Calibrated
+) -> None:
+    tensors = {**tensors, "reference": torch.from_numpy(calibrated.reference.copy())}
+    if calibrated.labels is not None:
+        tensors["reference_labels"] = torch.from_numpy(calibrated.labels.copy())
+    fields = header.model_dump(mode="json")
+    spec = fields["spec"]
+    spec["settings"]["keep"] = calibrated.keep
+    del spec["detector"]
+    if code := spec["settings"].pop("code", None):
+        fields["plugin"] = code.rpartition(":")[2]
+    if spec["verifier"]:
+        del spec["verifier"]["objective"]
+    save_tensors(path, "verifier", {"verifier": fields}, tensors)
+
+
+def save_detector(
+    path: Path, header: DetectorHeader, weights: Mapping[str, Tensor], calibrated: Calibrated
+) -> None:
+    """`weights` are those of the detector's own network, from before it was frozen."""
+    # Copied, since safetensors refuses a tensor that is held twice.
+    tensors = {f"learned.{name}": t.clone() for name, t in calibrated.detector.state().items()}
+    tensors |= {f"network.{name}": tensor for name, tensor in weights.items()}
+    _save(path, header, tensors, calibrated)
+
+
+def save_recalibrated(
+    source: Path, path: Path, header: DetectorHeader, calibrated: Calibrated
+) -> None:
+    """All that the detector in `source` has learned, with other references."""
+    tensors = v1.upgraded_tensors(load_tensors(source, "verifier")[1])
+    tensors.pop("reference_labels", None)
+    _save(path, header, tensors, calibrated)
+
+
+def _name_the_code(path: Path, fields: dict[str, Any], code: str | None) -> None:
+    spec = fields["spec"]
+    if plugin := fields.get("plugin"):
+        if code is None:
+            raise UserError(
+                f"{path} was fitted with your own detector, and a file never chooses code to run. "
+                f"Name it again, as --detector file.py:{plugin}."
+            )
+        spec["detector"] = "oodrepro.detectors.plugin:OwnDetector"
+        spec["settings"]["code"] = code
+    else:
+        method = METHODS[fields["method"]]
+        if code is not None:
+            raise UserError(f"{path} holds {method.name}, which is built in. Name no detector.")
+        detector = method.under_lee if "protocol" in spec["settings"] else method.detector
+        spec["detector"] = f"oodrepro.detectors.{detector}"
+    if spec["verifier"]:
+        spec["verifier"]["objective"] = ""
+
+
+def load_detector_header(path: Path, kind: type[H], code: str | None = None) -> H:
+    """A file chooses no code: our classes are found by name, and a user's is given as `code`."""
+    if not path.is_file() or (sealed := matches_checksum(path)) is False:
+        raise refusal(path)
+    with refusing_damage(path):
+        stored = load_tensor_header(path, "verifier")
+        # Anything more is a checksum that can no longer be read.
+        if not sealed and stored.keys() != {"verifier"}:
+            raise refusal(path)
+        v1.upgrade_header(stored["verifier"])
+        _name_the_code(path, stored["verifier"], code)
+        return kind(**stored["verifier"])
+
+
+def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}
+
+
+def load_detector(
+    path: Path, header: DetectorHeader, probe: Predictor, device: torch.device
+) -> Calibrated:
+    spec = header.spec
+    network: nn.Module | None = load_encoder(spec.encoder, device) if spec.encoder else None
+    with refusing_damage(path):
+        stored, tensors = load_tensors(path, "verifier")
+        tensors = v1.upgraded_tensors(tensors)
+        keep = spec.settings["keep"]
+        if not ("checksum" in stored or v1.makes_sense(keep, header.classes, tensors)):
+            raise refusal(path)
+        if spec.verifier:
+            weights = _under("network.", tensors)
+            with kept_random_state(device):
+                network = frozen(spec.verifier, len(header.classes), weights, device)
+        detector = build_detector(spec, probe, network).restore(_under("learned.", tensors))
+        labels = tensors["reference_labels"].numpy() if "reference_labels" in tensors else None
+        return Calibrated(detector, keep, tensors["reference"].numpy(), labels)

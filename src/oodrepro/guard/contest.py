@@ -1,0 +1,161 @@
+"""Fit, measure, time and save each detector of an evaluation, on one bench."""
+
+import logging
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+import torch
+
+from oodrepro.adapters.tapped import TappedModel
+from oodrepro.config.settings import Settings
+from oodrepro.config.specs import MethodSpec, TrainingSpec
+from oodrepro.core.cells import ATTACKS, Cell
+from oodrepro.core.errors import UserError
+from oodrepro.core.provenance import DataRecord, NetworkRecord
+from oodrepro.data.depth import Depth
+from oodrepro.data.images import ImageSource
+from oodrepro.detectors.base import readers_of
+from oodrepro.detectors.probe import Probe
+from oodrepro.evaluation.run import VERIFIERS
+from oodrepro.guard.verifier_file import write_verifier
+from oodrepro.measure.attacks import AttackSet, TooFewSuccessesError, attack_set
+from oodrepro.measure.bench import Bench
+from oodrepro.measure.cells import Fitted, fit_detector, measure_cell
+from oodrepro.measure.networks import Trained, train_network
+from oodrepro.measure.pictures import galleries
+from oodrepro.measurements import Measurement, save_measurement
+from oodrepro.methods.networks import PLAIN, options
+from oodrepro.methods.specs import method_spec
+from oodrepro.report.galleries import GALLERIES, illustrated, save_galleries
+from oodrepro.training.networks import frozen
+from oodrepro.training.objective import Objective
+
+logger = logging.getLogger(__name__)
+
+_IMAGES_TIMED = 8
+# A feature verifier calibrates on half of its images, and it takes 19 to reach 0.05.
+_FEWEST_TO_CALIBRATE = 40
+
+
+@dataclass
+class Contest:
+    model: TappedModel
+    classifier: NetworkRecord
+    probe: Probe
+    # By name and split.
+    sets: Mapping[tuple[str, str], tuple[ImageSource, DataRecord]]
+    classes: Sequence[str]
+    # Of the images that the detectors are fitted on.
+    training_names: Sequence[str]
+    depth: Depth
+    settings: Settings
+    root: Path
+    # By method, as in `Run`.
+    left_out: dict[str, str]
+    unsaved: dict[str, str] = field(default_factory=dict)
+    milliseconds: dict[str, float] = field(default_factory=dict)
+    _networks: dict[str, tuple[Trained, Objective]] = field(default_factory=dict)
+
+    @cached_property
+    def bench(self) -> Bench:
+        splits, device = self.settings.splits, self.probe.device
+        return Bench(
+            self.classifier, self.probe, splits, device, lambda *at: self.sets[at], self._attack
+        )
+
+    def _attack(self, name: str) -> AttackSet:
+        bench, attacks = self.bench, self.settings.attacks
+        settings, halves = options(getattr(attacks, name)), (bench.validation, bench.test)
+        made = attack_set(name, settings, self.model, *halves, attacks.images, bench.seed)
+        return made._replace(images={k: self.probe.kept(v) for k, v in made.images.items()})
+
+    def _possible(self, cells: list[Cell]) -> list[Cell]:
+        """Without an attack that fools too few images, and whatever is tuned on it."""
+        for name in ATTACKS:
+            try:
+                if any(name in cell.attacks() for cell in cells):
+                    self.bench.attacks(name)
+            except TooFewSuccessesError as error:
+                logger.warning("%s It is left out, with whatever is tuned on it.", error.finding)
+                reason = f"It is tuned on {name}. {error.finding}"
+                self.left_out |= {c.method: reason for c in cells if c.tuned_on() == name}
+                cells = [cell for cell in cells if name not in cell.attacks()]
+        return cells
+
+    def _network(self, spec: TrainingSpec) -> tuple[Trained, Objective]:
+        """One for all the variants of a method, so that they share their work."""
+        if spec.key not in self._networks:
+            bench, classes = self.bench, len(self.classes)
+            made = train_network(spec, classes, self.classifier.data, *bench.training, bench.device)
+            self._networks[spec.key] = made, frozen(spec, classes, made.weights, bench.device)
+        return self._networks[spec.key]
+
+    def _time(self, name: str, fitted: Fitted) -> None:
+        # Mirrored, so that nothing is known of them yet.
+        images = self.bench.test.images[:_IMAGES_TIMED].flip(3)
+        of_all, self.probe.readers = self.probe.readers, readers_of([fitted.spec])
+        started = time.perf_counter()
+        try:
+            fitted.detector.score(images)
+        finally:
+            self.probe.readers = of_all
+        self.milliseconds[name] = round(1000 * (time.perf_counter() - started) / len(images), 4)
+
+    def _save(self, name: str, fitted: Fitted, trained: Trained | None) -> None:
+        # The test images serve best, since the model may have trained on the held-out ones.
+        bench = self.bench
+        are_enough = len(bench.test.images) >= _FEWEST_TO_CALIBRATE
+        try:
+            write_verifier(
+                self.root / VERIFIERS / name,
+                name,
+                fitted,
+                self.model,
+                bench.test if are_enough else bench.training[1],
+                classes=self.classes,
+                training_names=self.training_names,
+                data=self.classifier.data,
+                depth=self.depth,
+                device=bench.device,
+                weights=trained.weights if trained else None,
+            )
+        except UserError as error:
+            self.unsaved[name] = str(error)
+
+    def _measure(self, name: str, spec: MethodSpec, cells: list[Cell]) -> list[Measurement]:
+        trained, network = self._network(spec.verifier) if spec.verifier else (None, None)
+        bench, since, measured = self.bench, time.perf_counter(), []
+        record = trained.record if trained else None
+        fitted = fit_detector(spec, self.probe, *bench.training, network, record)
+        for cell in cells:
+            measured.append(measure_cell(bench, fitted, cell, since))
+            since = time.perf_counter()
+        if cells[0].negative:
+            self._time(name, fitted)
+            self._save(name, fitted, trained)
+        return measured
+
+    def run(self, cells: list[Cell], specs: Mapping[str, MethodSpec]) -> None:
+        """A detector that fails is left out, and the rest go on."""
+        cells, bench, measured = self._possible(cells), self.bench, list[Measurement]()
+        for name in dict.fromkeys(cell.method for cell in cells):
+            try:
+                measured += self._measure(name, specs[name], [c for c in cells if c.method == name])
+            except (UserError, torch.linalg.LinAlgError) as error:  # type: ignore[attr-defined]
+                logger.warning("Skipped %s. %s", name, error)
+                self.left_out[name] = str(error)
+        if not measured:
+            reasons = (f"{name}: {reason}" for name, reason in self.left_out.items())
+            raise UserError(" ".join(["No detector could run.", *reasons]))
+        plain = method_spec(PLAIN, bench.in_dist, bench.seed, self.settings)
+        measured += self._measure(PLAIN, plain, [Cell(*cells[0][:2], "", PLAIN, "")])
+        for measurement in measured:
+            save_measurement(self.root, measurement)
+        by_cell = {each.description.cell: each for each in measured}
+        attacks = sorted({name for cell in by_cell for name in cell.attacks()})
+        shown = [by_cell[cell] for cell in illustrated(by_cell)]
+        pictured = {name: options(getattr(self.settings.attacks, name)) for name in attacks}
+        save_galleries(self.root / GALLERIES, galleries(bench, shown, pictured))

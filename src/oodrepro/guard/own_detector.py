@@ -1,0 +1,75 @@
+"""A method as `fit` and `evaluate` take it: one of ours by name, or a user's class."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+from oodrepro.config.own import OwnDetector
+from oodrepro.config.settings import Settings
+from oodrepro.config.specs import MethodSpec
+from oodrepro.core.addresses import load_address
+from oodrepro.core.cells import Cell
+from oodrepro.core.errors import UserError, unknown
+from oodrepro.guard.sizing import IMAGES
+from oodrepro.methods.method import Method, Need
+from oodrepro.methods.records import EVALUATED, FITTABLE, METHODS, method_of
+from oodrepro.methods.specs import method_spec
+
+# A method's name, `file.py:Class`, `module:Class`, or the class itself.
+MethodSource = str | type
+
+
+class Choice(NamedTuple):
+    record: Method
+    # Of a user's class.
+    address: str | None = None
+
+    def spec(self, seed: int, settings: Settings) -> MethodSpec:
+        return method_spec(self.record.name, IMAGES, seed, with_detectors(settings, [self]))
+
+
+def address_of(source: MethodSource) -> str:
+    if isinstance(source, str):
+        return source
+    if not isinstance(source, type):
+        raise UserError(
+            "Give a detector as file.py:Class, as module:Class, or as the class itself."
+        )
+    if getattr(sys.modules.get(source.__module__), source.__name__, None) is not source:
+        raise UserError(f"Define {source.__name__} at the top level of its module.")
+    return f"{source.__module__}:{source.__name__}"
+
+
+def choose_method(source: MethodSource, known: Sequence[str]) -> Choice:
+    """A user's detector goes by the name of its class, and is tuned if it has `tune`."""
+    if not isinstance(source, str | type):
+        raise UserError("Give a method as its name, as file.py:Class, or as the class itself.")
+    if isinstance(source, str) and ":" not in source:
+        if source in METHODS and source not in known:
+            fitted = ", though `fit` takes it" * (source in FITTABLE)
+            raise UserError(
+                f"{source} is a method of the benchmark, and cannot run here{fitted}. "
+                f"Choose from: {', '.join(sorted(EVALUATED))}."
+            )
+        if source not in known:
+            raise UserError(unknown("method", source, known))
+        return Choice(METHODS[source])
+    address = address_of(source)
+    name, plain = address.rpartition(":")[2], load_address(address)
+    if isinstance(plain, type) and not hasattr(plain, "score"):
+        raise UserError(f"{address} is no detector. Give it a method score(images).")
+    if name in METHODS:
+        raise UserError(f"'{name}' is already a method. Give your class another name.")
+    record = replace(
+        method_of(Cell("", "", "", name, "")),
+        needs={Need.LOGITS, Need.STAGES},
+        validations=("adversarial" if hasattr(plain, "tune") else "none",),
+    )
+    return Choice(record, address)
+
+
+def with_detectors(settings: Settings, choices: Iterable[Choice]) -> Settings:
+    added = {c.record.name: OwnDetector(code=c.address) for c in choices if c.address}
+    own = settings.own.model_copy(update={"detectors": added})
+    return settings.model_copy(update={"own": own})

@@ -1,0 +1,1 @@
+"""Train, attack, fit a detector and measure it. Nothing here knows a folder."""

@@ -1,0 +1,11 @@
+"""How often each piece of our own mathematics has been corrected.
+
+Raise a number when a change moves its results. The measurements, weights and attacks that rest on
+it are then stale. `tests/test_revisions.py` fails until that is done.
+"""
+
+from oodrepro.core.cells import ADAPTIVE
+
+# By a detector's or an objective's `module:Class`, or by an attack's name. The others are at 0.
+# `restarted_pgd` stands for every adaptive attack.
+REVISIONS: dict[str, int] = {ADAPTIVE: 1}

@@ -1,0 +1,1 @@
+"""The papers' architectures, and the `Model` that every classifier is."""

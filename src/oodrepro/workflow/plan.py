@@ -1,0 +1,232 @@
+"""Which cells of a target are pending, and the jobs that measure them. It changes no file."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import NamedTuple
+from uuid import uuid4
+
+from oodrepro.config.settings import Settings
+from oodrepro.config.specs import (
+    AnyNetwork,
+    AttackSpec,
+    DownloadSpec,
+    ImagesSpec,
+    ReleasedSpec,
+    RenderSpec,
+    ScoringSpec,
+    Spec,
+)
+from oodrepro.core.addresses import hub_address
+from oodrepro.core.cells import CAPTIONER, Cell, is_image_set
+from oodrepro.core.errors import UserError
+from oodrepro.core.storage import digest, sha256_of
+from oodrepro.data.catalogue import evaluation_split, is_captioned, training_split
+from oodrepro.data.images import load_data_record
+from oodrepro.measurements import Description, measurement_paths
+from oodrepro.papers.registry import ARTEFACTS, every_cell
+from oodrepro.report.galleries import illustrated
+from oodrepro.workflow.layout import Layout
+from oodrepro.workflow.names import check_names, unanswered
+from oodrepro.workflow.selection import Selection, with_accuracies
+from oodrepro.workflow.specs import Specs, narrowed
+from oodrepro.workflow.staleness import Staleness, stored
+from oodrepro.workflow.work_files import UNUSABLE, holds
+
+# Files by the names that they have in the rules.
+Inputs = dict[str, list[Path]]
+
+
+class Job(NamedTuple):
+    spec: Spec | None
+    inputs: Inputs
+
+
+def rendered_state(spec: RenderSpec, layout: Layout) -> str:
+    """Times cannot tell whether a report is current: a clone or a copy sets them anew."""
+    root = layout.root
+    files = {str(path.relative_to(root)): sha256_of(path) for path in measurement_paths(root)}
+    return digest([version("oodrepro"), spec.run, files])
+
+
+class Plan:
+    """It grows with each target that Snakemake asks about."""
+
+    def __init__(self, settings: Settings) -> None:
+        check_names(settings)
+        self.settings, self.specs = settings, Specs(settings)
+        self.layout = Layout(settings.results_dir / settings.preset, settings.data_dir)
+        self.selection = Selection(settings, self.layout.root)
+        # By output, each after those that it reads.
+        self.jobs: dict[Path, Job] = {}
+        # What the user should know before the run starts.
+        self.notes: dict[str, None] = {}
+        self._staleness = Staleness(self.specs, self.layout)
+        # No earlier run's marker can pass for this one's.
+        self._run = uuid4().hex[:8]
+        # The marker of the job that measures each pending cell and seed.
+        self._markers: dict[tuple[Cell, int], Path] = {}
+
+    def cells(self, target: str) -> list[Cell]:
+        """Refuses a name in the settings that no cell of the whole run answers."""
+        settings, selection, is_whole = self.settings, self.selection, target not in ARTEFACTS
+        asked = selection.asked(every_cell(settings) if is_whole else ARTEFACTS[target].cells)
+        asked = sorted(with_accuracies(asked)) if is_whole else asked
+        missed = ", ".join(unanswered(settings, asked))
+        complaint = f"No cell of {target} is left" + f" that has {missed}" * bool(missed)
+        if not asked or (missed and is_whole):
+            raise UserError(f"{complaint}. Widen datasets, backbones, methods or negatives.")
+        cells = selection.possible(asked)
+        if missed:
+            self.notes[f"{complaint}."] = None
+        if len(cells) < len(asked):
+            lacking = ", ".join(sorted(selection.unavailable))
+            self.notes[
+                f"Cells left out for lack of: {lacking}. To add one, put it in data_dir."
+            ] = None
+        return cells
+
+    def _marker(self, rule: str, name: str | Path, spec: Spec | None, **inputs: list[Path]) -> Path:
+        key = digest([self._run, spec and spec.key])
+        self.jobs[path := self.layout.markers / rule / f"{name}.{key}"] = Job(spec, inputs)
+        return path
+
+    def _checked(self) -> list[Path]:
+        return [self._marker("check", "device", None)]
+
+    def _file(self, output: Path, spec: Spec, **inputs: list[Path]) -> Path:
+        """One that does not hold waits for a marker, so Snakemake makes it even if it exists."""
+        if output not in self.jobs:
+            due = [] if holds(spec, self.layout) else self._checked()
+            self.jobs[output] = Job(spec, inputs | {"checked": due})
+        return output
+
+    def _download(self, name: str) -> Path:
+        spec = DownloadSpec(name=name, offline=self.settings.offline)
+        return self._marker("download", digest(name), spec, checked=self._checked())
+
+    def _images(self, spec: ImagesSpec) -> Path:
+        return self._file(self.layout.images(spec.name, spec.split), spec)
+
+    def _test_images(self, name: str) -> Path:
+        return self._images(self.specs.images(name, evaluation_split(name)))
+
+    def _training_images(self, name: str) -> Path:
+        captions = is_captioned(name)
+        spec = self.specs.images(name, training_split(name), needs_captions=captions)
+        # It may be planned already as negatives, which can do without captions.
+        output = self._images(spec)
+        self.jobs[output] = self.jobs[output]._replace(spec=spec)
+        return output
+
+    def _weights(self, spec: AnyNetwork) -> Path:
+        inputs = {"training_images": [self._training_images(spec.in_dist)]}
+        if isinstance(spec, ReleasedSpec):
+            inputs["test_images"] = [self._test_images(spec.in_dist)]
+            if not self.layout.released(spec).exists() and not holds(spec, self.layout):
+                inputs["checkpoint"] = [self._download(spec.options["checkpoint"])]
+        return self._file(self.layout.weights(spec), spec, **inputs)
+
+    def _attack(self, spec: AttackSpec) -> Path:
+        weights, images = self._weights(spec.classifier), self._test_images(spec.classifier.in_dist)
+        return self._file(self.layout.attack(spec), spec, weights=[weights], test_images=[images])
+
+    def _bench(self, spec: ScoringSpec) -> Inputs:
+        verifiers = filter(None, (method.verifier for method in spec.methods.values()))
+        sets = filter(is_image_set, (spec.classifier.in_dist, *(c.negative for c in spec.cells)))
+        return {
+            "checked": self._checked(),
+            "weights": sorted(set(map(self._weights, (spec.classifier, *verifiers)))),
+            "test_images": sorted(set(map(self._test_images, sets))),
+        }
+
+    def _score(self, spec: ScoringSpec) -> Path:
+        network = spec.classifier
+        encoders = {method.encoder for method in spec.methods.values() if method.encoder}
+        return self._marker(
+            "score",
+            Path(network.in_dist, network.backbone, f"{spec.group}.seed{network.seed}"),
+            spec,
+            **self._bench(spec),
+            training_images=[self._training_images(network.in_dist)],
+            adversarial_sets=list(map(self._attack, spec.attacks.values())),
+            encoders=[self._download(name) for name in sorted(encoders) if hub_address(name)],
+        )
+
+    def _measured(self, scoring: list[ScoringSpec]) -> list[Path]:
+        """The markers of the pending cells. Refuses to replace any without leave."""
+        settings, markers, conflicts = self.settings, [], []
+        for spec in scoring:
+            seed = spec.classifier.seed
+            pending: dict[Cell, Description | None] = {}
+            for cell in spec.cells:
+                if (cell, seed) in self._markers:
+                    markers.append(self._markers[cell, seed])
+                elif not (found := stored(cell, seed, self.layout)) or settings.remeasure:
+                    pending[cell] = found
+                elif conflict := self._staleness.conflict(found, spec):
+                    pending[cell] = found
+                    conflicts.append(f"{' '.join(filter(None, cell))} (seed {seed}) has {conflict}")
+            if pending:
+                replaces = tuple(found.key for found in pending.values() if found)
+                job = narrowed(spec, list(pending)).model_copy(update={"replaces": replaces})
+                markers.append(self._score(job))
+                self._markers |= {(cell, seed): markers[-1] for cell in pending}
+        if conflicts:
+            count = f"{len(conflicts)} measurement{'s' * (len(conflicts) > 1)}"
+            what = f"{count} in {self.layout.root}, made with other weights, settings or code."
+            what += f" For example, {conflicts[0]}."
+            if not settings.replace:
+                raise UserError(
+                    f"This run would replace {what} Add replace=true to --config to overwrite, "
+                    "or choose another results_dir."
+                )
+            self.notes[f"This run replaces {what}"] = None
+        return sorted({*markers, *map(self._images, self._staleness.reread)})
+
+    def _is_at_hand(self, cell: Cell, spec: ScoringSpec) -> bool:
+        """Whether this run or this folder has the very weights and images of a cell."""
+        layout, seed = self.layout, spec.classifier.seed
+        if (cell, seed) in self._markers or not (found := stored(cell, seed, layout)):
+            return True
+        made, networks = found.provenance, (spec.classifier, spec.methods[cell.method].verifier)
+        with suppress(*UNUSABLE):
+            held = [layout.network_record(network).fingerprint for network in networks if network]
+            sets = (*made.data, made.classifier.data)
+            return held == [network.fingerprint for network in made.networks] and all(
+                load_data_record(layout.images(data.name, data.split)) == data for data in sets
+            )
+        return False
+
+    def _pictures(self, scoring: Iterable[ScoringSpec], measured: list[Path]) -> list[Path]:
+        """Of the classifier that has the most cells at hand. Nothing is trained for them alone."""
+        by_classifier: dict[str, list[ScoringSpec]] = {}
+        for spec in (spec for spec in scoring if spec.classifier.backbone != CAPTIONER):
+            if cells := [cell for cell in spec.cells if self._is_at_hand(cell, spec)]:
+                by_classifier.setdefault(spec.classifier.key, []).append(narrowed(spec, cells))
+        if not by_classifier:
+            return []
+        specs = max(by_classifier.values(), key=lambda each: sum(len(s.cells) for s in each))
+        shown = {
+            "cells": tuple(illustrated(cell for spec in specs for cell in spec.cells)),
+            "methods": {n: m for spec in specs for n, m in spec.methods.items() if n == "dvn"},
+            "attacks": {name: attack for spec in specs for name, attack in spec.attacks.items()},
+        }
+        spec = specs[0].model_copy(update=shown)
+        return [self._marker("pictures", "report", spec, measured=measured, **self._bench(spec))]
+
+    def needed_by(self, target: str) -> list[Path]:
+        """Only its stamp, if `compare` or `report` is up to date. Tables are always shown."""
+        settings, cells = self.settings, self.cells(target)
+        measured = self._measured(scoring := self.specs.scoring(cells))
+        run = settings.model_dump(include={"preset", "toy_data", "tolerance"})
+        run["unavailable"] = self.selection.still_unavailable(cells)
+        spec = RenderSpec(target=target, run=run, methods=settings.methods)
+        with suppress(*UNUSABLE):
+            state, *files = self.layout.stamp(target).read_text(encoding="utf-8").splitlines()
+            are_there = all((self.layout.root / file).exists() for file in files)
+            if not measured and are_there and state == rendered_state(spec, self.layout):
+                return [self.layout.stamp(target)]
+        pictures = self._pictures(scoring, measured) if target == "report" else []
+        return [self._marker("render", target, spec, measured=measured, pictures=pictures)]
