@@ -41,8 +41,8 @@ class OwnModel(Section):
     """A classifier of 32x32 images. DVN and the detectors are tested on it.
 
     A hub model gets the images enlarged whole. The verifiers calibrate on held-out training images,
-    and accept too few if it has trained on those. An edit to the named file is measured again; if
-    code loads its weights from another file, add `--forcerun train` when they change.
+    and accept too few if it has trained on those. It is measured again when its weights change, or
+    what it computes from them.
     """
 
     # `hf://ORG/NAME` or such a folder, a `torch.export` file, `module:name` or `file.py:name`.
@@ -62,7 +62,7 @@ class Own(Section):
         default_factory=dict
     )
     # Paths to images, which are resized to 32x32. None is set aside for tuning. They are tested on
-    # ResNet-34 with CIFAR-10, and on the classifiers below.
+    # ResNet-34 with CIFAR-10, on the classifiers below, and on all of DVN's if `negatives` says so.
     negatives: dict[Name, Folder] = Field(default_factory=dict)
     classifiers: dict[Name, Annotated[OwnModel, _or_short_form("model")]] = Field(
         default_factory=dict

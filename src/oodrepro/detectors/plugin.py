@@ -133,7 +133,7 @@ class Plugin(Detector):
 
 class OwnDetector(Plugin):
     def __init__(self, probe: Probe, code: str, source: str, settings: dict[str, Any]) -> None:
-        """`source` changes with the code's file, which makes the measurements stale."""
+        """`source` changes with the code, which makes the measurements stale."""
         super().__init__(probe)
         self.name, self.settings = code, settings
 

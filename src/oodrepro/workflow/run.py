@@ -26,7 +26,7 @@ Wildcards = Mapping[str, str]
 
 # The budget of `cpu_share` and of `gpu_share` in the default profile.
 WHOLE = 1_000_000
-_CHATTER = ("job_info", "job_started", "job_finished", "Select jobs", "Touching", "Finished jobid")
+_CHATTER = ("job_info", "job_started", "job_finished", "Select jobs", "Touching", "Waiting for more")
 
 
 @contextmanager
@@ -44,7 +44,10 @@ def _is_news(record: logging.LogRecord) -> bool:
     if (event := str(getattr(record, "event", ""))) == "progress":
         done, total = getattr(record, "done", 0), getattr(record, "total", 0)
         return done % 5 == 0 and done < total
-    return event not in _CHATTER and not record.getMessage().startswith(_CHATTER)
+    message = record.getMessage().strip()
+    return record.levelno > logging.WARNING or not (
+        event in _CHATTER or message.startswith(_CHATTER) or not (message or event)
+    )
 
 
 class Run:
