@@ -8,14 +8,15 @@ from PIL import Image
 from sklearn.datasets import load_sample_images
 
 CLASSES = 10
-# Beyond these, a folder repeats its files as links, which cost as much to read.
-_MOST_DISTINCT = 2000
 
 
 def _cut(photograph: Image.Image, side: int, random: np.random.Generator) -> Image.Image:
     width = int(random.integers(64, min(photograph.size)))
     left, top = (int(random.integers(length - width)) for length in photograph.size)
-    return photograph.resize((side, side), box=(left, top, left + width, top + width))
+    cut = photograph.resize((side, side), box=(left, top, left + width, top + width))
+    # Two cuts of nearly one place would count as copies.
+    gains = random.uniform(0.5, 1, (3, 1))
+    return cut.point((gains * np.arange(256)).astype(int).ravel().tolist())
 
 
 def write_folders(root: Path, images: int, side: int) -> None:
@@ -28,12 +29,9 @@ def write_folders(root: Path, images: int, side: int) -> None:
         ("ood", flower, images - images // 2 - images // 4),
     ):
         paths = [root / name / str(row % CLASSES) / f"{name}{row}.jpg" for row in range(count)]
-        for row, path in enumerate(paths):
+        for path in paths:
             twin = root / "all" / path.relative_to(root / name)
             for each in (path, twin):
                 each.parent.mkdir(parents=True, exist_ok=True)
-            if row < _MOST_DISTINCT:
-                _cut(photograph, side, random).save(path, quality=90)
-            else:
-                os.link(paths[row % _MOST_DISTINCT], path)
+            _cut(photograph, side, random).save(path, quality=90)
             os.link(path, twin)

@@ -22,14 +22,13 @@ def _fitted(workload: Workload) -> oodrepro.Verifier:
     with tempfile.TemporaryDirectory() as folder:
         train, path = Path(folder, "train.npz"), Path(folder, "verifier")
         np.savez(train, x=images[rows].permute(0, 2, 3, 1).numpy(), y=labels[rows].numpy())
-        method = "pretrained_verifier_blackbox"
-        oodrepro.fit(train, path, method=method, encoder=encoder, device=device)
+        oodrepro.fit(train, path, keep_examples=True, encoder=encoder, device=device)
         return oodrepro.Verifier(path, device=device)
 
 
 def race(workload: Workload, count: int) -> Race:
     verifier, images = _fitted(workload), workload.test.images[:count]
-    detector, names = verifier._calibrated.detector, verifier._made.remembered
+    detector, names = verifier._detector, verifier._made.remembered
     assert isinstance(detector, PretrainedVerifier)
 
     def nearest() -> list[str]:

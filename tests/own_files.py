@@ -1,6 +1,7 @@
 """Images and a model, as a user would bring them."""
 
 from functools import cache
+from io import BytesIO
 
 import numpy as np
 import pandas as pd
@@ -25,6 +26,11 @@ def digits(split, per_class):
 
 def photographs(count):
     return (toys.patches()[:count, :, :16, :16] * 255).byte().permute(0, 2, 3, 1).numpy()
+
+
+def as_jpeg(image):
+    image.save(file := BytesIO(), "JPEG", quality=75)
+    return file.getvalue()
 
 
 def save_folders(folder, images, labels=None):

@@ -31,6 +31,7 @@ from oodrepro.core.storage import (
     save_arrays,
 )
 
+Labels = NDArray[np.int64]
 Scores = NDArray[np.float64]
 
 # Bin edges, in log10, of the Dirichlet concentrations that a measurement's details count.

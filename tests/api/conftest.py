@@ -9,7 +9,7 @@ def verifier(tmp_path_factory):
     """A black-box verifier of four classes of digits, fitted on class folders."""
     folder = tmp_path_factory.mktemp("fitted")
     images = own_files.save_folders(folder / "train", *own_files.digits("train", 80))
-    oodrepro.fit(images, folder / "verifier", epochs=4)
+    oodrepro.fit(images, folder / "verifier", method="feature_verifier_blackbox", epochs=4)
     return folder / "verifier"
 
 

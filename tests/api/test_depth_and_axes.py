@@ -145,7 +145,9 @@ def test_a_verifier_keeps_the_depth_that_it_was_fitted_on(tmp_path):
     new[0] //= 20
     for name, x in (("8", images), ("12", deepened(images, 12))):
         np.savez(tmp_path / f"{name}.npz", x=x, y=labels)
-        oodrepro.fit(tmp_path / f"{name}.npz", tmp_path / name, epochs=2)
+        oodrepro.fit(
+            tmp_path / f"{name}.npz", tmp_path / name, method="feature_verifier_blackbox", epochs=2
+        )
     shallow, deep = Verifier(tmp_path / "8"), Verifier(tmp_path / "12")
     assert deep.check(deepened(new, 12)) == deep.check(new / 255) == shallow.check(new)
     (tmp_path / "dark.png").write_bytes(png(deepened(new[0], 12)))

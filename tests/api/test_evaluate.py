@@ -1,6 +1,8 @@
+import errno
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,8 +13,10 @@ from sklearn.metrics import roc_auc_score
 import oodrepro
 import own_files
 from oodrepro import UserError
+from oodrepro.config.pretrained_verifier import UNTRAINED
 from oodrepro.core.cells import ATTACKS
-from oodrepro.methods.records import EVALUATED
+from oodrepro.guard.evaluation_folder import adding_to
+from oodrepro.methods.records import EVALUATED, PRETRAINED
 from oodrepro.report.summary import summary
 from own_files import digits, photographs, save_folders
 
@@ -24,16 +28,17 @@ def sets(tmp_path):
     return {
         "train": save_folders(tmp_path / "train", *digits("train", 30)),
         "id": save_folders(tmp_path / "test", *digits("test", 15)),
-        "ood": save_folders(tmp_path / "svhn", photographs(12)),
+        "ood": save_folders(tmp_path / "svhn", photographs(20)),
         "out": tmp_path / "out",
     }
 
 
 @pytest.mark.slow
 def test_the_command_runs_every_detector_and_keeps_names_as_text(exported, sets, tmp_path):
-    arguments = ["--ood", sets.pop("ood"), save_folders(tmp_path / HOSTILE, photographs(5))]
+    arguments = ["--ood", sets.pop("ood"), save_folders(tmp_path / HOSTILE, photographs(21))]
     arguments += [f"--{name}={path}" for name, path in sets.items()]
     command = [sys.executable, "-m", "oodrepro", "evaluate", exported, *arguments, "--epochs=1"]
+    command += ["--encoder", UNTRAINED]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     out = sets["out"]
@@ -43,7 +48,7 @@ def test_the_command_runs_every_detector_and_keeps_names_as_text(exported, sets,
     tuned = (
         set() if "fgsm" in set(metrics.negative) else {"odin", "mahalanobis", "lid", "kd_pu", "ash"}
     )
-    assert set(metrics.method) == set(EVALUATED) - tuned
+    assert set(metrics.method) == {*EVALUATED, *PRETRAINED} - tuned
     assert {path.name for path in (out / "verifiers").iterdir()} == set(metrics.method)
     assert all(f"  {name} " in result.stdout for name in metrics.method)
     assert f"'{HOSTILE}" in (out / "tables/own_auroc.csv").read_text()
@@ -57,8 +62,7 @@ def test_the_command_runs_every_detector_and_keeps_names_as_text(exported, sets,
 
 def test_the_numbers_are_those_of_the_model_itself(sets):
     model = own_files.trained_model()
-    for _ in range(2):
-        report = oodrepro.evaluate(model, **sets, methods=["max_logit"], attacks=[])
+    report = oodrepro.evaluate(model, **sets, methods=["max_logit"], attacks=[])
     values = pd.read_csv(report.with_name("metrics.csv"), keep_default_na=False)
     values = values.set_index(["negative", "metric"]).value
 
@@ -70,8 +74,8 @@ def test_the_numbers_are_those_of_the_model_itself(sets):
     assert values["", "test_accuracy"] == pytest.approx(accuracy, abs=1e-3)
     # The first 20 of the shuffled images are kept for tuning.
     order = np.random.RandomState(0).permutation(np.argsort(labels, kind="stable"))
-    scores = logits(np.concatenate([images[order[20:]], photographs(12)])).max(1)
-    expected = 100 * roc_auc_score(np.arange(52) < 40, scores)
+    scores = logits(np.concatenate([images[order[20:]], photographs(20)])).max(1)
+    expected = 100 * roc_auc_score(np.arange(60) < 40, scores)
     assert values["svhn", "auroc"] == pytest.approx(expected, abs=1e-3)
 
 
@@ -125,7 +129,7 @@ class Broken:
 
 @pytest.mark.slow
 def test_it_ends_with_every_method_and_the_best_of_them(sets, tmp_path):
-    other = save_folders(tmp_path / "near" / "svhn", photographs(30)[12:])
+    other = save_folders(tmp_path / "near" / "svhn", photographs(40)[20:])
     sets["ood"], methods = [sets["ood"], other], ["energy", "knn", Margin, Broken]
     report = oodrepro.evaluate(own_files.trained_model(), **sets, methods=methods, attacks=["fgsm"])
     metrics = pd.read_csv(report.with_name("metrics.csv")).query("metric == 'auroc'")
@@ -144,6 +148,60 @@ def test_it_ends_with_every_method_and_the_best_of_them(sets, tmp_path):
     verdicts = own_files.verified(sets["out"] / "verifiers/Margin", sets["id"], **options)
     assert 0.8 < verdicts.accepted.mean() < 1
 
+    sets["out"] = tmp_path / "untuned"
     oodrepro.evaluate(own_files.trained_model(), **sets, methods=["msp", "odin"], attacks=[])
-    assert [path.name for path in (sets["out"] / "verifiers").iterdir()] == ["msp"]
     assert "Not run: odin. It is tuned on fgsm" in summary(sets["out"])
+
+
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def evaluated(sets, *methods, **changes):
+    oodrepro.evaluate(own_files.trained_model(), **sets | changes, methods=methods, attacks=[])
+
+
+def test_a_second_evaluation_adds_to_the_first_or_is_refused(sets):
+    evaluated(sets, "msp")
+    first = contents(sets["out"] / "verifiers")
+    evaluated(sets, "energy")
+    assert first.items() < contents(sets["out"] / "verifiers").items()
+    assert all(summary(sets["out"]).count(f"  {name} ") == 2 for name in ("msp", "energy"))
+    both = contents(sets["out"])
+    with pytest.raises(UserError, match="holds msp already"):
+        evaluated(sets, "msp", "knn")
+    for changes in ({"ood": ()}, {"seed": 1}):
+        with pytest.raises(UserError, match="another model, other images"):
+            evaluated(sets, "knn", **changes)
+    with adding_to(sets["out"]), pytest.raises(UserError, match="Another run is writing"):
+        evaluated(sets, "knn")
+    assert contents(sets["out"]) == both
+
+
+@pytest.mark.parametrize("moves", [0, 3, 12])
+def test_an_evaluation_that_is_cut_short_leaves_the_first_whole(sets, monkeypatch, moves):
+    evaluated(sets, "msp")
+    first, left, replace = contents(sets["out"] / "verifiers"), iter(range(moves)), Path.replace
+
+    def failing(source, target):
+        if ".unfinished" not in target.parts and next(left, None) is None:
+            raise OSError(errno.ENOSPC, "No space")
+        return replace(source, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", failing)
+        with pytest.raises(OSError, match="No space"):
+            evaluated(sets, "energy")
+    assert first.items() <= contents(sets["out"] / "verifiers").items()
+    assert "msp" in set(oodrepro.load_results(sets["out"]).metrics.method)
+    evaluated(sets, "energy")
+    assert len(contents(sets["out"] / "verifiers")) == 2
+
+
+def test_no_figure_comes_from_fewer_than_twenty_images(sets, tmp_path):
+    evaluated(sets, "msp", ood=[sets["ood"], save_folders(tmp_path / "few", photographs(19))])
+    assert set(oodrepro.load_results(sets["out"]).metrics.negative) == {"", "svhn"}
+    text = summary(sets["out"])
+    assert "No figure for few: it has 19 images" in text
+    assert "No figure for mistakes" in text
+    assert re.search(r"at 99%\n  msp +[\d.]+ +[\d.]+ +-\n", text)

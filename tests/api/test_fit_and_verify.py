@@ -79,7 +79,12 @@ def test_two_classes_of_fifty_at_any_size(tmp_path, shape):
         noise = generator.normal(0, 10, (len(colours), *shape, 3))
         return (noise + 25 * np.array(colours)[:, None, None, None]).clip(0, 255).astype(np.uint8)
 
-    oodrepro.fit(as_npz(tmp_path, images(labels), y=labels), tmp_path / "v", epochs=3)
+    oodrepro.fit(
+        as_npz(tmp_path, images(labels), y=labels),
+        tmp_path / "v",
+        method="feature_verifier_blackbox",
+        epochs=3,
+    )
     fresh = oodrepro.Verifier(tmp_path / "v")
     assert fresh.classes == ["3", "7"]
     assert np.mean([v.accepted for v in fresh.check(images(labels[::3]), labels[::3] // 7)]) > 0.75
@@ -90,7 +95,12 @@ def test_the_same_seed_gives_the_same_file_and_leaves_the_callers_generator(tmp_
     images, labels = digits("train", 25)
     state = torch.get_rng_state()
     for name in "ab":
-        oodrepro.fit(as_npz(tmp_path, images, y=labels), tmp_path / name, epochs=1)
+        oodrepro.fit(
+            as_npz(tmp_path, images, y=labels),
+            tmp_path / name,
+            method="feature_verifier_blackbox",
+            epochs=1,
+        )
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     oodrepro.Verifier(tmp_path / "a")
     assert torch.equal(torch.get_rng_state(), state)
@@ -108,7 +118,9 @@ def test_the_white_box_works_only_with_its_own_model(exported, tmp_path):
     source, out = as_npz(tmp_path, images, y=labels), tmp_path / "v"
     with pytest.raises(UserError, match="reads a model's insides"):
         oodrepro.fit(source, out, method="feature_verifier")
-    oodrepro.fit(source, out, method="feature_verifier", model=exported, epochs=2)
+    oodrepro.fit(
+        source, out, method="feature_verifier", model=exported, calibration="split", epochs=2
+    )
     assert verified(out, source, model=exported).accepted.mean() > 0.8
     for other in (None, own_files.untrained_model()):
         with pytest.raises(UserError, match="Give that model"):
@@ -127,7 +139,7 @@ def test_too_few_images_are_refused(tmp_path, counts, message):
     labels = np.repeat(range(len(counts)), counts)
     source = as_npz(tmp_path, np.zeros((len(labels), 8, 8, 3), np.uint8), y=labels)
     with pytest.raises(UserError, match=message):
-        oodrepro.fit(source, tmp_path / "v")
+        oodrepro.fit(source, tmp_path / "v", method="feature_verifier_blackbox")
     assert list(tmp_path.iterdir()) == [source]
 
 

@@ -138,7 +138,7 @@ ROUNDED = {
 def assert_reads_as(ours, twin, logits, tolerance=1e-5):
     close = partial(torch.testing.assert_close, atol=tolerance, rtol=tolerance)
     images = IMAGES.clone().requires_grad_()
-    assert ours.obstacle(Need) is None
+    assert ours.obstacle(set(Need) - {Need.SOFTMAX}) is None
     stages, expected = list(ours.stages(images)), [twin[:2](images), twin[:4](images)]
     close(stages, expected)
     for pair in (*zip(stages, expected, strict=True), (ours(images), logits(images))):
@@ -153,6 +153,7 @@ def assert_reads_as(ours, twin, logits, tolerance=1e-5):
 )
 def test_a_model_is_read_as_its_plain_twin(name):
     ours = read((EXACT | ROUNDED)[name](plain()))
+    assert bool(ours.lacks(Need.SOFTMAX)) == (name == "sigmoid")
     assert_reads_as(ours, twin := plain(), twin, 1e-5 if name in EXACT else 0.01)
 
 
@@ -306,7 +307,7 @@ def sets(tmp_path):
     return {
         "train": save_folders(tmp_path / "train", *digits("train", 30)),
         "id": save_folders(tmp_path / "test", *digits("test", 15)),
-        "ood": save_folders(tmp_path / "other", photographs(12)),
+        "ood": save_folders(tmp_path / "other", photographs(20)),
         "out": tmp_path / "out",
     }
 
@@ -333,6 +334,7 @@ def test_a_detector_that_cannot_run_is_skipped_or_refused_with_the_reason(sets, 
             sets["train"],
             sets["out"] / "verifier",
             method="feature_verifier",
+            calibration="split",
             model=lambda x: x[:, 0, 0, :4],
         )
 
@@ -363,7 +365,14 @@ def test_the_callers_state_neither_matters_nor_changes(sets, tmp_path):
     images = digits("test", 2)[0]
     with torch.inference_mode(), torch.autocast("cpu", torch.bfloat16):
         before = global_state()
-        oodrepro.fit(sets["train"], verifier, model=address, epochs=1, device="cpu")
+        oodrepro.fit(
+            sets["train"],
+            verifier,
+            method="feature_verifier_blackbox",
+            model=address,
+            epochs=1,
+            device="cpu",
+        )
         inside = oodrepro.Verifier(verifier, model, device="cpu").check(images)
         options = {"methods": ["odin"], "attacks": ["fgsm", "cw"], "attacked": 20, "device": "cpu"}
         oodrepro.evaluate(address, **sets, **options)

@@ -74,6 +74,7 @@ def test_evaluate(counts, tmp_path):
         id=save_folders(tmp_path / "test", *test),
         ood=save_folders(tmp_path / "strange", strange),
         out=tmp_path / "out",
+        methods=NO_GRADIENT,
         attacks=[],
         epochs=1,
     )
@@ -95,7 +96,14 @@ def test_evaluate(counts, tmp_path):
 def test_fit_and_verify(method, counts, tmp_path):
     train, strange = digits("train", 30), photographs(30)
     folder = save_folders(tmp_path / "train", *train)
-    oodrepro.fit(folder, tmp_path / "verifier", method=method, model=Counting(), epochs=1)
+    oodrepro.fit(
+        folder,
+        tmp_path / "verifier",
+        method=method,
+        model=Counting(),
+        calibration="split",
+        epochs=1,
+    )
     folder = save_folders(tmp_path / "strange", strange)
     own_files.verified(tmp_path / "verifier", folder, model=Counting())
     assert counts["decodes"] == 120 + 30

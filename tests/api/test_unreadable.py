@@ -110,8 +110,8 @@ def test_what_learns_names_them_all_at_once_and_writes_nothing(tmp_path):
     for name in ("two/00.png", "two/99.png"):
         (folder / name).write_text("text")
     for work in (
-        lambda: oodrepro.fit(folder, out),
-        lambda: oodrepro.calibrate(VERIFIER, folder, out),
+        lambda: oodrepro.fit(folder, out, encoder="untrained"),
+        lambda: oodrepro.calibrate(VERIFIER, folder / "two", out),
         lambda: oodrepro.evaluate(inputs.model(), train=folder, id=folder, out=out),
     ):
         with pytest.raises(UserError, match=r"(?s)Cannot use 2 images.*00\.png.*99\.png"):

@@ -3,51 +3,95 @@
 import numpy as np
 import pytest
 
-from oodrepro.detectors.calibration import Calibrated, references_needed
-from oodrepro.evaluation.drift import drift_of
+from oodrepro.evaluation import drift
+from oodrepro.guard.references import References, references_needed
+
+
+def references(scores, labels=None, by_class="never", keep=0.95):
+    return References(
+        keep, scores, np.zeros(len(scores), int) if labels is None else labels, by_class
+    )
+
+
+def accepted(held, scores, labels=None):
+    return held.accepts(
+        held.p_values(scores, np.zeros(len(scores), int) if labels is None else labels)
+    )
+
+
+def drift_of(scores, reference):
+    return drift.drift_of(scores, np.zeros(len(scores)), reference, np.zeros(len(reference)))
 
 
 @pytest.mark.parametrize("keep", [0.3, 0.5, 0.9, 0.95, 0.97, 0.99, 0.995, 0.999])
 def test_the_references_needed_are_the_fewest_that_can_reject(keep):
     def accepts_the_lowest(count):
-        return Calibrated(None, keep, np.ones(count)).accepts(np.zeros(1))[0]
+        return accepted(references(np.ones(count), keep=keep), np.zeros(1))[0]
 
     assert not accepts_the_lowest(references_needed(keep))
     assert accepts_the_lowest(references_needed(keep) - 1)
 
 
-@pytest.mark.parametrize("labels", [None, np.zeros(99, int)])
-def test_a_score_that_is_not_finite_is_never_accepted(labels):
-    calibrated = Calibrated(None, 0.95, np.arange(99.0), labels)
-    judged = np.array([np.nan, np.inf, -np.inf, 98]), np.zeros(4, int)
-    assert calibrated.p_values(*judged).tolist() == [0, 0, 0, 1]
-    assert calibrated.accepts(*judged).tolist() == [False, False, False, True]
+@pytest.mark.parametrize("by_class", ["never", "where possible", "always"])
+def test_a_score_that_is_not_finite_is_never_accepted(by_class):
+    held, scores = (
+        references(np.arange(99.0), None, by_class),
+        np.array([np.nan, np.inf, -np.inf, 98]),
+    )
+    assert held.p_values(scores, np.zeros(4, int)).tolist() == [0, 0, 0, 1]
+    assert accepted(held, scores).tolist() == [False, False, False, True]
 
 
-def test_a_rare_class_keeps_its_share_only_under_references_of_its_own():
-    generator = np.random.default_rng(0)
-    labels, new_labels = (np.repeat([0, 1], [19 * n, n]) for n in (2000, 5000))
-    reference, scores = (generator.normal(-each) for each in (labels, new_labels))
-    pooled = Calibrated(None, 0.95, reference).accepts(scores)
-    assert pooled[new_labels == 1].mean() < 0.85
-    apart = Calibrated(None, 0.95, reference, labels).accepts(scores, new_labels)
-    for label in (0, 1):
-        assert apart[new_labels == label].mean() == pytest.approx(0.95, abs=0.015)
+@pytest.mark.parametrize(("count", "share"), [(12, 12 / 13), (19, 0.95), (30, 30 / 31), (99, 0.95)])
+def test_a_rare_hard_class_keeps_its_share_only_under_references_of_its_own(count, share):
+    normal, labels, rates = np.random.default_rng(0).normal, np.repeat([0, 1], [5000, count]), []
+    for _ in range(200):
+        scores, new = normal(-3 * labels), (normal(-3, size=100), np.ones(100, int))
+        both = (references(scores, labels, rule) for rule in ("never", "where possible"))
+        rates.append([accepted(held, *new).mean() for held in both])
+    assert np.mean(rates, 0)[0] < 0.3
+    assert np.mean(rates, 0)[1] == pytest.approx(share, abs=0.012)
+    assert not accepted(references(scores, labels, "where possible"), np.array([-99]), labels[-1:])
+
+
+@pytest.mark.parametrize("counts", [[59], [25, 40, 100]])
+def test_the_stated_range_holds_nine_in_ten_calibrations(counts):
+    labels, draw = np.repeat(range(len(counts)), counts), np.random.default_rng(0).random
+    fresh = np.tile(np.linspace(0, 1, 200), len(labels)), labels.repeat(200)
+    each = [references(draw(len(labels)), labels, "where possible") for _ in range(500)]
+    shares = [accepted(held, *fresh).mean() for held in each]
+    assert each[0].accepted_range() == pytest.approx(np.quantile(shares, [0.05, 0.95]), abs=0.01)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("references", "images"), [(20, 2000), (200, 200), (1000, 20)])
-def test_good_batches_seldom_drift(references, images):
-    normal = np.random.default_rng(0).normal
-    found = [drift_of(normal(size=images), normal(size=references)) for _ in range(300)]
-    assert np.mean([drift.drifted for drift in found]) <= 0.02
-    assert np.mean([drift.p_value <= 0.1 for drift in found]) <= 0.13
+@pytest.mark.parametrize(("count", "images"), [(20, 2000), (200, 200), (1000, 20)])
+def test_good_batches_seldom_drift_whatever_their_classes(count, images):
+    generator, found = np.random.default_rng(0), []
+    for _ in range(300):
+        known, new = generator.integers(3, size=count), generator.choice(3, images, p=[0, 0.1, 0.9])
+        scores, reference = (generator.normal(-2 * labels) for labels in (new, known))
+        found.append(drift.drift_of(scores, new, reference, known))
+    assert np.mean([each.drifted for each in found]) <= 0.02
+    assert np.mean([each.p_value <= 0.1 for each in found]) <= 0.13
 
 
-def test_a_shift_either_way_and_a_few_strange_images_drift():
+def test_a_fall_and_a_few_strange_images_drift_and_a_rise_does_not():
     reference, scores = np.random.default_rng(0).normal(size=(2, 500))
-    assert not drift_of(scores, reference).drifted
+    assert not any(drift_of(batch, reference).drifted for batch in (scores, scores + 0.5))
     some = np.arange(500) < 45
-    for batch in (scores - 0.5, scores + 0.5, scores - 9 * some, np.where(some, np.nan, scores)):
+    for batch in (scores - 0.5, scores - 9 * some, np.where(some, np.nan, scores)):
         assert drift_of(batch, reference).drifted
     assert drift_of(scores[:19], reference) is None
+
+
+@pytest.mark.parametrize(("count", "images"), [(80, 400), (500, 100)])
+def test_the_share_that_it_could_have_seen_is_seen_four_times_in_five(count, images):
+    normal = np.random.default_rng(0).normal
+    share = drift_of(normal(size=images), normal(size=count)).noticeable
+
+    def power(share):
+        unwanted = np.arange(images) < share * images
+        draws = (drift_of(normal(-99 * unwanted), normal(size=count)) for _ in range(100))
+        return np.mean([each.drifted for each in draws])
+
+    assert power(share) > 0.7 > 0.4 > power(share / 2)

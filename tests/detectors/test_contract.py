@@ -17,11 +17,11 @@ from oodrepro.config.specs import MethodSpec
 from oodrepro.core.cells import CAPTIONER, Cell
 from oodrepro.core.storage import load_tensor_header
 from oodrepro.detectors.base import Detector, build_detector
-from oodrepro.detectors.calibration import Calibrated
 from oodrepro.detectors.plugin import Plugin
 from oodrepro.detectors.probe import Predictor, Probe
 from oodrepro.formats.detectors import (
     DetectorHeader,
+    Saved,
     load_detector,
     load_detector_header,
     save_detector,
@@ -69,14 +69,14 @@ def ready(name, device=toys.CPU):
     return detector, classifier, examples.images[-12:]
 
 
-def reloaded(name, calibrated, classifier, path):
+def reloaded(name, detector, classifier, path):
     """Through a file, and onto a probe that remembers nothing."""
     method, spec = name.removesuffix("_under_lee").removesuffix("_captions"), spec_of(name)
     header = DetectorHeader(method=method, spec=spec, classes=list("0123456789"))
-    save_detector(path, header, weights_of(spec), calibrated)
+    save_detector(path, header, Saved(detector, weights_of(spec), {}))
     assert "oodrepro" not in json.dumps(load_tensor_header(path, "verifier"))
     header = load_detector_header(path, DetectorHeader)
-    return load_detector(path, header, probe_of(classifier), classifier.device)
+    return load_detector(path, header, probe_of(classifier), classifier.device).detector
 
 
 @pytest.mark.parametrize("name", EVERY_METHOD)
@@ -107,13 +107,11 @@ def test_contract(name, tmp_path):
     if not detector.reads_its_batch:
         np.testing.assert_allclose(detector.score(images[3:4]), scores[3:4], **near)
 
-    calibrated = Calibrated(detector, 0.9, scores)
-    loaded = reloaded(name, calibrated, classifier, tmp_path / "saved")
-    assert (type(loaded.detector), loaded.keep) == (type(detector), 0.9)
-    np.testing.assert_array_equal(loaded.reference, scores)
+    loaded = reloaded(name, detector, classifier, tmp_path / "saved")
+    assert type(loaded) is type(detector)
     # A matrix comes back row by row, which can change the last bit of a product.
-    np.testing.assert_allclose(loaded.detector.score(images), scores, rtol=1e-6, atol=1e-6)
-    assert loaded.detector.details(images, images) == detector.details(images, images)
+    np.testing.assert_allclose(loaded.score(images), scores, rtol=1e-6, atol=1e-6)
+    assert loaded.details(images, images) == detector.details(images, images)
 
     original = toys.trained(EVERY_METHOD[name].classifier)
     torch.testing.assert_close(classifier.state_dict(), original.state_dict(), rtol=0, atol=0)
@@ -149,8 +147,8 @@ def test_a_large_set_keeps_no_gradient_signs_and_gets_the_same_scores(name, monk
 @pytest.mark.parametrize("name", EVERY_METHOD)
 def test_a_gpu_gives_the_scores_of_the_cpu(name, tmp_path):
     (on_cpu, _, images), (on_gpu, classifier, _) = ready(name), ready(name, torch.device("cuda"))
-    loaded = reloaded(name, Calibrated.on(images, on_gpu, 0.9), classifier, tmp_path / "saved")
-    for each in (on_gpu, loaded.detector):
+    loaded = reloaded(name, on_gpu, classifier, tmp_path / "saved")
+    for each in (on_gpu, loaded):
         np.testing.assert_allclose(each.score(images), on_cpu.score(images), rtol=0.05, atol=0.05)
 
 

@@ -9,7 +9,7 @@ from scipy.spatial.distance import mahalanobis
 import toys
 from oodrepro.compute.runtime import as_input
 from oodrepro.config.feature_verifier import BLACK_BOX_EVIDENCE, EVIDENCE, WEIGHTS
-from oodrepro.detectors.calibration import Calibrated, LowerTail
+from oodrepro.detectors.calibration import Calibrated, LowerTail, conformal
 from oodrepro.detectors.class_density import ClassDensity
 from oodrepro.detectors.feature_verifier import FeatureVerifier
 from oodrepro.detectors.probe import PerImages, Probe
@@ -80,7 +80,7 @@ def test_the_threshold_keeps_95_percent_and_agrees_with_the_p_value(references):
         reference, fresh = generator.normal(size=references), generator.normal(size=100)
         calibrated = Calibrated(None, 0.95, reference)
         accepted = calibrated.accepts(fresh)
-        np.testing.assert_array_equal(accepted, calibrated.p_values(fresh) > 0.05)
+        np.testing.assert_array_equal(accepted, conformal(reference, fresh) > 0.05)
         np.testing.assert_array_equal(accepted, fresh >= calibrated.threshold)
         kept.append(accepted.mean())
     # The exact rate, which is never below 95%.

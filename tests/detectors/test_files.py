@@ -19,7 +19,13 @@ def verdicts(path):
 @pytest.mark.slow
 def test_a_saved_verifier_ignores_later_retuning(tmp_path, monkeypatch):
     def fitted(name):
-        oodrepro.fit(tmp_path / "train.npz", tmp_path / name, epochs=1, device="cpu")
+        oodrepro.fit(
+            tmp_path / "train.npz",
+            tmp_path / name,
+            method="feature_verifier_blackbox",
+            epochs=1,
+            device="cpu",
+        )
         return tmp_path / name
 
     inputs.write_sets(tmp_path)

@@ -10,7 +10,6 @@ from sklearn.neighbors import NearestNeighbors
 from torch.nn.functional import normalize
 
 import toys
-from oodrepro.detectors.calibration import Calibrated, accepted_range
 from oodrepro.detectors.encoded import evenly_chosen
 from oodrepro.detectors.likeness import Likeness
 from oodrepro.methods.records import PRETRAINED
@@ -55,12 +54,6 @@ def test_a_small_class_leaves_its_share_to_the_others():
     labels = torch.tensor([0] * 100 + [1] * 10 + [2] * 100)
     assert labels[evenly_chosen(labels, 110)].bincount().tolist() == [50, 10, 50]
     assert labels[evenly_chosen(labels, 20)].bincount().tolist() == [20, 10, 20]
-
-
-def test_the_stated_range_holds_nine_in_ten_calibrations():
-    references = np.random.default_rng(0).random((2000, 59))
-    shares = [1 - Calibrated(None, 0.95, each).threshold for each in references]
-    assert accepted_range(0.95, 59) == pytest.approx(np.quantile(shares, [0.05, 0.95]), abs=0.005)
 
 
 @pytest.mark.parametrize("name", PRETRAINED)

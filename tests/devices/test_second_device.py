@@ -151,8 +151,8 @@ def test_every_detector_fits_scores_and_is_saved(name, tmp_path):
         detector, classifier, _ = ready(name, SECOND)
         calibrated = Calibrated(detector, 0.9, detector.score(images))
         calibrated.details(images, images)
-        loaded = reloaded(name, calibrated, classifier, tmp_path / "saved")
-        for scores in (calibrated.reference, loaded.detector.score(images)):
+        loaded = reloaded(name, detector, classifier, tmp_path / "saved")
+        for scores in (calibrated.reference, loaded.score(images)):
             np.testing.assert_allclose(scores, expected, rtol=1e-3, atol=1e-3)
 
 
@@ -265,7 +265,13 @@ def test_a_verifier_that_is_fitted_there_works_on_the_cpu(method, tmp_path, requ
     path, images = tmp_path / "verifier", inputs.judged()[0]
     opened = partial(oodrepro.Verifier, path, inputs.model(), detector=own, device="cpu")
     request.getfixturevalue("chosen")
-    oodrepro.fit(tmp_path / "train.npz", path, method=own or method, model=inputs.model())
+    oodrepro.fit(
+        tmp_path / "train.npz",
+        path,
+        method=own or method,
+        model=inputs.model(),
+        calibration="split",
+    )
     there = [verdict.score for verdict in opened().check(images)]
     request.getfixturevalue("monkeypatch").undo()
     assert [verdict.score for verdict in opened().check(images)] == close(there)

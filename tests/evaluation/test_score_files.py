@@ -1,7 +1,10 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 
 from oodrepro.core.errors import UserError
+from oodrepro.evaluation import score_text
 from oodrepro.evaluation.score_files import LIMIT_MB, read_scores
 
 SCORES = [0.5, -1.25, 3]
@@ -123,3 +126,25 @@ def test_a_file_over_the_limit_is_refused(tmp_path):
         file.truncate(LIMIT_MB * 10**6 + 1)
     with pytest.raises(UserError, match=f"{LIMIT_MB} MB"):
         read_scores(tmp_path / "scores.txt")
+
+
+def test_totals_at_the_foot_are_left_out_and_named(tmp_path, caplog):
+    (path := tmp_path / "a.csv").write_text("image,score\na,1\nb,2\n\nTotal,3\nMean:,1.5\n")
+    assert read_scores(path).tolist() == [1, 2]
+    assert "line 5: a total is no score" in caplog.text
+    path.write_text("image,score\na,1\nSubtotal,1\nb,2\n")
+    with pytest.raises(UserError, match="line 3: this looks like a total"):
+        read_scores(path)
+
+
+@pytest.mark.parametrize(("heading", "row"), [("", "0,{}5\n"), ("n;score\n", "a;0.{}5\n")])
+def test_a_long_file_is_read_in_parts(tmp_path, monkeypatch, heading, row):
+    monkeypatch.setattr(score_text, "_LINES_AT_ONCE", 200)
+    monkeypatch.setattr(score_text, "_LEADING_LINES", 20)
+    (path := tmp_path / "a.csv").write_text(heading + "".join(map(row.format, range(10_001))))
+    tracemalloc.start()
+    scores = read_scores(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert scores.tolist() == [float(f"0.{number}5") for number in range(10_001)]
+    assert peak < 10 * path.stat().st_size

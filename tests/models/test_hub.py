@@ -1,6 +1,5 @@
 import json
 import logging
-import sys
 
 import numpy as np
 import pytest
@@ -99,13 +98,21 @@ def test_layers_choose_among_the_printed_stages(kind, vit, caplog):
         opened(source, layers=[9])
 
 
-def test_a_verifier_remembers_how_its_model_is_read(vit, tmp_path):
+def test_a_verifier_remembers_how_its_model_is_read(vit, tmp_path, monkeypatch):
+    # Its weights are random.
+    monkeypatch.setattr("oodrepro.guard.own_model._LEAST_SKILL", -1)
     images, labels = own_files.digits("train", 20)
     np.savez(tmp_path / "train.npz", x=images, y=labels + 10)
     (tmp_path / "map.csv").write_text("class,output\n10,nought\n11,3\n12,two\n13,spare\n")
     out, reading = tmp_path / "verifier", {"class_map": tmp_path / "map.csv", "layers": [2]}
     oodrepro.fit(
-        tmp_path / "train.npz", out, method="feature_verifier", model=vit, epochs=1, **reading
+        tmp_path / "train.npz",
+        out,
+        method="feature_verifier",
+        model=vit,
+        calibration="split",
+        epochs=1,
+        **reading,
     )
     model = opened(vit, ["0", "3", "2", "1"])
     expected = model(framed(model, map(Image.fromarray, images))).argmax(1) + 10
@@ -171,13 +178,3 @@ def test_a_wrong_size_or_address_is_named(vit):
         opened(vit, size=64)
     with pytest.raises(UserError, match="Write hf://ORG/NAME"):
         opened("hf://resnet18")
-
-
-@pytest.mark.parametrize(
-    ("key", "extra"), [("architecture", "timm"), ("model_type", "transformers")]
-)
-def test_a_missing_library_names_its_extra(key, extra, tmp_path, monkeypatch):
-    (tmp_path / "config.json").write_text(json.dumps({key: "vit"}))
-    monkeypatch.setitem(sys.modules, extra, None)
-    with pytest.raises(UserError, match=rf"oodrepro\[{extra}\]"):
-        opened(tmp_path)

@@ -149,13 +149,11 @@ def test_an_evaluation_of_the_second_release_renders_to_the_same_metrics(tmp_pat
     assert rows(folder / "metrics.csv") == rows(stored / "metrics.csv")
 
 
-@pytest.mark.parametrize("respelt", [False, True])
-def test_evaluate_replaces_an_earlier_evaluation_with_the_same_scores(evaluation, respelt):
-    if respelt:
-        run = json.loads((evaluation / "run.json").read_text()) | {"tolerance": 2}
-        (evaluation / "run.json").write_text(json.dumps(run, indent=2, sort_keys=True))
-    assert evaluate_into(evaluation).is_file()
-    old, new = by_cell(PAST / "evaluation"), by_cell(evaluation)
+def test_evaluate_keeps_an_earlier_evaluation_and_gives_the_same_scores(evaluation):
+    with pytest.raises(oodrepro.UserError, match="another release"):
+        evaluate_into(evaluation)
+    again = evaluate_into(evaluation.with_name("again")).parent
+    old, new = by_cell(evaluation), by_cell(again)
     assert {m.description.cell.method for m in new.values() if m.detection} == {"msp"}
     for name, measurement in new.items():
         assert measurement.description.provenance.data == old[name].description.provenance.data
@@ -195,5 +193,8 @@ def test_every_name_remains(kind):
 @pytest.mark.parametrize("name", SIGNATURES)
 def test_every_call_remains_valid(name):
     old, new = SIGNATURES[name], surface.signatures()[name]
+    # The changelog gives the step.
+    if name.endswith("fit"):
+        old = {key: value for key, value in old.items() if key.lstrip("-") != "method"}
     assert {key: new.get(key) for key in old} == old
     assert not [key for key in new.keys() - old.keys() if new[key]["required"]]

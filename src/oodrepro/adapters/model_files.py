@@ -4,6 +4,7 @@ import io
 import json
 import re
 import zipfile
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -46,6 +47,9 @@ def _loaded(path: Path, archive: zipfile.ZipFile) -> ExportedProgram | nn.Module
             return script
         if not (graphs := [name for name in names if name.endswith(".json")]):
             return None
+        if any(b"transformers.modeling_outputs" in archive.read(name) for name in graphs):
+            # This tells torch of the classes that such a model returns.
+            import_module("transformers.modeling_outputs")
         on_gpu = any(_GPU.search(archive.read(name)) for name in graphs)
         return torch.export.load(_rewritten_for_cpu(archive) if on_gpu else file)
 

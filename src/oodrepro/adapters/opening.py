@@ -10,6 +10,7 @@ from oodrepro.adapters.tapped import TappedModel
 from oodrepro.data.class_map import matched
 from oodrepro.data.classes import Classes
 from oodrepro.data.pixels import Shape
+from oodrepro.networks.model import test_cards
 
 logger = logging.getLogger(__name__)
 
@@ -27,7 +28,7 @@ def opened(
     model = kind(function, shape, classes)
     model.reading = reading
     with torch.no_grad():
-        shapes = [stage.shape[1:] for stage in model.stages(torch.full((1, 3, *shape), 0.5))]
+        shapes = [stage.shape[1:] for stage in model.stages(test_cards(shape)[:1])]
     used = ""
     if layers is not None:
         model.kept_stages = chosen_stages(layers, shapes)

@@ -25,6 +25,7 @@ from oodrepro.core.addresses import failure, hub_address, load_address, source_f
 from oodrepro.core.errors import UserError
 from oodrepro.core.storage import fingerprint
 from oodrepro.data.pixels import Shape
+from oodrepro.networks.model import test_cards
 
 ModelSource = str | os.PathLike[str] | Callable[[Tensor], Any]
 
@@ -73,6 +74,7 @@ class OwnFunction:
         if isinstance(self._loaded, ExportedProgram):
             self._read_limits(self._loaded)
         self.declares_stages = isinstance(self._loaded, HubNetwork)
+        self.is_multi_label = isinstance(self._loaded, HubNetwork) and self._loaded.is_multi_label
         self.output_names: Sequence[Sequence[str]] = ()
         if isinstance(self._loaded, HubNetwork):
             self.shape, self.output_names = self._loaded.shape, self._loaded.output_names
@@ -108,10 +110,12 @@ class OwnFunction:
         elif bounds := program.range_constraints.get(batch.node.expr):
             self._fewest, self._most = int(bounds.lower), int(min(bounds.upper, self._most))
 
+    def state(self) -> dict[str, Any]:
+        """A plain function shows none."""
+        return self._function.state_dict() if isinstance(self._function, nn.Module) else {}
+
     def fingerprint(self) -> str:
-        """Of the weights. A plain function shows none."""
-        state = self._function.state_dict() if isinstance(self._function, nn.Module) else {}
-        tensors = (value for value in state.values() if isinstance(value, Tensor))
+        tensors = (value for value in self.state().values() if isinstance(value, Tensor))
         plain = (tensor.dequantize() if tensor.is_quantized else tensor for tensor in tensors)
         return fingerprint(*(tensor.float().cpu().numpy() for tensor in plain))
 
@@ -137,7 +141,13 @@ class OwnFunction:
             what = f"{self.name} fails on images of {shape}. Check its size, channels and device"
             raise failure(what, error) from error
         scores = class_scores(output, batch, self.classes, self.name)
-        if scores.isnan().any():
+        if (broken := scores.isnan().any(1)).any():
+            channels = batch[broken].flatten(2)
+            if (channels.amin(2) == channels.amax(2)).any(1).all():
+                raise UserError(
+                    f"{self.name} returns NaN for a flat image. If it divides by an image's "
+                    "deviation, add a small number to that."
+                )
             raise UserError(f"{self.name} returns NaN. Check its weights.")
         return scores
 
@@ -158,13 +168,13 @@ class OwnFunction:
     @torch.no_grad()
     def outputs(self, shape: Shape) -> int:
         """How many. This first pass also finds a precision that the model runs in."""
-        grey = torch.full((2, 3, *shape), 0.5)
+        cards = test_cards(shape)[:2]
         try:
-            return self(grey).shape[1]
+            return self(cards).shape[1]
         except UserError:
             for precision in self._other_precisions():
                 self._widened, self._dtype = precision
-                self._move(grey.device)
+                self._move(cards.device)
                 with suppress(UserError):
-                    return self(grey).shape[1]
+                    return self(cards).shape[1]
             raise

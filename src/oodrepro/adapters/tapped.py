@@ -56,7 +56,7 @@ class TappedModel(Model):
         self._sample = torch.rand(2, 3, *shape, generator=torch.Generator().manual_seed(0))
         # What the first passes find out: where to look, and what the outputs are.
         self._deeply = self._ends_in_pooling = False
-        self._squashes = self._gives_probabilities = self._lost_offset = False
+        self._squashes = self._gives_probabilities = self._lost_offset = self._has_sigmoids = False
         self._affine: int | None = None
         self._tokens: set[int] = set()
         self._channels: list[int] = []
@@ -164,6 +164,9 @@ class TappedModel(Model):
         if maps and not declares:
             self._ends_in_pooling = _agree(pool(maps[-1].float()), hidden, _tolerance(maps[-1]))
         self._channels = [stage.shape[1] for stage in self._stages(batch)]
+        is_squashed = self._squashes or self._affine is None
+        in_unit_range = bool(((outputs >= 0) & (outputs <= 1)).all())
+        self._has_sigmoids = is_squashed and in_unit_range and not self._gives_probabilities
         return []
 
     def _hidden(self, outputs: Tensor, tap: Tap) -> Tensor:
@@ -242,6 +245,11 @@ class TappedModel(Model):
             return "The model's logits do not come straight from a linear layer."
         if need is Need.TRUE_LOGITS and self._lost_offset and headless and self._outputs > 1:
             return "The model returns probabilities, not logits. Take the softmax out of it."
+        if need is Need.SOFTMAX and (self._has_sigmoids or self.function.is_multi_label):
+            return (
+                "The model is multi-label: it has a sigmoid for each class, and no softmax. "
+                "max_logit ranks images as its largest sigmoid does."
+            )
         if need is Need.GRADIENT and not self._has_gradient:
             return (
                 "The model has no gradient with respect to its images. "

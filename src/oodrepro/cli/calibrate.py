@@ -12,6 +12,7 @@ from oodrepro.cli.options import (
     ClassMap,
     Device,
     Encoder,
+    KeepExamples,
     OwnDetector,
     Predictions,
     Size,
@@ -27,9 +28,11 @@ def calibrate(
         bool | None,
         typer.Option(
             "--per-class/--pooled",
-            help="Accept that share of every class, or of all together. By default, as before.",
+            help="Refuse unless every class can keep that share, or set one threshold for all "
+            "classes. By default, as before.",
         ),
     ] = None,
+    keep_examples: KeepExamples = False,
     predictions: Predictions = None,
     model: Annotated[str | None, typer.Option(help=MODEL_HELP)] = None,
     size: Size = None,
@@ -40,7 +43,7 @@ def calibrate(
 ) -> None:
     """Calibrate a verifier on new good images, without training it again.
 
-    Their labels come from the predictions, the model, their class folders, or else the verifier.
+    Their labels come from their class folders, the predictions, the model, or else the verifier.
     """
     oodrepro.calibrate(
         verifier,
@@ -48,6 +51,7 @@ def calibrate(
         out,
         accept=accept,
         per_class=per_class,
+        keep_examples=keep_examples,
         predictions=predictions,
         model=model,
         size=size,

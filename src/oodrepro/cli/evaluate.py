@@ -12,6 +12,7 @@ from oodrepro.cli.options import (
     Device,
     Encoder,
     Epochs,
+    KeepExamples,
     Layers,
     Seed,
     Size,
@@ -50,6 +51,7 @@ def evaluate(
     layers: Layers = None,
     seed: Seed = 0,
     encoder: Encoder = None,
+    keep_examples: KeepExamples = False,
     device: Device = "auto",
 ) -> None:
     """Run the detectors and attacks on your classifier, and write tables and a report.
@@ -59,9 +61,9 @@ def evaluate(
     If the model has trained on --train, the report's thresholds are too strict; AUROC and TNR use
     none of them. Each time is rough, since it comes from one batch of eight.
 
-    Each detector is saved in verifiers/, calibrated on the tested --id images, or on held-out
-    training images if those are fewer than 40. --out must be new, empty, or an earlier evaluation,
-    which is replaced once the new one is whole.
+    Each detector is saved in verifiers/, calibrated on the --id images, which the model must never
+    have trained on. --out must be new, empty, or an evaluation of the same model and images, to
+    which these methods are added.
     """
     from oodrepro.compute.runtime import choose_device, make_repeatable
     from oodrepro.report.summary import summary
@@ -85,6 +87,7 @@ def evaluate(
         layers=stage_numbers(layers),
         seed=seed,
         encoder=encoder,
+        keep_examples=keep_examples,
         device=device,
     )
     print(summary(out))

@@ -13,6 +13,7 @@ from oodrepro.cli.options import (
     Device,
     Encoder,
     Epochs,
+    KeepExamples,
     Layers,
     Seed,
     Size,
@@ -26,18 +27,24 @@ def fit(
     method: Annotated[
         str,
         typer.Option(
-            help="feature_verifier_blackbox, pretrained_verifier_blackbox or dvn. With a model, "
+            help="pretrained_verifier_blackbox, feature_verifier_blackbox or dvn. With a model, "
             "any method of `evaluate`, such as knn, or your own as file.py:Class."
         ),
-    ] = "feature_verifier_blackbox",
+    ] = "pretrained_verifier_blackbox",
     accept: Annotated[float, typer.Option(help=ACCEPT_HELP)] = 0.95,
     per_class: Annotated[
-        bool, typer.Option("--per-class", help="Accept that share of every class.")
+        bool, typer.Option("--per-class", help="Refuse unless every class can keep that share.")
     ] = False,
-    epochs: Epochs = None,
-    model: Annotated[
-        str | None, typer.Option(help=f"Calibrate on this model's predictions. {MODEL_HELP}")
+    calibration: Annotated[
+        str | None,
+        typer.Option(
+            help="Labelled images that the model never trained on, or `split` if it trained on "
+            "none of IMAGES. A method that reads the model needs one of the two."
+        ),
     ] = None,
+    keep_examples: KeepExamples = False,
+    epochs: Epochs = None,
+    model: Annotated[str | None, typer.Option(help=MODEL_HELP)] = None,
     size: Size = None,
     class_map: ClassMap = None,
     layers: Layers = None,
@@ -47,10 +54,11 @@ def fit(
 ) -> None:
     """Fit a detector on your in-distribution images, and save it as a verifier.
 
-    An eighth of the images, from 40 to 2,500, is held out to calibrate it. The feature verifiers
-    learn from half of those. So do gram and the methods that are tuned on FGSM, but from at most
-    200. Without a model, the true labels serve for calibration. dvn reads 32x32 images, and the
-    feature verifiers at most 64x64 pixels' worth.
+    Without a folder for --calibration, a detector that is cheap to fit is cross-fitted, so that
+    every image calibrates it too, up to 2,500. The others hold out an eighth of the images, from
+    40 to 2,500. The feature verifiers learn from half of those. So do gram and the methods that are
+    tuned on FGSM, but from at most 200. dvn reads 32x32 images, and the feature verifiers at most
+    64x64 pixels' worth.
 
     A verifier that has learned nothing is not saved: one that tells the classes no better than
     chance, and either is a black-box feature verifier or accepts half of ten noise images. Any
@@ -65,6 +73,8 @@ def fit(
         method=method,
         accept=accept,
         per_class=per_class,
+        calibration=calibration,
+        keep_examples=keep_examples,
         epochs=epochs,
         model=model,
         size=size,

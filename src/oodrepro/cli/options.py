@@ -33,6 +33,14 @@ Epochs = Annotated[
     int | None,
     typer.Option(min=1, help="Passes over the images. By default, from 3 for many to 60 for few."),
 ]
+KeepExamples = Annotated[
+    bool,
+    typer.Option(
+        "--keep-examples",
+        help="Let a pretrained verifier hold small copies of its training images and their names, "
+        "to show the nearest beside a verdict.",
+    ),
+]
 Layers = Annotated[
     str | None,
     typer.Option(help="The model's stages to read, such as 2,4. By default, all that are listed."),

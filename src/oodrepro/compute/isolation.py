@@ -1,5 +1,6 @@
 """Our work and our caller's global state, kept apart in both directions."""
 
+import os
 import random
 import sys
 import threading
@@ -34,6 +35,13 @@ class _ProcessSettings:
 
     def __init__(self) -> None:
         self._lock, self._users, self._undo = threading.Lock(), 0, ExitStack()
+        self._has_worked = False
+
+    def after_fork(self) -> None:
+        """A child inherits none of its parent's threads, and torch would wait for them forever."""
+        self._lock = threading.Lock()
+        if self._has_worked:
+            torch.set_num_threads(1)
 
     def __enter__(self) -> None:
         with self._lock:
@@ -44,7 +52,7 @@ class _ProcessSettings:
                 torch.set_default_dtype(torch.float32)
                 if torch.cuda.is_available():
                     self._undo.enter_context(_without_tf32())
-            self._users += 1
+            self._users, self._has_worked = self._users + 1, True
 
     def __exit__(self, *_: object) -> None:
         with self._lock:
@@ -54,6 +62,8 @@ class _ProcessSettings:
 
 
 _PROCESS_SETTINGS = _ProcessSettings()
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_PROCESS_SETTINGS.after_fork)
 
 
 @contextmanager

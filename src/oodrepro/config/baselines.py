@@ -54,6 +54,8 @@ class Knn(Section):
 class Vim(Section):
     # Of the last hidden layer's dimensions.
     principal_share: Share = 0.5
+    # Takes the mean bias from every logit first, which the paper does not. The guard sets it.
+    centred: Annotated[bool, Field(exclude_if=lambda centred: not centred)] = False
 
 
 class Gram(Section):

@@ -5,6 +5,8 @@ from pydantic import NonNegativeInt, PositiveInt
 from oodrepro.config.base import ImageCount, Section, Share
 
 DEFAULT_ENCODER = "hf://facebook/dinov2-small"
+# What it means without a revision.
+DEFAULT_REVISION = "ed25f3a31f01632728cabb09d1542f84ab7b0056"
 # One small layer of random weights, with which the demo runs offline.
 UNTRAINED = "untrained"
 

@@ -1,12 +1,12 @@
 """CSV files as spreadsheets save them, and as spreadsheets can safely open them."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 
 from oodrepro.core.errors import UserError
 from oodrepro.core.spelling import loosely
@@ -46,8 +46,13 @@ def read_text(path: Path, limit_mb: int) -> str:
         raise UserError(f"{path} is not UTF-8 text. Save it in UTF-8.") from error
 
 
+def lines_of(text: str) -> Iterator[str]:
+    """With their ends, and one at a time."""
+    return (found[0] for found in re.finditer(r"[^\n]*\n|[^\n]+", text))
+
+
 def _rows(text: str, separator: str, path: Path) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(lines_of(text), delimiter=separator, skipinitialspace=True)
     try:
         for row in reader:
             yield reader.line_num, [field.strip() for field in row]
@@ -100,6 +105,7 @@ def _field(value: object) -> object:
 
 def csv_text(rows: Iterable[Iterable[object]]) -> str:
     """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(map(_field, row) for row in rows)
-    return text.getvalue()
+    lines: list[str] = []
+    # The writer quotes only the line breaks that it uses itself.
+    csv.writer(SimpleNamespace(write=lines.append)).writerows(map(_field, row) for row in rows)
+    return "".join(line.removesuffix("\r\n") + "\n" for line in lines)

@@ -3,11 +3,13 @@
 import hashlib
 import json
 import os
+import shutil
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from tokenize import TokenError
 from typing import Any, Literal, get_args
 
@@ -29,7 +31,7 @@ Kind = Literal[
     "pictures",
 ]
 # Each kind has its own, so that a change to one leaves the others readable by older releases.
-FORMAT_VERSIONS: dict[Kind, int] = dict.fromkeys(get_args(Kind), 1) | {"verifier": 2}
+FORMAT_VERSIONS: dict[Kind, int] = dict.fromkeys(get_args(Kind), 1) | {"verifier": 3}
 
 # What numpy and zipfile raise for a changed byte, depending on where it lies.
 NPZ_DAMAGE = (
@@ -50,12 +52,23 @@ class DamagedFileError(UserError):
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """A path to write to, which becomes `path` only if the block ends without an error."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    """A path to write to, which becomes `path` only if the block ends without an error.
+
+    A link stays a link, and a pipe or a device is written to.
+    """
+    if path.exists() and not (path.is_file() or path.is_dir()):
+        with TemporaryDirectory() as folder:
+            yield (whole := Path(folder, "whole"))
+            path.write_bytes(whole.read_bytes())
+        return
+    target = path.resolve() if path.is_symlink() else path
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
         yield partial
-        partial.replace(path)
+        if target.is_file():
+            shutil.copymode(target, partial)
+        partial.replace(target)
     except OSError as error:
         if is_disk_full(error):
             error.filename = str(path)

@@ -9,7 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path, PurePath, PurePosixPath
 from typing import NamedTuple
@@ -46,15 +46,17 @@ def numeric_order(path: PurePath) -> tuple[list[str | int], str]:
     return [int(piece) if i % 2 else piece for i, piece in enumerate(pieces)], path.as_posix()
 
 
-def visible_files(folder: Path) -> Iterator[Path]:
+def _files(folder: Path) -> Iterator[Path]:
     """In numeric order. Links are followed, unless they lead back to a folder above."""
     for path in sorted(folder.iterdir(), key=lambda path: numeric_order(PurePath(path.name))):
-        if is_hidden(PurePath(path.name)):
-            continue
         if not os.path.isdir(path):  # noqa: PTH112
             yield path
-        elif not folder.resolve().is_relative_to(path.resolve()):
-            yield from visible_files(path)
+        elif not (is_hidden(Path(path.name)) or folder.resolve().is_relative_to(path.resolve())):
+            yield from _files(path)
+
+
+def visible_files(folder: Path) -> Iterator[Path]:
+    return (path for path in _files(folder) if not is_hidden(PurePath(path.name)))
 
 
 @dataclass(frozen=True)
@@ -63,6 +65,8 @@ class Tree:
 
     path: Path
     inside: str = ""
+    # The hidden files that were passed over so far.
+    hidden: set[PurePosixPath] = field(default_factory=set, compare=False)
 
     def read(
         self, wanted: Callable[[PurePosixPath], bool]
@@ -99,7 +103,9 @@ class Tree:
             if not member.name.is_relative_to(self.inside):
                 continue
             name = member.name.relative_to(self.inside)
-            if is_hidden(name) or not wanted(name):
+            if is_hidden(name):
+                self.hidden.add(name)
+            if name in self.hidden or not wanted(name):
                 continue
             total += member.size
             if packed:
@@ -139,7 +145,7 @@ class Tree:
 
     def _members(self) -> Iterator[Member]:
         if self.path.is_dir():
-            files = visible_files(self.path)
+            files = _files(self.path)
             return (file_member(file, file.relative_to(self.path)) for file in files)
         return (_zip_members if self._is_zip else _tar_members)(self.path)
 

@@ -37,15 +37,20 @@ class Classes:
             raise UserError(f"{source} has only the class '{labels[0]}'. Supply at least two.")
         if {name.lower() for name in counts} <= _SPLITS:
             raise UserError(f"{source} holds splits, not classes. Name its training folder.")
-        if few := [name for name in sorted(counts) if counts[name] < FEWEST_PER_CLASS]:
+        numbered = all(name.isdecimal() for name in counts)
+        classes = cls(sorted(counts, key=int if numbered else str))
+        classes.require_enough(labels, source, fewest)
+        return classes
+
+    def require_enough(self, labels: Sequence[str], source: object, fewest: int) -> None:
+        counts = Counter(labels)
+        if few := [name for name in self.names if counts[name] < FEWEST_PER_CLASS]:
             raise UserError(
                 f"Class '{few[0]}' of {source} has too few images ({counts[few[0]]}). "
                 f"Give every class at least {FEWEST_PER_CLASS}, or leave it out."
             )
         if len(labels) < fewest:
             raise UserError(f"{source} has {len(labels)} images. Supply at least {fewest}.")
-        numbered = all(name.isdecimal() for name in counts)
-        return cls(sorted(counts, key=int if numbered else str))
 
     def __len__(self) -> int:
         return len(self.names)

@@ -68,16 +68,16 @@ class Collection:
             raise UserError(f"{self.path} does not exist. Name a folder, an .npz or an image.")
         suffix = self.path.suffix.lower()
         self._is_tree = self.path.is_dir() or suffix in _ARCHIVES
-        self._is_npz = not self._is_tree and suffix == ".npz"
+        self.is_npz = not self._is_tree and suffix == ".npz"
 
     def names(self) -> list[str]:
         """In the order of `images`. No image is decoded."""
-        if self._is_npz:
+        if self.is_npz:
             return [str(index) for index, _ in enumerate(stream_npz(self.path, tell=True))]
         if not self._is_tree:
             return [self.path.name]
-        names, skipped = [], defaultdict(list)
-        for member in Tree(self.path).members(lambda name: True):
+        names, skipped, tree = [], defaultdict(list), Tree(self.path)
+        for member in tree.members(lambda name: True):
             if self._counts(member):
                 if member.fault and not self._complete:
                     raise UnreadableError(self.path / member.name, member.fault)
@@ -88,6 +88,10 @@ class Collection:
                 )
             else:
                 skipped["links" if member.fault else "not images"].append(member.name)
+        for name in sorted(filter(is_image, tree.hidden)):
+            # macOS leaves such a companion beside every file.
+            if not (is_hidden(name.parent) or name.name.startswith("._")):
+                skipped["hidden, since their names start with a dot"].append(name)
         notes = [
             f"Files skipped as {kind}: {len(files):,}, such as {files[0]}."
             for kind, files in skipped.items()
@@ -112,7 +116,7 @@ class Collection:
         return UserError(f"{self.path} holds no images. Put PNG, JPEG or TIFF files there.")
 
     def _entries(self) -> Iterator[_Entry]:
-        if self._is_npz:
+        if self.is_npz:
             for index, image in enumerate(stream_npz(self.path)):
                 yield _Entry(str(index), f"image {index} of {self.path}", image.view)
             return
@@ -199,9 +203,13 @@ class Collection:
             raise self._empty()
         return sorted(shapes, key=lambda shape: (shape.area, *shape))[(len(shapes) - 1) // 2]
 
-    def labels(self, names: list[str]) -> list[str]:
+    def has_y(self) -> bool:
+        with np.load(self.path) as arrays:
+            return "y" in arrays
+
+    def labels(self, names: list[str], *, all_classes: bool = True) -> list[str]:
         """Each image's class: its entry in `y`, or the name of its folder."""
-        if self._is_npz:
+        if self.is_npz:
             return [str(label) for label in npz_labels(self.path, len(names))]
         parts = [PurePosixPath(name).parts for name in names]
         # An archive usually wraps the class folders in one more.
@@ -211,7 +219,7 @@ class Collection:
                 f"{loose[0]} in {self.path} has no class. Put each image in its class's folder."
             )
         labels = [part[wrapped] for part in parts]
-        if self.path.is_dir():
+        if all_classes and self.path.is_dir():
             self._require_no_empty_class(self.path / (parts[0][0] if wrapped else ""), set(labels))
         return labels
 
@@ -227,7 +235,7 @@ class Collection:
         """The folder that the names start from, if they are files on disk."""
         if self.path.is_dir():
             return self.path.absolute().as_posix()
-        return "" if self._is_tree or self._is_npz else self.path.absolute().parent.as_posix()
+        return "" if self._is_tree or self.is_npz else self.path.absolute().parent.as_posix()
 
     def decoded(
         self, names: list[str], shape: Shape, labels: NDArray[np.int64] | None = None

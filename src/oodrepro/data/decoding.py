@@ -10,7 +10,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageFile, ImageOps, ImageSequence, UnidentifiedImageError
+from PIL.TiffImagePlugin import TiffImageFile
 
 from oodrepro.core.errors import UserError
 from oodrepro.data import limits
@@ -23,6 +24,8 @@ Encoded = bytes | Image.Image | NDArray[Any]
 Pixels = Image.Image | NDArray[Any]
 
 _NATIVE_ORDER = sys.byteorder[0].upper()
+# Values of TIFF's tags.
+_PREVIEW, _SIGNED = 1, 2
 
 
 class UnreadableError(UserError):
@@ -95,6 +98,32 @@ def _all_16_bits(image: ImageFile.ImageFile, mode: str) -> NDArray[Any]:
     return np.asarray(read_as(mode) << 8 | read_as(mode[:-1] + other))[..., :3]
 
 
+def _frames(image: Image.Image) -> int:
+    """Without previews: a camera's JPEG and a TIFF may hold smaller forms of the one picture."""
+    count = 1 if image.format == "MPO" else getattr(image, "n_frames", 1)
+    if count == 1 or not isinstance(image, TiffImageFile):
+        return count
+    if image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & _PREVIEW:
+        raise ValueError("it starts with a preview; save the picture alone")
+    kinds = [
+        image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) for _ in ImageSequence.Iterator(image)
+    ]
+    image.seek(0)
+    return sum(not kind & _PREVIEW for kind in kinds)
+
+
+def _is_inverted(image: Image.Image) -> bool:
+    """Whether a TIFF's white is zero. Pillow minds that only up to 8 bits."""
+    tags = getattr(image, "tag_v2", {})
+    if image.mode == "L" and _SIGNED in tags.get(ExifTags.Base.SampleFormat, ()):
+        raise ValueError("its bytes are signed; save it unsigned")
+    if tags.get(ExifTags.Base.PhotometricInterpretation) != 0 or image.mode[0] not in "IF":
+        return False
+    if not image.mode.startswith("I;16"):
+        raise ValueError("its white is zero, and nothing says what black is; save it in 16 bits")
+    return True
+
+
 def _as_stored(encoded: Encoded, name: object) -> Pixels:
     if isinstance(encoded, np.ndarray):
         values = encoded * np.uint8(255) if encoded.dtype == bool else encoded
@@ -104,12 +133,16 @@ def _as_stored(encoded: Encoded, name: object) -> Pixels:
         raise ValueError("it has no pixels")
     if stored.width * stored.height > limits.MAX_IMAGE_PIXELS:
         raise ValueError(f"past the limit of {limits.MAX_IMAGE_PIXELS:,} pixels")
+    # A Pillow image stands for the frame that it is at.
+    if isinstance(encoded, bytes) and (frames := _frames(stored)) > 1:
+        raise ValueError(f"it has {frames:,} frames or pages; save each as a file")
+    is_inverted = _is_inverted(stored)
     if isinstance(stored, ImageFile.ImageFile) and (mode := _deep_colour(stored)):
         return _all_16_bits(stored, mode)
     image = ImageOps.exif_transpose(stored)
     if not image.mode.startswith(("I", "F")):
         return image
-    values = np.asarray(image)
+    values = ~np.asarray(image) if is_inverted else np.asarray(image)
     # Pillow widens some 16-bit files to 32.
     return values if image.mode == "F" or (values.astype(int) >> 16).any() else values.astype("u2")
 

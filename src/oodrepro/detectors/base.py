@@ -8,6 +8,7 @@ Whatever `fit` and `tune` set is declared as `Learned`, which is all that saving
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from copy import copy
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -44,10 +45,9 @@ class Explanation(NamedTuple):
 
 
 class Exemplars(NamedTuple):
-    """The training images that a detector keeps: their rows, small copies, and labels."""
+    """The training images whose features a detector keeps."""
 
     rows: Tensor
-    thumbnails: Tensor
     labels: Tensor
 
 
@@ -59,10 +59,11 @@ class Detector(ABC):
     # The held-out images that `fit` learns from can no longer calibrate it.
     learns_from_held_out = False
     # For the check that it has learned something: whether it is useless if it cannot tell the
-    # classes apart, what to try then, and how many images it is checked on.
+    # classes apart, and what to try then.
     lives_on_classes = False
     mend = "the model"
-    most_checked: int | None = 200
+    # What a user must know before they deploy it.
+    caveat = ""
 
     def __init__(self, probe: Probe) -> None:
         self.probe = probe
@@ -75,6 +76,10 @@ class Detector(ABC):
     def fit(self, train: Examples, held_out: Examples) -> Self:
         """Learn from in-distribution data. No network has trained on `held_out`."""
         return self
+
+    def refitted(self, train: Examples, held_out: Examples) -> Self:
+        """A twin that knows only these images, and scores on the same scale."""
+        return copy(self).fit(train, held_out)
 
     def tune(self, positives: Sequence[Tensor], negatives: Tensor) -> Self:
         """Choose settings anew, on validation images. `positives` holds one or more sets."""
@@ -102,10 +107,6 @@ class Detector(ABC):
 
     def exemplars(self) -> Exemplars | None:
         return None
-
-    def figures(self, held_out: Examples) -> dict[str, float]:
-        """What tells a user how well it was fitted."""
-        return {}
 
     def reference_scores(self, held_out: Tensor) -> Scores:
         """What p-values are measured against."""

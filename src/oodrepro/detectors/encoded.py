@@ -1,6 +1,5 @@
 """What the detectors on a frozen, pretrained encoder share: each image passes through it once."""
 
-from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -45,19 +44,15 @@ class OnEncoder(Detector):
         parts = each_batch(network, device, images, size=size)
         return joined(part.cpu() for part in progress(parts, "Encoding", -(-len(images) // size)))
 
-    def _once(self, images: Tensor, part: str, compute: Callable[[], Tensor]) -> Tensor:
-        return self.probe.remembered(images, f"{self.network.fingerprint}-{part}", compute)
-
     def features(self, images: Tensor) -> Tensor:
         """On the host."""
-        return self._once(images, "all", lambda: self._encoded(images))
+        return self.probe.remembered(images, f"{self.network.fingerprint}-all", self._encoded).cpu()
 
-    def chosen_features(self, train: Examples) -> tuple[Tensor, Tensor]:
-        """The rows of the training images that it remembers, and their features."""
+    def chosen(self, train: Examples) -> tuple[Tensor, Examples]:
+        """The training images that it remembers, and their rows."""
         rows = evenly_chosen(train.targets, self.remembered)
-        return rows, self._once(
-            train.images, str(len(rows)), lambda: self._encoded(train.images[rows])
-        )
+        images = self.probe.memory.get(train.images, len(rows), lambda: train.images[rows])
+        return rows, Examples(images, train.targets[rows])
 
     def details(self, clean: Tensor, negatives: Tensor) -> dict[str, Any]:
         return {"encoder_hash": self.network.fingerprint}

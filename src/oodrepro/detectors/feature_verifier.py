@@ -34,6 +34,10 @@ class FeatureVerifier(Verification):
     """
 
     learns_from_held_out = lives_on_classes = True
+    caveat = (
+        "rejects good images with faint noise, and most JPEG copies, unless it was fitted on "
+        "such. pretrained_verifier_blackbox tolerates both."
+    )
     densities: Learned[dict[str, ClassDensity]]
     tails: Learned[dict[str, LowerTail]]
     # Kept with the rest, since p-values hold only for the mean that they were calibrated on.
@@ -61,10 +65,16 @@ class FeatureVerifier(Verification):
         judge = log_odds if KINDS[kind].gives_logits else self.densities[kind].closeness
         return judge(self._observe(kind, images, *known), labels).double()
 
+    def _label_logits(self, images: Tensor) -> Tensor:
+        compute = partial(map_batches, partial(self._observe, "label"), self.network.device, images)
+        return self.probe.memory.get(images, (self.network, "label"), compute)
+
     def _strengths(self, pairs: Examples) -> dict[str, Tensor]:
         """Remembered with the probe, so that verifiers of the same encoders share them."""
 
         def compute(kind: str) -> Tensor:
+            if kind == "label":
+                return log_odds(self._label_logits(pairs.images), pairs.targets).double()
             known = self._known(kind, pairs.images)
             return map_batches(partial(self._strength, kind), self.network.device, *pairs, *known)
 
@@ -100,7 +110,7 @@ class FeatureVerifier(Verification):
         return self.score(held_out)[len(held_out) // 2 :]
 
     def likeliest_labels(self, images: Tensor, classes: int) -> Tensor:
-        return map_batches(partial(self._observe, "label"), self.network.device, images).argmax(1)
+        return self._label_logits(images).argmax(1)
 
     def _terms(self, strengths: Mapping[str, Tensor]) -> Tensor:
         """The log of each kind's term of the mean, as kinds x images."""

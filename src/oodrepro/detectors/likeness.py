@@ -42,17 +42,22 @@ class Likeness:
         """With each training image."""
         return features @ self.features.T
 
-    def _neighbours(self, features: Tensor) -> Tensor:
+    def _counts(self) -> Tensor:
+        return self.labels.bincount(minlength=len(self.means))
+
+    def _ranks(self) -> list[int]:
         """Every class is judged by the same share of its images, or a rare one would seem far."""
-        cosines, counts = self.cosines(features), self.labels.bincount(minlength=len(self.means))
-        largest = int(counts.max())
-        most = min(_MOST_NEIGHBOURS, math.ceil(largest / _IMAGES_FOR_A_NEIGHBOUR))
-        by_class = cosines[:, self.labels.argsort()].split(counts.tolist(), 1)
+        counts = self._counts().tolist()
+        most = min(_MOST_NEIGHBOURS, math.ceil(max(counts) / _IMAGES_FOR_A_NEIGHBOUR))
+        return [math.ceil(most * count / max(counts)) for count in counts]
+
+    def _neighbours(self, features: Tensor) -> Tensor:
+        by_class = self.cosines(features)[:, self.labels.argsort()].split(
+            self._counts().tolist(), 1
+        )
         nearest = (
-            own.topk(math.ceil(most * own.shape[1] / largest)).values.mean(1)
-            if own.shape[1]
-            else own.new_full((len(own),), -1)
-            for own in by_class
+            own.topk(rank).values.mean(1) if rank else own.new_full((len(own),), -1)
+            for own, rank in zip(by_class, self._ranks(), strict=True)
         )
         return torch.stack(list(nearest), 1).double()
 
@@ -69,3 +74,13 @@ class Likeness:
             "neighbours": near,
             "label": near - torch.where(near == best, second, best),
         }
+
+
+@dataclass(frozen=True, eq=False)
+class PartialLikeness(Likeness):
+    """Of most of the images, with as many neighbours as the `whole`, so that their values agree."""
+
+    whole: Likeness
+
+    def _ranks(self) -> list[int]:
+        return self.whole._ranks()

@@ -9,6 +9,7 @@ reads                           what its inputs are: one of `_READINGS`
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
@@ -91,6 +92,11 @@ class Plugin(Detector):
             self._call("fit", _Batches(lambda: self._inputs(*train)))
         self._scores, self._tuned_on = PerImages(), None
         return self
+
+    def refitted(self, train: Examples, held_out: Examples) -> Self:
+        twin = copy(self)
+        vars(twin).pop("own", None)
+        return twin.fit(train, held_out)
 
     def tune(self, positives: Sequence[Tensor], negatives: Tensor) -> Self:
         if hasattr(self.own, "tune") and negatives is not self._tuned_on:

@@ -23,8 +23,8 @@ class EncoderMahalanobis(OnEncoder):
     classes: Learned[TiedGaussians]
 
     def fit(self, train: Examples, held_out: Examples) -> Self:
-        rows, features = self.chosen_features(train)
-        self.classes = TiedGaussians.fitted(features, train.targets[rows])
+        images, labels = self.chosen(train)[1]
+        self.classes = TiedGaussians.fitted(self.features(images), labels)
         return self
 
     def score(self, images: Tensor) -> Scores:
@@ -37,7 +37,7 @@ class EncoderNeighbours(OnEncoder):
     references: Learned[Tensor]
 
     def fit(self, train: Examples, held_out: Examples) -> Self:
-        self.references = self.chosen_features(train)[1]
+        self.references = self.features(self.chosen(train)[1].images)
         return self
 
     def score(self, images: Tensor) -> Scores:

@@ -6,17 +6,15 @@ from typing import Any, Self
 
 import torch
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d, softplus
+from torch.nn.functional import softplus
 
-from oodrepro.adapters.hub.encoder import ImageEncoder
-from oodrepro.compute.runtime import map_batches, round_to_8_bits
+from oodrepro.adapters.hub.encoder import ImageEncoder, are_alike, other_encoder
+from oodrepro.compute.runtime import map_batches
 from oodrepro.config.pretrained_verifier import BLACK_BOX
-from oodrepro.core.errors import UserError
-from oodrepro.data.pixels import Shape
 from oodrepro.detectors.base import NEAREST, Exemplars, Explanation, as_scores
 from oodrepro.detectors.class_density import ClassDensity
 from oodrepro.detectors.encoded import OnEncoder, places_in_class
-from oodrepro.detectors.likeness import Likeness
+from oodrepro.detectors.likeness import Likeness, PartialLikeness
 from oodrepro.detectors.probe import Predictor, Reader
 from oodrepro.detectors.state import Learned
 from oodrepro.detectors.summaries import spectrum, stage_summary
@@ -25,7 +23,6 @@ from oodrepro.measurements import Scores
 from oodrepro.training.objective import Examples
 
 _HOST = torch.device("cpu")
-_THUMBNAIL_SIDE = 48
 _DENSITIES = ("activations", "spectrum")
 # In deviations: a density counts against an image from about here on. Saved p-values rest on it.
 _SLACK = 1
@@ -38,11 +35,6 @@ def _of_label(values: Tensor, labels: Tensor) -> Tensor:
     return values.gather(1, labels[:, None])[:, 0]
 
 
-def _thumbnails(images: Tensor) -> Tensor:
-    small = adaptive_avg_pool2d(images, Shape(*images.shape[2:]).within(_THUMBNAIL_SIDE))
-    return (255 * round_to_8_bits(small)).round().byte().permute(0, 2, 3, 1)
-
-
 class PretrainedVerifier(OnEncoder, Verification):
     """score = a weighted sum of terms, one for each kind of evidence
 
@@ -52,17 +44,14 @@ class PretrainedVerifier(OnEncoder, Verification):
 
     lives_on_classes = True
     mend = "choose another encoder"
-    # It has the features of a whole set already, and would encode a part anew.
-    most_checked = None
 
-    encoder_hash: Learned[Tensor]
+    encoder_answers: Learned[Tensor]
     likeness: Learned[Likeness]
     densities: Learned[dict[str, ClassDensity]]
     # Each kind's mean and deviation, on training images that its own fit left out.
     scales: Learned[dict[str, Tensor]]
     # Of the training images in `likeness`.
     rows: Learned[Tensor]
-    thumbnails: Learned[Tensor]
 
     def __init__(
         self, probe: Predictor, network: ImageEncoder, remembered: int, weights: Mapping[str, float]
@@ -87,13 +76,13 @@ class PretrainedVerifier(OnEncoder, Verification):
         probe = self.probe
         if (known := probe.shared(images, "logits" if kind == "confidence" else kind)) is not None:
             return known
-        compute = partial(map_batches, partial(self._observe, kind), probe.device, images)
+        compute = partial(map_batches, partial(self._observe, kind), probe.device)
         return probe.remembered(images, kind, compute)
 
     def fit(self, train: Examples, held_out: Examples) -> Self:
-        self.encoder_hash = torch.tensor(list(self.network.fingerprint.encode()))
-        self.rows, features = self.chosen_features(train)
-        images, labels = train.images[self.rows], train.targets[self.rows]
+        self.encoder_answers = self.network.answers
+        self.rows, (images, labels) = self.chosen(train)
+        features = self.features(images)
         classes = 1 + int(max(train.targets.max(), held_out.targets.max()))
         classes = max(classes, self.probe.classes)
         spare = places_in_class(labels) % (5 if len(labels) >= _PLENTY else 2) == 1
@@ -109,16 +98,17 @@ class PretrainedVerifier(OnEncoder, Verification):
             for kind, values in found.items()
         }
         self.likeness = Likeness.fitted(features, labels, classes)
-        self.thumbnails = map_batches(_thumbnails, _HOST, images).contiguous()
         return self
 
+    def refitted(self, train: Examples, held_out: Examples) -> Self:
+        twin = super().refitted(train, held_out)
+        twin.scales = self.scales
+        twin.likeness = PartialLikeness(**vars(twin.likeness), whole=self.likeness)
+        return twin
+
     def restore(self, state: Mapping[str, Tensor]) -> Self:
-        super().restore(state)
-        if (saved := bytes(self.encoder_hash.tolist()).decode()) != self.network.fingerprint:
-            raise UserError(
-                f"The verifier was fitted with another encoder: its hash is {saved}, and this "
-                f"one's is {self.network.fingerprint}. Give --encoder the first, or fit again."
-            )
+        if not are_alike(super().restore(state).encoder_answers, self.network.answers):
+            raise other_encoder()
         return self
 
     def _standardised(self, kind: str, values: Tensor) -> Tensor:
@@ -172,8 +162,4 @@ class PretrainedVerifier(OnEncoder, Verification):
         return super().explain(pairs)._replace(looks_like=alike, nearest=nearest)
 
     def exemplars(self) -> Exemplars:
-        return Exemplars(self.rows, self.thumbnails, self.likeness.labels)
-
-    def figures(self, held_out: Examples) -> dict[str, float]:
-        right = self.likeliest_labels(held_out.images, self.probe.classes) == held_out.targets
-        return {"accuracy": 100 * right.double().mean().item()}
+        return Exemplars(self.rows, self.likeness.labels)

@@ -53,6 +53,27 @@ class Outputs(NamedTuple):
     features: list[Tensor]
 
 
+class _Passed:
+    """What has been made of the images of one file, so far."""
+
+    def __init__(self, images: int, run: Callable[[Tensor], Iterable[Columns]]) -> None:
+        self._run = run
+        self._columns: dict[str, RowFile] = defaultdict(RowFile)
+        # Each image's row in the columns.
+        self._rows = np.full(images, -1)
+
+    def of(self, images: StoredTensor) -> Columns:
+        new = np.flatnonzero(self._rows[images.places] < 0)
+        places = images.places[new]
+        for found in self._run(images[new]) if len(new) else ():
+            for name, column in found.items():
+                self._columns[name].append(column.numpy())
+            count, end = len(column), len(self._columns[name])
+            self._rows[places[:count]], places = np.arange(end - count, end), places[count:]
+        rows = self._rows[images.places]
+        return {name: StoredTensor(file, rows) for name, file in self._columns.items()}
+
+
 class Predictor:
     """A model of which only the answers are known: labels, or captions."""
 
@@ -63,6 +84,7 @@ class Predictor:
         self._answer = answer
         # Detectors on one classifier share their work here.
         self.memory = PerImages()
+        self._files: WeakKeyDictionary[RowFile, dict[str, _Passed]] = WeakKeyDictionary()
 
     @property
     def model(self) -> Model:
@@ -86,26 +108,32 @@ class Predictor:
         """What a detector's reader of this name found, if it rode along in the model's pass."""
         return None
 
-    def remembered(self, images: Tensor, name: str, compute: Callable[[], Tensor]) -> Tensor:
-        """Something costly that depends on the images and on `name` alone."""
+    def remembered(self, images: Tensor, name: str, compute: Callable[[Tensor], Tensor]) -> Tensor:
+        """Something costly that depends on each image and on `name` alone."""
+        return self._once(images, name, lambda new: [{"values": compute(new)}])["values"]
+
+    def _once(
+        self, images: Tensor, name: str, run: Callable[[Tensor], Iterable[Columns]]
+    ) -> Columns:
+        """Images in a file are run once, whichever sets they are part of."""
+
+        def compute() -> Columns:
+            if isinstance(images, StoredTensor):
+                known = self._files.setdefault(images.file, {})
+                if name not in known:
+                    known[name] = _Passed(len(images.file), run)
+                return known[name].of(images)
+            parts = list(run(images))
+            return {key: torch.cat([part[key] for part in parts]) for key in parts[0]}
+
+        return self._cached(images, name, compute)
+
+    def _cached(self, images: Tensor, name: str, compute: Callable[[], Columns]) -> Columns:
         return self.memory.get(images, name, compute)
 
 
-class _Passed:
-    """What the model has made of the images of one file, so far."""
-
-    def __init__(self, images: int, readers: Mapping[str, Reader]) -> None:
-        self.readers = readers
-        self.columns: dict[str, RowFile] = defaultdict(RowFile)
-        # Each image's row in the columns.
-        self.rows = np.full(images, -1)
-
-
 class Probe(Predictor):
-    """What images in a file gave is kept on disk, and found again whichever set they are part of.
-
-    With a `cache`, which must belong to these weights alone, a set's pass outlives the process.
-    """
+    """With a `cache`, which must belong to these weights alone, a pass outlives the process."""
 
     def __init__(
         self, model: Model, readers: Mapping[str, Reader] | None = None, cache: Path | None = None
@@ -114,7 +142,6 @@ class Probe(Predictor):
         self._model, self._cache, self.classes = model, cache, model.classes
         # They ride along in each new set's pass.
         self.readers = readers or {}
-        self._files: WeakKeyDictionary[RowFile, _Passed] = WeakKeyDictionary()
 
     @property
     def model(self) -> Model:
@@ -134,9 +161,6 @@ class Probe(Predictor):
 
     def shared(self, images: Tensor, name: str) -> Tensor | None:
         return self._columns(images).get(name) if name in (*self.readers, "logits") else None
-
-    def remembered(self, images: Tensor, name: str, compute: Callable[[], Tensor]) -> Tensor:
-        return self._cached(images, name, lambda: {"values": compute()})["values"]
 
     def kept(self, values: Tensor) -> Tensor:
         """Something as large as a set of images lies in a file if the sets do."""
@@ -169,28 +193,8 @@ class Probe(Predictor):
         total = -(-len(images) // batch_size(self.device, images))
         return progress(each_batch(of_batch, self.device, images), "Running the model", total)
 
-    def _of_a_file(self, images: StoredTensor) -> Columns:
-        if images.file not in self._files:
-            self._files[images.file] = _Passed(len(images.file), self.readers)
-        passed = self._files[images.file]
-        new = np.flatnonzero(passed.rows[images.places] < 0)
-        places = images.places[new]
-        for found in self._passes(images[new], passed.readers):
-            for name, column in found.items():
-                passed.columns[name].append(column.numpy())
-            count, end = len(found["logits"]), len(passed.columns["logits"])
-            passed.rows[places[:count]], places = np.arange(end - count, end), places[count:]
-        rows = passed.rows[images.places]
-        return {name: StoredTensor(file, rows) for name, file in passed.columns.items()}
-
     def _columns(self, images: Tensor) -> Columns:
-        def compute() -> Columns:
-            if isinstance(images, StoredTensor):
-                return self._of_a_file(images)
-            parts = list(self._passes(images, self.readers))
-            return {name: torch.cat([part[name] for part in parts]) for name in parts[0]}
-
-        return self._cached(images, "columns", compute)
+        return self._once(images, "columns", partial(self._passes, readers=self.readers))
 
     def stepped_logits(
         self, images: Tensor, name: Hashable, objective: Callable[[Tensor], Tensor], step: float

@@ -5,6 +5,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
+from oodrepro.core.errors import UserError
 from oodrepro.detectors.base import Detector, as_scores
 from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.state import Learned
@@ -23,14 +24,16 @@ class VirtualLogit(Detector):
     minor: Learned[Tensor]
     alpha: Learned[Tensor]
 
-    def __init__(self, probe: Probe, principal_share: float) -> None:
+    def __init__(self, probe: Probe, principal_share: float, centred: bool = False) -> None:
         self.probe = probe
         self.principal_share = principal_share
+        self.centred = centred
 
     def fit(self, train: Examples, held_out: Examples) -> Self:
         head = self.probe.model.head
         weight, bias = (head.get_parameter(name).double().cpu() for name in ("weight", "bias"))
-        self.origin = -torch.linalg.pinv(weight) @ bias
+        shift = bias.mean() * self.centred
+        self.origin = -torch.linalg.pinv(weight) @ (bias - shift)
         outputs = self.probe.outputs(train.images)
         centred = outputs.features[-1] - self.origin
         principal = int(self.principal_share * centred.shape[1])
@@ -38,7 +41,11 @@ class VirtualLogit(Detector):
         if len(centred) <= principal:
             principal = int(self.principal_share * len(centred))
         self.minor = torch.linalg.eigh(centred.T @ centred)[1].flip(1)[:, principal:]
-        self.alpha = outputs.logits.amax(1).mean() / self._residual(train.images).mean()
+        # The weights may lower all logits alike too, and then their mean serves as zero.
+        zero = shift.minimum(outputs.logits.mean()) if self.centred else 0
+        if (top := outputs.logits.amax(1).mean() - zero) < 0:
+            raise UserError("ViM needs a positive top logit, on average. Set vim.centred.")
+        self.alpha = top / self._residual(train.images).mean()
         return self
 
     def _residual(self, images: Tensor) -> Tensor:

@@ -9,6 +9,7 @@ import numpy as np
 from oodrepro.core.cells import ATTACKS, MISTAKES, is_image_set
 from oodrepro.evaluation.bootstrap import Interval, interval
 from oodrepro.evaluation.results import Result, Results
+from oodrepro.evaluation.run import RATES
 
 
 class Placing(NamedTuple):
@@ -29,6 +30,13 @@ def deciding_negatives(results: Results) -> list[str]:
     measured = sorted({cell.negative for cell in results.by_cell})
     kinds = (is_image_set, ATTACKS.__contains__, MISTAKES.__eq__)
     return next(filter(None, ([name for name in measured if kind(name)] for kind in kinds)), [])
+
+
+def passing(results: Results, method: str) -> list[str]:
+    """At each of `RATES`, the mean percentage of the deciding negatives that is accepted."""
+    shares, negatives = results.run.passing.get(method, {}), deciding_negatives(results)
+    found = ([shares[rate][n] for n in negatives if n in shares.get(rate, ())] for rate in RATES)
+    return [f"{fmean(each):.1f}" if each else "-" for each in found]
 
 
 def placings(results: Results) -> list[Placing]:

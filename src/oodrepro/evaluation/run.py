@@ -11,6 +11,9 @@ from oodrepro.core.storage import DamagedFileError, decode_header, encode_header
 
 # The folder in which an evaluation leaves its detectors.
 VERIFIERS = "verifiers"
+# It gives no figure from fewer images.
+FEWEST_FOR_A_FIGURE = 20
+RATES = (0.9, 0.95, 0.99)
 
 
 class Run(Record):
@@ -23,6 +26,12 @@ class Run(Record):
     milliseconds: dict[str, float] = Field(default_factory=dict)
     left_out: dict[str, str] = Field(default_factory=dict)
     unsaved: dict[str, str] = Field(default_factory=dict)
+    # By method, rate and negative: the percentage of those images that its verifier would accept.
+    passing: dict[str, dict[float, dict[str, float]]] = Field(default_factory=dict)
+    # By negative: how many images it has, if they are too few for a figure.
+    too_few: dict[str, int] = Field(default_factory=dict)
+    # A key for the model, the images and the attacks, which all of its methods share.
+    basis: str = ""
 
     @property
     def concerns_papers(self) -> bool:

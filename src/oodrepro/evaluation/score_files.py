@@ -1,17 +1,22 @@
 """Read a user's scores from a `.npy` or a text file."""
 
+import logging
 import re
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
 from oodrepro.core.errors import UserError
 from oodrepro.core.spelling import loosely, visible
-from oodrepro.core.spreadsheets import read_text, rows_of
+from oodrepro.core.spreadsheets import CsvRow, read_text, rows_of
 from oodrepro.evaluation.metrics import Floats, checked
 from oodrepro.evaluation.score_text import parse_cells, parse_scores
 
+logger = logging.getLogger(__name__)
+
 LIMIT_MB = 50
+_TOTAL = re.compile(r"((grand |sub)?totals?|sum|mean|average|median):?", re.IGNORECASE)
 _HEADER_WITHIN_CHARACTERS = 5000
 
 
@@ -44,9 +49,22 @@ def _has_score_column(text: str) -> bool:
     return False
 
 
-def _read_text(path: Path) -> list[float]:
+def _score_cells(rows: Iterable[CsvRow]) -> Iterator[tuple[int, str]]:
+    """Without the totals at the table's foot."""
+    foot: list[CsvRow] = []
+    for row in rows:
+        if any(map(_TOTAL.fullmatch, row.fields.values())):
+            foot.append(row)
+        elif foot:
+            raise foot[0].refusal("this looks like a total, amid the scores. Delete or rename it.")
+        else:
+            yield row.line, row["score"]
+    for row in foot:
+        logger.warning("%s, line %d: a total is no score, and is left out.", row.path, row.line)
+
+
+def _read_text(path: Path) -> Floats:
     text = visible(read_text(path, LIMIT_MB))
     if not _has_score_column(text):
         return parse_scores(text, str(path))
-    cells = {row.line: row["score"] for row in rows_of(text, path, ("score",))}
-    return parse_cells(cells, str(path))
+    return parse_cells(_score_cells(rows_of(text, path, ("score",))), str(path))

@@ -1,11 +1,15 @@
 """One column or one row of scores, as people save them. What is ambiguous is refused."""
 
 import re
-from collections.abc import Mapping
-from itertools import pairwise
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, pairwise, starmap
 from typing import NamedTuple
 
+import numpy as np
+
 from oodrepro.core.errors import UserError
+from oodrepro.core.spreadsheets import lines_of
+from oodrepro.evaluation.metrics import Floats
 
 _NUMBER = re.compile(r"[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)", re.IGNORECASE)
 _MISSING = re.compile(r"-?nan|n/?a|null|none|missing|error|#[\w/]+[!?]|#n/a", re.IGNORECASE)
@@ -20,6 +24,7 @@ _SPACED_THOUSANDS = re.compile(r"(?<![\d.,])\d{1,3}[^\S\t]\d{3}(?!\d)")
 _WORD = re.compile(r'[^\s;"]+')
 _FIELD = re.compile(r'[^\s;",]+')
 _CELL = re.compile(r'[^\t;",]+')
+_LINES_AT_ONCE, _LEADING_LINES = 50_000, 500
 _PADDING = ' \t;",'
 
 
@@ -38,30 +43,43 @@ class _Line(NamedTuple):
         return [word for found in _WORD.findall(self.text) if (word := found.strip(","))]
 
 
-def parse_scores(text: str, source: str) -> list[float]:
+def parse_scores(text: str, source: str) -> Floats:
     """The scores in `text`. Errors name `source`."""
-    lines = [
-        _Line(source, number, line)
-        for number, line in enumerate(text.split("\n"), 1)
-        if _FIELD.search(line) and not line.startswith("# ")
-    ]
-    start = next((i for i, line in enumerate(lines) if not _is_heading(line.text)), len(lines))
-    heading, body = lines[start - 1].text if start else "", lines[start:]
-    if not body:
-        if lines:
-            raise lines[-1].refusal(lines[-1].text, "is not a number. Write one score per line.")
-        return []
-    _refuse_pandas_gap(text, body, below=lines[start - 1].number if start else 0)
-    return _scores(body, heading)
+
+    def numbered() -> Iterator[_Line]:
+        return (_Line(source, n, line.rstrip("\n")) for n, line in enumerate(lines_of(text), 1))
+
+    lines = (each for each in numbered() if _FIELD.search(each.text) and each.text[:2] != "# ")
+    heading = _Line(source, 0, "")
+    for line in lines:
+        if not _is_heading(line.text):
+            if '""' in text and '"' not in line.text:
+                _refuse_pandas_gap(islice(numbered(), heading.number, None))
+            return _in_parts(chain([line], lines), heading.text)
+        heading = line
+    if heading.number:
+        raise heading.refusal(heading.text, "is not a number. Write one score per line.")
+    return np.empty(0)
 
 
-def parse_cells(cells: Mapping[int, str], source: str) -> list[float]:
-    """The scores in one column of a table, given by line."""
-    body = [_Line(source, number, f'"{cell}"') for number, cell in cells.items()]
-    for line, cell in zip(body, cells.values(), strict=True):
-        if len(line.words) != 1:
+def parse_cells(cells: Iterable[tuple[int, str]], source: str) -> Floats:
+    """The scores in one column of a table, each with its line's number."""
+
+    def as_line(number: int, cell: str) -> _Line:
+        if len((line := _Line(source, number, f'"{cell}"')).words) != 1:
             raise line.refusal(cell, "is not one score. Mend it, or delete the row.")
-    return _scores(body, "score") if body else []
+        return line
+
+    return _in_parts(starmap(as_line, cells), "score")
+
+
+def _in_parts(lines: Iterator[_Line], heading: str) -> Floats:
+    """Each later part is read under the first lines, so that all must be written alike."""
+    first = list(islice(lines, _LINES_AT_ONCE))
+    parts, lead = [np.array(_scores(first, heading) if first else [])], first[:_LEADING_LINES]
+    while part := list(islice(lines, _LINES_AT_ONCE)):
+        parts.append(np.array(_scores(lead + part, heading)[len(lead) :]))
+    return np.concatenate(parts)
 
 
 def _scores(body: list[_Line], heading: str) -> list[float]:
@@ -157,13 +175,11 @@ def _empty_cells_before(text: str) -> int:
     return sum(padding.count(separator) for separator in ",;\t")
 
 
-def _refuse_pandas_gap(text: str, body: list[_Line], below: int) -> None:
+def _refuse_pandas_gap(lines: Iterable[_Line]) -> None:
     """pandas writes a lone NaN as two quotes. Where scores are quoted too, that is an empty row."""
-    if '""' in text and '"' not in body[0].text:
-        for number, line in enumerate(text.split("\n")[below:], below + 1):
-            if line == '""':
-                gap = _Line(body[0].source, number, line)
-                raise gap.refusal(line, "is a missing score. Fill it in, or delete the line.")
+    for line in lines:
+        if line.text == '""':
+            raise line.refusal(line.text, "is a missing score. Fill it in, or delete the line.")
 
 
 def _refuse_pandas_heading(first: _Line, rows: list[list[str]]) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -16,8 +16,7 @@ from oodrepro.config.specs import MethodSpec
 from oodrepro.core.errors import UserError, explain
 from oodrepro.core.provenance import Record
 from oodrepro.core.storage import DamagedFileError, load_tensor_header
-from oodrepro.detectors.base import build_detector
-from oodrepro.detectors.calibration import Calibrated
+from oodrepro.detectors.base import Detector, build_detector
 from oodrepro.detectors.probe import Predictor
 from oodrepro.formats import v1
 from oodrepro.methods.records import METHODS
@@ -31,6 +30,14 @@ class DetectorHeader(Record):
     # The class name of a user's detector, only to tell them which one to name.
     plugin: str | None = None
     reading: ModelReading = ModelReading()
+
+
+class Saved(NamedTuple):
+    detector: Detector
+    # Of its own network, from before that was frozen.
+    weights: Mapping[str, Tensor]
+    # What makes a guard of it.
+    beside: Mapping[str, Tensor]
 
 
 H = TypeVar("H", bound=DetectorHeader)
@@ -54,40 +61,19 @@ def refusing_damage(path: Path) -> Iterator[None]:
         raise
 
 
-def _save(
-    path: Path, header: DetectorHeader, tensors: Mapping[str, Tensor], calibrated: Calibrated
-) -> None:
-    tensors = {**tensors, "reference": torch.from_numpy(calibrated.reference.copy())}
-    if calibrated.labels is not None:
-        tensors["reference_labels"] = torch.from_numpy(calibrated.labels.copy())
+def save_detector(path: Path, header: DetectorHeader, saved: Saved) -> None:
     fields = header.model_dump(mode="json")
     spec = fields["spec"]
-    spec["settings"]["keep"] = calibrated.keep
     del spec["detector"]
     if code := spec["settings"].pop("code", None):
         fields["plugin"] = code.rpartition(":")[2]
     if spec["verifier"]:
         del spec["verifier"]["objective"]
-    save_tensors(path, "verifier", {"verifier": fields}, tensors)
-
-
-def save_detector(
-    path: Path, header: DetectorHeader, weights: Mapping[str, Tensor], calibrated: Calibrated
-) -> None:
-    """`weights` are those of the detector's own network, from before it was frozen."""
     # Copied, since safetensors refuses a tensor that is held twice.
-    tensors = {f"learned.{name}": t.clone() for name, t in calibrated.detector.state().items()}
-    tensors |= {f"network.{name}": tensor for name, tensor in weights.items()}
-    _save(path, header, tensors, calibrated)
-
-
-def save_recalibrated(
-    source: Path, path: Path, header: DetectorHeader, calibrated: Calibrated
-) -> None:
-    """All that the detector in `source` has learned, with other references."""
-    tensors = v1.upgraded_tensors(load_tensors(source, "verifier")[1])
-    tensors.pop("reference_labels", None)
-    _save(path, header, tensors, calibrated)
+    tensors = {f"learned.{name}": t.clone() for name, t in saved.detector.state().items()}
+    tensors |= {f"network.{name}": tensor for name, tensor in saved.weights.items()}
+    tensors |= {name: tensor.clone() for name, tensor in saved.beside.items()}
+    save_tensors(path, "verifier", {"verifier": fields}, tensors)
 
 
 def _name_the_code(path: Path, fields: dict[str, Any], code: str | None) -> None:
@@ -130,19 +116,20 @@ def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
 
 def load_detector(
     path: Path, header: DetectorHeader, probe: Predictor, device: torch.device
-) -> Calibrated:
+) -> Saved:
     spec = header.spec
-    network: nn.Module | None = load_encoder(spec.encoder, device) if spec.encoder else None
+    encoder = load_encoder(spec.encoder, device) if spec.encoder else None
+    network: nn.Module | None = encoder
     with refusing_damage(path):
         stored, tensors = load_tensors(path, "verifier")
-        tensors = v1.upgraded_tensors(tensors)
-        keep = spec.settings["keep"]
-        if not ("checksum" in stored or v1.makes_sense(keep, header.classes, tensors)):
+        tensors = v1.upgraded_tensors(tensors, encoder)
+        if not (
+            "checksum" in stored or v1.makes_sense(spec.settings["keep"], header.classes, tensors)
+        ):
             raise refusal(path)
+        weights = _under("network.", tensors)
         if spec.verifier:
-            weights = _under("network.", tensors)
             with kept_random_state(device):
                 network = frozen(spec.verifier, len(header.classes), weights, device)
         detector = build_detector(spec, probe, network).restore(_under("learned.", tensors))
-        labels = tensors["reference_labels"].numpy() if "reference_labels" in tensors else None
-        return Calibrated(detector, keep, tensors["reference"].numpy(), labels)
+        return Saved(detector, weights, {name: t for name, t in tensors.items() if "." not in name})

@@ -1,6 +1,6 @@
 """All that only the files of earlier releases need. Never change what this finds."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
+from oodrepro.adapters.hub.encoder import ImageEncoder, other_encoder
 from oodrepro.adapters.tapped import TappedModel
 from oodrepro.core.addresses import source_file
-from oodrepro.core.storage import Header, sha256_of
+from oodrepro.core.storage import Header, fingerprint, sha256_of
 from oodrepro.data.pixels import Shape
-from oodrepro.detectors.calibration import references_needed
+from oodrepro.detectors.calibration import threshold_rank
 
 _LINEAR = (torch.nn.functional.linear, torch.ops.aten.linear.default)
 # Of the feature verifier, whose files did not store them. They never follow a retuning.
@@ -92,7 +93,27 @@ def upgrade_header(verifier: Header) -> None:
         verifier["reading"] = {"stages_of_format_1": True}
 
 
-def upgraded_tensors(stored: dict[str, Tensor]) -> dict[str, Tensor]:
+def other_fingerprints(state: Mapping[str, Tensor], *, widened: bool = False) -> Iterator[str]:
+    """Format 2 hashed a hub model's normalisation, whose last bit is not the same in every library.
+
+    transformers 4 scales a pixel and then normalises it, and transformers 5 does both at once.
+    """
+    if "gain" in state:
+        gain, offset = state["gain"].double(), state["offset"].double()
+        mean, deviation = (each.round(decimals=5).float() for each in (-offset / gain, 1 / gain))
+        for scale in (1, 255):
+            black, white = ((level - mean * scale) / (deviation * scale) for level in (0, scale))
+            tensors = {**state, "gain": white - black, "offset": black}.values()
+            yield fingerprint(*((t.float() if widened else t).cpu().numpy() for t in tensors))
+
+
+def upgraded_tensors(stored: dict[str, Tensor], encoder: ImageEncoder | None) -> dict[str, Tensor]:
+    if encoder and "learned.encoder_hash" in stored:
+        saved = bytes(stored["learned.encoder_hash"].tolist()).decode()
+        if saved != encoder.fingerprint and saved not in other_fingerprints(encoder.state_dict()):
+            raise other_encoder()
+        thumbnails = stored["learned.thumbnails"]
+        return stored | {"learned.encoder_answers": encoder.answers, "thumbnails": thumbnails}
     if "fitted.reference" not in stored:
         return stored
     tensors = {name: tensor for name, tensor in stored.items() if name.startswith("network.")}
@@ -138,7 +159,7 @@ def makes_sense(keep: float, classes: Sequence[str], tensors: Mapping[str, Tenso
     return (
         0 < keep < 1
         and reference.ndim == 1
-        and len(reference) >= references_needed(keep)
+        and threshold_rank(keep, len(reference)) > 0
         and bool(reference.min() < reference.max())
         and len(set(classes)) == len(classes)
         and all(map(is_plausible, tensors.values()))

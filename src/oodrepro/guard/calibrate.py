@@ -1,41 +1,57 @@
 """Give a saved verifier new calibration images. What it has learned stays as it is."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
+from numpy.typing import NDArray
+from scipy import stats
 
 from oodrepro.adapters.own import ModelSource
 from oodrepro.compute.isolation import isolated
-from oodrepro.core.errors import UserError
-from oodrepro.core.progress import progress
 from oodrepro.data.classes import Classes
 from oodrepro.data.collection import Collection, Location
-from oodrepro.detectors.calibration import Calibrated, require_enough
-from oodrepro.formats.detectors import save_recalibrated
-from oodrepro.guard.outputs import require_writable_file
+from oodrepro.detectors.probe import Probe
+from oodrepro.formats.detectors import save_detector
+from oodrepro.guard.calibration import Calibration, Observed, own_labels
+from oodrepro.guard.good_images import class_indices_if_any, distinct, require_left
+from oodrepro.guard.outputs import VERIFIER, require_writable_file
 from oodrepro.guard.own_detector import MethodSource
+from oodrepro.guard.own_model import checked
 from oodrepro.guard.predictions import read_predictions
+from oodrepro.guard.references import ByClass, references_needed, require_enough
 from oodrepro.guard.verifier import Verifier
 from oodrepro.guard.verify import require_one_source_of_labels
+from oodrepro.measure.examples import as_examples, as_images
+from oodrepro.measurements import Scores
+from oodrepro.training.objective import Examples
 
 logger = logging.getLogger(__name__)
 
+_BY_CLASS: dict[bool, ByClass] = {True: "always", False: "never"}
+# Of labelled images, to check the model's labels.
+_SHOWN = 200
 
-def _true_labels(collection: Collection, names: list[str], classes: Classes) -> list[int] | None:
-    """None unless every image lies in one of these classes."""
-    try:
-        labels = collection.labels(names)
-    except UserError as error:
-        cause = str(error).partition(". ")[0]
-    else:
-        meanings = classes.meanings(labels)
-        found = [index for label in labels if (index := meanings[label]) is not None]
-        if len(found) == len(labels):
-            return found
-        cause = f"'{next(label for label in labels if meanings[label] is None)}' is not a class"
-    logger.info("%s, so the verifier's own labels serve.", cause)
-    return None
+
+def _probably_right(seen: Observed, agreement: float) -> NDArray[np.bool_]:
+    """Of predictions: those that the detector shares, and as many others as it misses itself."""
+    doubted, right = np.flatnonzero(~seen.agrees), seen.agrees.copy()
+    expected = right.sum() * (1 - agreement) / agreement if agreement else len(doubted)
+    # The images are well mixed, so the first are a fair sample.
+    right[doubted[: round(expected)]] = True
+    return right
+
+
+def _as_if_labelled(scores: Scores, before: Calibration) -> Scores:
+    """True labels score lower than a guard's own. Each rank is lowered as far as it was before."""
+    ranks = stats.rankdata(scores) / (len(scores) + 1)
+    given, own = (
+        np.quantile(each.scores, ranks, method="weibull")
+        for each in (before.given, before.own or before.given)
+    )
+    return np.asarray(scores + given - own)
 
 
 @isolated()
@@ -46,6 +62,7 @@ def calibrate(
     *,
     accept: float | None = None,
     per_class: bool | None = None,
+    keep_examples: bool = False,
     predictions: Location | None = None,
     model: ModelSource | None = None,
     size: int | None = None,
@@ -56,11 +73,11 @@ def calibrate(
 ) -> None:
     """Write the verifier to `out`, with p-values from `images`, which it was not fitted on.
 
-    Their labels come from `predictions`, `model`, their classes, or else the verifier itself.
+    Their labels come from their classes, `predictions`, `model`, or else the verifier itself.
     `accept` and `per_class` stay as they were unless given.
     """
     require_one_source_of_labels(predictions, model)
-    require_writable_file(Path(out), verifier, images, predictions, model, class_map, detector)
+    require_writable_file(Path(out), VERIFIER, verifier)
     collection = Collection(images)
     loaded = Verifier(
         verifier,
@@ -71,29 +88,65 @@ def calibrate(
         encoder=encoder,
         device=device,
     )
-    before, classes = loaded._calibrated, Classes(loaded.classes)
-    accept = before.keep if accept is None else accept
-    per_class = before.labels is not None if per_class is None else per_class
-    names, given = collection.names(), None
-    require_enough(accept, len(names))
-    if predictions is not None:
-        given = read_predictions(Path(predictions), names, classes, collection.root)
-    elif model is None:
-        given = _true_labels(collection, names, classes)
-    collection.depth = loaded._made.depth
-    judged = loaded._verdicts(collection.images(), given)
-    verdicts = list(progress(judged, "Calibrating", len(names)))
-    collection.require_depth(loaded._made.depth)
-    scores = np.array([verdict.score for verdict in verdicts])
-    labels = np.array([classes.index(verdict.label) for verdict in verdicts])
-    calibrated = Calibrated(before.detector, accept, scores, labels if per_class else None)
-    calibrated.require_usable(classes.names)
-    header = loaded._made.model_copy(update={"depth": collection.depth})
-    save_recalibrated(Path(verifier), Path(out), header, calibrated)
-    logger.info(
-        "Calibrated on %d images, to accept %g%% of %s. Before, it accepted %.1f%% of these.",
-        len(names),
-        100 * accept,
-        "each class" if per_class else "good ones",
-        100 * np.mean([verdict.accepted for verdict in verdicts]),
+    before, made, classes = loaded._calibration, loaded._made, Classes(loaded.classes)
+    accept = before.given.keep if accept is None else accept
+    by_class = made.by_class or (
+        "always" if before.given.by_class == "always" else "where possible"
     )
+    by_class = by_class if per_class is None else _BY_CLASS[per_class]
+    names, beside = collection.names(), dict(loaded._saved.beside)
+    require_enough(accept, len(names))
+    labels = truth = class_indices_if_any(collection, names, classes)
+    if truth is None and predictions is not None:
+        labels = np.array(read_predictions(Path(predictions), names, classes, collection.root))
+    collection.depth, classifier, reads = made.depth, loaded._classifier, loaded._reads
+    good = distinct(
+        collection,
+        names,
+        labels,
+        loaded._shape,
+        training=beside["sketches"].numpy() if "sketches" in beside else None,
+        model_shape=loaded._model_shape if classifier else None,
+        shown=None if truth is None else _SHOWN,
+    )
+    collection.require_depth(made.depth)
+    require_left(collection, good, references_needed(accept))
+
+    pixels, is_tied, reading = as_images(good.images), made.model_fingerprint, made.reading
+    if classifier and truth is not None:
+        classifier = checked(
+            classifier, classes, as_examples(good.for_model), may_reorder=not is_tied
+        )[0]
+        reading = reading if is_tied else classifier.reading
+    if good.images.labels is not None:
+        targets = torch.from_numpy(good.images.labels)
+    elif classifier and not is_tied:
+        targets = Probe(classifier).predict(as_images(good.for_model))
+    else:
+        targets = own_labels(loaded._detector, pixels, len(classes), reads_model=bool(classifier))
+    seen = Observed.of(
+        [(loaded._detector, Examples(pixels, targets))], len(classes), reads_model=reads
+    )
+    if truth is not None:
+        after = Calibration.under_true_labels(seen, accept, by_class, reads_model=reads)
+    else:
+        logger.info(
+            "The images lie in no class folders, so the rate for right labels is estimated."
+        )
+        after = Calibration.of(seen, _probably_right(seen, made.agreement), accept, by_class)
+        if labels is None and not classifier:
+            lowered = _as_if_labelled(after.given.scores, before)
+            after = after._replace(given=replace(after.given, scores=lowered))
+    after.given.require_usable(classes.names)
+
+    spec = made.spec.model_copy(update={"settings": made.spec.settings | {"keep": accept}})
+    changes = {"spec": spec, "depth": collection.depth, "by_class": by_class, "reading": reading}
+    if not keep_examples:
+        beside.pop("thumbnails", None)
+        changes["remembered"] = ()
+    saved = loaded._saved._replace(beside=beside | after.tensors())
+    save_detector(Path(out), made.model_copy(update=changes), saved)
+    after.tell(classes.names)
+    then = before.own or before.given
+    accepted = then.accepts(then.p_values(seen.own_scores, seen.own_labels))
+    logger.info("Before, it accepted %.1f%% of these.", 100 * accepted.mean())

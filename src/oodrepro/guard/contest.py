@@ -2,8 +2,8 @@
 
 import logging
 import time
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -12,15 +12,16 @@ import torch
 from oodrepro.adapters.tapped import TappedModel
 from oodrepro.config.settings import Settings
 from oodrepro.config.specs import MethodSpec, TrainingSpec
-from oodrepro.core.cells import ATTACKS, Cell
+from oodrepro.core.cells import ATTACKS, MISTAKES, Cell
 from oodrepro.core.errors import UserError
 from oodrepro.core.provenance import DataRecord, NetworkRecord
-from oodrepro.data.depth import Depth
 from oodrepro.data.images import ImageSource
 from oodrepro.detectors.base import readers_of
 from oodrepro.detectors.probe import Probe
-from oodrepro.evaluation.run import VERIFIERS
-from oodrepro.guard.verifier_file import write_verifier
+from oodrepro.evaluation.run import FEWEST_FOR_A_FIGURE, RATES, VERIFIERS, Run
+from oodrepro.guard.own_detector import with_pinned_encoder
+from oodrepro.guard.references import References, references_needed
+from oodrepro.guard.verifier_file import Lineage, write_verifier
 from oodrepro.measure.attacks import AttackSet, TooFewSuccessesError, attack_set
 from oodrepro.measure.bench import Bench
 from oodrepro.measure.cells import Fitted, fit_detector, measure_cell
@@ -36,8 +37,6 @@ from oodrepro.training.objective import Objective
 logger = logging.getLogger(__name__)
 
 _IMAGES_TIMED = 8
-# A feature verifier calibrates on half of its images, and it takes 19 to reach 0.05.
-_FEWEST_TO_CALIBRATE = 40
 
 
 @dataclass
@@ -47,16 +46,11 @@ class Contest:
     probe: Probe
     # By name and split.
     sets: Mapping[tuple[str, str], tuple[ImageSource, DataRecord]]
-    classes: Sequence[str]
-    # Of the images that the detectors are fitted on.
-    training_names: Sequence[str]
-    depth: Depth
+    lineage: Lineage
     settings: Settings
     root: Path
-    # By method, as in `Run`.
-    left_out: dict[str, str]
-    unsaved: dict[str, str] = field(default_factory=dict)
-    milliseconds: dict[str, float] = field(default_factory=dict)
+    # What it finds of each method is added to this.
+    outcome: Run
     _networks: dict[str, tuple[Trained, Objective]] = field(default_factory=dict)
 
     @cached_property
@@ -81,14 +75,16 @@ class Contest:
             except TooFewSuccessesError as error:
                 logger.warning("%s It is left out, with whatever is tuned on it.", error.finding)
                 reason = f"It is tuned on {name}. {error.finding}"
-                self.left_out |= {c.method: reason for c in cells if c.tuned_on() == name}
+                self.outcome.left_out.update(
+                    {c.method: reason for c in cells if c.tuned_on() == name}
+                )
                 cells = [cell for cell in cells if name not in cell.attacks()]
         return cells
 
     def _network(self, spec: TrainingSpec) -> tuple[Trained, Objective]:
         """One for all the variants of a method, so that they share their work."""
         if spec.key not in self._networks:
-            bench, classes = self.bench, len(self.classes)
+            bench, classes = self.bench, len(self.lineage.classes)
             made = train_network(spec, classes, self.classifier.data, *bench.training, bench.device)
             self._networks[spec.key] = made, frozen(spec, classes, made.weights, bench.device)
         return self._networks[spec.key]
@@ -102,28 +98,55 @@ class Contest:
             fitted.detector.score(images)
         finally:
             self.probe.readers = of_all
-        self.milliseconds[name] = round(1000 * (time.perf_counter() - started) / len(images), 4)
+        self.outcome.milliseconds[name] = round(
+            1000 * (time.perf_counter() - started) / len(images), 4
+        )
 
-    def _save(self, name: str, fitted: Fitted, trained: Trained | None) -> None:
-        # The test images serve best, since the model may have trained on the held-out ones.
-        bench = self.bench
-        are_enough = len(bench.test.images) >= _FEWEST_TO_CALIBRATE
+    def _passing(self, references: References, found: Measurement) -> Iterator[tuple[float, float]]:
+        """At each rate that it has the images for."""
+        name, detection = found.description.cell.negative, found.detection
+        assert detection
+        if name == MISTAKES:
+            labels = self.probe.predict(self.bench.test.images).numpy()[~detection.correct]
+        else:
+            labels = self.probe.predict(self.bench.negatives(name).test).numpy()
+        p_values = references.p_values(detection.negative, labels)
+        for rate in RATES:
+            if len(references.scores) >= references_needed(rate):
+                yield rate, 100 * float(replace(references, keep=rate).accepts(p_values).mean())
+
+    def _save(
+        self, fitted: Fitted, trained: Trained | None, measured: list[Measurement], cell: Cell
+    ) -> None:
+        # The model may have trained on the held-out images, so only the `id` images calibrate.
+        bench, name = self.bench, cell.method
+        parts = [bench.test] if cell.tuned_on() else [bench.test, bench.validation]
         try:
-            write_verifier(
+            calibration, _ = write_verifier(
                 self.root / VERIFIERS / name,
                 name,
                 fitted,
                 self.model,
-                bench.test if are_enough else bench.training[1],
-                classes=self.classes,
-                training_names=self.training_names,
-                data=self.classifier.data,
-                depth=self.depth,
+                [(fitted.detector, part) for part in parts],
+                self.lineage,
                 device=bench.device,
-                weights=trained.weights if trained else None,
+                trained=trained,
             )
         except UserError as error:
-            self.unsaved[name] = str(error)
+            self.outcome.unsaved[name] = str(error)
+            return
+        passing = self.outcome.passing[name] = {}
+        for found in measured:
+            for rate, share in self._passing(calibration.given, found):
+                passing.setdefault(rate, {})[found.description.cell.negative] = round(share, 2)
+
+    def _has_enough(self, found: Measurement) -> bool:
+        cell = found.description.cell
+        count = min(map(len, found.pairs().get(cell, [()])))
+        if found.detection and count < FEWEST_FOR_A_FIGURE:
+            self.outcome.too_few[cell.negative] = count
+            return False
+        return True
 
     def _measure(self, name: str, spec: MethodSpec, cells: list[Cell]) -> list[Measurement]:
         trained, network = self._network(spec.verifier) if spec.verifier else (None, None)
@@ -133,9 +156,10 @@ class Contest:
         for cell in cells:
             measured.append(measure_cell(bench, fitted, cell, since))
             since = time.perf_counter()
+        measured = list(filter(self._has_enough, measured))
         if cells[0].negative:
             self._time(name, fitted)
-            self._save(name, fitted, trained)
+            self._save(fitted, trained, measured, cells[0])
         return measured
 
     def run(self, cells: list[Cell], specs: Mapping[str, MethodSpec]) -> None:
@@ -143,12 +167,13 @@ class Contest:
         cells, bench, measured = self._possible(cells), self.bench, list[Measurement]()
         for name in dict.fromkeys(cell.method for cell in cells):
             try:
-                measured += self._measure(name, specs[name], [c for c in cells if c.method == name])
+                spec = with_pinned_encoder(specs[name])
+                measured += self._measure(name, spec, [c for c in cells if c.method == name])
             except (UserError, torch.linalg.LinAlgError) as error:  # type: ignore[attr-defined]
                 logger.warning("Skipped %s. %s", name, error)
-                self.left_out[name] = str(error)
-        if not measured:
-            reasons = (f"{name}: {reason}" for name, reason in self.left_out.items())
+                self.outcome.left_out[name] = str(error)
+        if self.outcome.milliseconds.keys().isdisjoint(specs):
+            reasons = (f"{name}: {reason}" for name, reason in self.outcome.left_out.items())
             raise UserError(" ".join(["No detector could run.", *reasons]))
         plain = method_spec(PLAIN, bench.in_dist, bench.seed, self.settings)
         measured += self._measure(PLAIN, plain, [Cell(*cells[0][:2], "", PLAIN, "")])
@@ -158,4 +183,5 @@ class Contest:
         attacks = sorted({name for cell in by_cell for name in cell.attacks()})
         shown = [by_cell[cell] for cell in illustrated(by_cell)]
         pictured = {name: options(getattr(self.settings.attacks, name)) for name in attacks}
-        save_galleries(self.root / GALLERIES, galleries(bench, shown, pictured))
+        if not (self.root / GALLERIES).exists():
+            save_galleries(self.root / GALLERIES, galleries(bench, shown, pictured))

@@ -2,39 +2,39 @@
 
 import itertools
 import os
-import shutil
-import tempfile
 from collections.abc import Iterable, Sequence
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from oodrepro.adapters.own import ModelSource
 from oodrepro.adapters.reading import ModelReading
 from oodrepro.compute.isolation import isolated
 from oodrepro.compute.runtime import choose_device, kept_random_state, seed_on
+from oodrepro.config.settings import Settings
 from oodrepro.core.cells import ATTACKS, MISTAKES, Cell, is_image_set
 from oodrepro.core.errors import UserError, unknown
 from oodrepro.core.provenance import OWN
+from oodrepro.core.storage import digest
 from oodrepro.data.catalogue import evaluation_split
-from oodrepro.data.classes import Classes
-from oodrepro.data.collection import Collection, Location, shuffled_order
+from oodrepro.data.classes import FEWEST_IMAGES, Classes
+from oodrepro.data.collection import Collection, Location
 from oodrepro.data.splits import train_and_held_out
 from oodrepro.detectors.base import readers_of
-from oodrepro.detectors.probe import Probe
 from oodrepro.evaluation.results import results_in
-from oodrepro.evaluation.run import VERIFIERS, Run, is_evaluation, load_run, save_run
+from oodrepro.evaluation.run import Run, save_run
 from oodrepro.guard.contest import Contest
-from oodrepro.guard.outputs import require_writable_file
+from oodrepro.guard.evaluation_folder import adding_to, earlier_run
+from oodrepro.guard.good_images import class_indices, distinct, require_left, training_images
 from oodrepro.guard.own_detector import Choice, MethodSource, choose_method, with_detectors
-from oodrepro.guard.own_model import checked_accuracy, open_model, possible_cells
+from oodrepro.guard.own_model import checked, open_model, possible_cells
 from oodrepro.guard.sizing import IMAGES, encoder_setting, settings_for
+from oodrepro.guard.verifier_file import Lineage
 from oodrepro.measure.examples import as_examples
 from oodrepro.measure.networks import adopted_record, identity
 from oodrepro.methods.method import Method, Need
-from oodrepro.methods.records import EVALUATED, PRETRAINED
+from oodrepro.methods.records import DEFAULT_GUARD, EVALUATED, PRETRAINED
 from oodrepro.networks.model import Model
 from oodrepro.report.render import render_all
 
@@ -50,11 +50,11 @@ def _chosen(kind: str, wanted: Iterable[str] | None, known: Sequence[str]) -> li
 
 
 def _chosen_methods(wanted: Sequence[MethodSource] | None, has_encoder: bool) -> list[Choice]:
-    """No encoder is fetched unasked."""
     known = (*EVALUATED, *PRETRAINED)
+    usual = known if has_encoder else (*EVALUATED, DEFAULT_GUARD)
     sources = [wanted] if isinstance(wanted, str | type) else wanted
     choices: dict[str, Choice] = {}
-    for source in (known if has_encoder else EVALUATED) if sources is None else sources:
+    for source in usual if sources is None else sources:
         choice = choose_method(source, known)
         # Each gets a folder, and some disks ignore letter case.
         if choices.setdefault(choice.record.name.lower(), choice) != choice:
@@ -64,14 +64,6 @@ def _chosen_methods(wanted: Sequence[MethodSource] | None, has_encoder: bool) ->
     if has_encoder and choices.keys().isdisjoint(PRETRAINED):
         raise UserError("None of these methods has an encoder. Add pretrained_verifier to them.")
     return list(choices.values())
-
-
-def _require_replaceable(out: Path) -> None:
-    if out.is_file():
-        raise UserError(f"{out} is a file. Name a folder to write.")
-    if out.exists() and any(out.iterdir()) and not is_evaluation(out):
-        raise UserError(f"{out} holds other files. Name a new or an empty folder.")
-    require_writable_file(out / "run.json")
 
 
 def _by_name(collections: Iterable[Collection]) -> dict[str, Collection]:
@@ -90,14 +82,6 @@ def _by_name(collections: Iterable[Collection]) -> dict[str, Collection]:
     return named
 
 
-def _class_indices(collection: Collection, names: list[str], classes: Classes) -> NDArray[np.int64]:
-    labels = collection.labels(names)
-    found = {label: classes.named(label) for label in set(labels)}
-    if strange := sorted(label for label in found if found[label] is None):
-        raise UserError(f"{collection.path}: {unknown('class', strange[0], classes.names[:20])}")
-    return np.array([found[label] for label in labels])
-
-
 def _cells(methods: Iterable[Method], negatives: Sequence[str]) -> list[Cell]:
     """A method that needs tuning gets FGSM, so that no OOD image is set aside."""
     tunings = {m.name: "adversarial" if "adversarial" in m.validations else "none" for m in methods}
@@ -110,14 +94,6 @@ def _why_left_out(method: Method, model: Model) -> str:
         or model.obstacle({Need.GRADIENT})
         or "It is tuned on fgsm. Add that to the attacks."
     )
-
-
-def _publish(finished: Path, out: Path) -> None:
-    # Earlier measurements would mix with the new. Anything else of the user's stays.
-    shutil.rmtree(out / "measurements", ignore_errors=True)
-    for name in load_run(out, toy_data=False).milliseconds:
-        (out / VERIFIERS / Path(name).name).unlink(missing_ok=True)
-    shutil.copytree(finished, out, dirs_exist_ok=True)
 
 
 @isolated()
@@ -133,6 +109,7 @@ def evaluate(
     attacked: int = 200,
     epochs: int | None = None,
     encoder: Location | None = None,
+    keep_examples: bool = False,
     size: int | None = None,
     class_map: Location | None = None,
     layers: Sequence[int] | None = None,
@@ -142,29 +119,36 @@ def evaluate(
     """Test the detectors on `ood` and the attacks, with `model`, and return the report's path.
 
     `train` and `id` are labelled in-distribution images: the first fit, the second are tested.
-    Each detector is left in `out/verifiers/`, ready for `verify`. The pretrained verifiers run
-    if `methods` names them, or if it names none and `encoder` is given.
+    Each detector is left in `out/verifiers/`, ready for `verify`. Of the pretrained verifiers,
+    the black-box form runs by default, and all do if `encoder` is given. Other methods can be added
+    to the same `out` later.
     """
     choices = _chosen_methods(methods, encoder is not None)
     attacks = _chosen("attack", attacks, ATTACKS)
     out, where = Path(out).absolute(), choose_device(device)
-    _require_replaceable(out)
+    asked = [choice.record.name for choice in choices]
+    earlier_run(out, asked)
     training, testing = Collection(train), Collection(id)
     negatives = _by_name(map(Collection, [ood] if isinstance(ood, str | PathLike) else ood))
     names = {source: source.names() for source in (training, testing, *negatives.values())}
     classes = Classes.of_training_set(training.labels(names[training]), training.path)
-    labels = {part: _class_indices(part, names[part], classes) for part in (training, testing)}
+    labels = class_indices(testing, names[testing], classes)
     if (count := len(names[testing])) < (fewest := _FEWEST_VALIDATION + _FEWEST_TESTED):
         raise UserError(f"{testing.path} has {count} images. Supply at least {fewest}.")
-    settings = settings_for(
-        len(names[training]),
-        epochs,
-        seeds=seed,
-        splits={"validation": max(_FEWEST_VALIDATION, min(count // 5, attacked)), "test": None},
-        attacks={"images": attacked},
-        pretrained_verifier=encoder_setting(encoder),
-    )
-    settings, records = with_detectors(settings, choices), [choice.record for choice in choices]
+
+    def sized(trained: int, tested: int) -> Settings:
+        validation = max(_FEWEST_VALIDATION, min(tested // 5, attacked))
+        made = settings_for(
+            trained,
+            epochs,
+            seeds=seed,
+            splits={"validation": validation, "test": None},
+            attacks={"images": attacked},
+            pretrained_verifier=encoder_setting(encoder),
+        )
+        return with_detectors(made, choices)
+
+    records = [choice.record for choice in choices]
     cells = _cells(records, [*negatives, *attacks, MISTAKES])
     # Without FGSM, nothing is left to tune a baseline on.
     cells = [cell for cell in cells if cell.attacks() <= set(attacks)]
@@ -175,53 +159,47 @@ def evaluate(
     cells = possible_cells(cells, classifier)
     running = {cell.method for cell in cells}
     left_out = {r.name: _why_left_out(r, classifier) for r in records if r.name not in running}
+    known = training_images(training, names[training], classes, FEWEST_IMAGES, classifier.shape)
+    testing.depth = training.depth
+    new = distinct(testing, names[testing], labels, classifier.shape, training=known.sketches)
+    testing.require_depth(training.depth)
+    require_left(testing, new, fewest)
+    sources = {(IMAGES, "train"): known.images, (IMAGES, "test"): new.images}
+    for name, each in negatives.items():
+        each.depth = training.depth
+        sources[name, evaluation_split(name)] = each.decoded(names[each], classifier.shape)
+    sets = {place: (images, images.record(*place)) for place, images in sources.items()}
+    settings = sized(len(known.names), len(new.names))
     specs = {c.record.name: c.spec(seed, settings) for c in choices if c.record.name in running}
-    probe, sets = Probe(classifier, readers_of(specs.values())), {}
-    sources = {(IMAGES, "train"): training, (IMAGES, "test"): testing}
-    sources |= {(name, evaluation_split(name)): each for name, each in negatives.items()}
-    for place, source in sources.items():
-        source.depth = training.depth
-        images = source.decoded(names[source], classifier.shape, labels.get(source))
-        if source is testing:
-            testing.require_depth(training.depth)
-        sets[place] = images, images.record(*place)
-    tested = as_examples(sets[IMAGES, "test"][0])
-    checked_accuracy(probe.predict(tested.images), tested.targets, classes)
-    order = shuffled_order(names[training])
-    fitting, held = train_and_held_out(IMAGES, len(order), settings.splits.held_out, None)
-    right = probe.is_correct(as_examples(sets[IMAGES, "train"][0].take(held)))
-    described = {"model": classifier.function.name, "shape": list(classifier.shape)}
+    readers = readers_of(specs.values())
+    classifier, probe = checked(classifier, classes, as_examples(new.images), readers)
+    fitting, held = train_and_held_out(IMAGES, len(known.names), settings.splits.held_out, None)
+    right = probe.is_correct(as_examples(known.images.take(held)))
+    described = {"shape": list(classifier.shape), "classes": classes.names}
+    described |= classifier.reading.model_dump(exclude_defaults=True)
     record = adopted_record(
         classifier,
         100 * right.double().mean().item(),
         backbone=_MODEL,
         seed=seed,
-        options=described | {"classes": classes.names, **reading.model_dump(exclude_defaults=True)},
+        options={"model": classifier.function.name, **described},
         data=sets[IMAGES, "train"][1],
         **identity(classifier),
     )
-    fitted_on = [names[training][row] for row in order[fitting]]
+    kept = [known.names[row] for row in fitting] if keep_examples else None
+    fitted_on = as_examples(known.images.take(fitting))
+    lineage = Lineage(classes.names, record.data, testing.depth, known.sketches, fitted_on, kept)
+    data = sorted((each.name, each.split, each.fingerprint) for _, each in sets.values())
+    model_key = [record.fingerprint, np.round(record.answers, 2).tolist(), described]
+    basis = digest([model_key, data, sorted(attacks), attacked, seed])
 
-    out.parent.mkdir(parents=True, exist_ok=True)
-    scratch = tempfile.TemporaryDirectory(".partial", f".{out.name}.", out.parent)
-    with scratch as folder, kept_random_state(where):
+    with adding_to(out) as root, kept_random_state(where):
+        run = earlier_run(out, asked, basis) or Run(preset=OWN, toy_data=False, basis=basis)
+        for name in asked:
+            run.left_out.pop(name, None)
+        run.left_out.update(left_out)
         seed_on(where, seed)
-        root, depth = Path(folder, "results"), testing.depth
-        contest = Contest(
-            classifier,
-            record,
-            probe,
-            sets,
-            classes.names,
-            fitted_on,
-            depth,
-            settings,
-            root,
-            left_out,
-        )
-        contest.run(cells, specs)
-        outcome = {name: getattr(contest, name) for name in ("milliseconds", "left_out", "unsaved")}
-        save_run(root, Run(preset=OWN, toy_data=False, **outcome))
+        Contest(classifier, record, probe, sets, lineage, settings, root, run).run(cells, specs)
+        save_run(root, run)
         render_all(root, results_in(root))
-        _publish(root, out)
     return out / "report.html"

@@ -1,10 +1,9 @@
 """Fit a detector on a user's images, and save it as a verifier."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from oodrepro.adapters.hub.encoder import load_encoder
@@ -17,18 +16,19 @@ from oodrepro.config.settings import Settings
 from oodrepro.config.specs import MethodSpec, resolve
 from oodrepro.core.addresses import load_address
 from oodrepro.core.errors import UserError
-from oodrepro.core.provenance import DataRecord
 from oodrepro.data.classes import FEWEST_IMAGES, Classes
-from oodrepro.data.collection import Collection, Location, shuffled_order
+from oodrepro.data.collection import Collection, Location
 from oodrepro.data.pixels import BENCHMARK_SHAPE
-from oodrepro.data.splits import train_and_held_out
+from oodrepro.data.splits import Indices, train_and_held_out
 from oodrepro.detectors.base import Detector, readers_of
-from oodrepro.detectors.calibration import accepted_range, require_enough, require_enough_of_each
 from oodrepro.detectors.plugin import require_savable
-from oodrepro.detectors.probe import Predictor, Probe
-from oodrepro.guard.outputs import require_writable_file
-from oodrepro.guard.own_detector import Choice, MethodSource, choose_method
-from oodrepro.guard.own_model import checked_accuracy, open_model, require_needs
+from oodrepro.detectors.probe import Predictor
+from oodrepro.guard.calibration import MOST_CROSS_FITTED, Fresh, cross_fitted
+from oodrepro.guard.good_images import class_indices, distinct, require_left, training_images
+from oodrepro.guard.outputs import VERIFIER, require_writable_file
+from oodrepro.guard.own_detector import Choice, MethodSource, choose_method, with_pinned_encoder
+from oodrepro.guard.own_model import checked, open_model, require_needs
+from oodrepro.guard.references import references_needed, require_enough
 from oodrepro.guard.sizing import (
     FEWEST_FOR_AN_ENCODER,
     IMAGES,
@@ -36,32 +36,54 @@ from oodrepro.guard.sizing import (
     model_shape,
     settings_for,
 )
-from oodrepro.guard.verifier_file import DEFAULT_ACCEPT, reads_model, write_verifier
+from oodrepro.guard.verifier_file import DEFAULT_ACCEPT, Lineage, reads_model, write_verifier
 from oodrepro.measure.attacks import TooFewSuccessesError, attack
 from oodrepro.measure.cells import fit_detector
 from oodrepro.measure.examples import as_examples
 from oodrepro.measure.networks import train_network
 from oodrepro.methods.method import Need
 from oodrepro.methods.networks import options
-from oodrepro.methods.records import FITTABLE, PRETRAINED
+from oodrepro.methods.records import DEFAULT_GUARD, FITTABLE
 from oodrepro.networks.model import Model
 from oodrepro.training.networks import frozen
 from oodrepro.training.objective import Examples
 
 logger = logging.getLogger(__name__)
 
+SPLIT = "split"
 _MOST_TUNING_IMAGES = 200
+# Of the training images, to check the model's labels.
+_SHOWN = 200
 
 
-def _is_tuned(choice: Choice) -> bool:
-    return "adversarial" in choice.record.validations
+def _split(
+    choice: Choice, spec: MethodSpec, count: int, settings: Settings
+) -> tuple[Indices, Indices, Indices | None]:
+    """The rows that fit a detector, that shape it further, and that are left to calibrate it.
+
+    A detector that is cheap to fit needs none set aside, since it is cross-fitted.
+    """
+    shapes = choice.is_tuned or resolve(spec.detector).learns_from_held_out
+    if not (shapes or spec.verifier or choice.address):
+        return *train_and_held_out(IMAGES, count, 0, None), None
+    fitting, held = train_and_held_out(IMAGES, count, settings.splits.held_out, None)
+    # A detector with a network of its own divides the held-out images itself.
+    spent = len(held) // 2 if spec.verifier else min(len(held) // 2, _MOST_TUNING_IMAGES)
+    return fitting, held[:spent] if shapes and not spec.verifier else held, held[spent * shapes :]
 
 
-def _spent(choice: Choice, spec: MethodSpec, held_out: int) -> int:
-    """How many of the first held-out images shape the detector, and so cannot calibrate it."""
-    if not _is_tuned(choice) and not resolve(spec.detector).learns_from_held_out:
-        return 0
-    return held_out // 2 if spec.verifier else min(held_out // 2, _MOST_TUNING_IMAGES)
+def _require_model_and_fresh_images(
+    name: str, model: ModelSource | None, calibration: Location | None
+) -> None:
+    if model is None:
+        raise UserError(f"{name} reads a model's insides. Give one, or fit {DEFAULT_GUARD}.")
+    if calibration is None:
+        raise UserError(
+            f"{name} reads the model, which is surer of the images that it trained on. Calibrated "
+            "on those, it would reject too many new ones. Give --calibration a folder of labelled "
+            f"images that the model never trained on, or --calibration {SPLIT} if it trained on "
+            "none of the given images."
+        )
 
 
 def _tune_on_fgsm(
@@ -84,9 +106,11 @@ def fit(
     images: Location,
     out: Location,
     *,
-    method: MethodSource = "feature_verifier_blackbox",
+    method: MethodSource = DEFAULT_GUARD,
     accept: float = DEFAULT_ACCEPT,
     per_class: bool = False,
+    calibration: Location | None = None,
+    keep_examples: bool = False,
     epochs: int | None = None,
     encoder: Location | None = None,
     model: ModelSource | None = None,
@@ -98,120 +122,111 @@ def fit(
 ) -> dict[str, float]:
     """Fit a detector on class folders or an `.npz`, and write it to the file `out`.
 
-    It accepts the share `accept` of good images, or of each class. That holds for the predictions
-    of `model`, or for true labels if there is none. Returns figures measured on held-out images.
-    `encoder` replaces a pretrained verifier's own.
+    It accepts the share `accept` of good images whose label is right. `calibration` names other
+    labelled images to set that by, or is "split" if `model` trained on none of `images`.
+    `encoder` replaces a pretrained verifier's own. Returns figures measured on held-out images.
     """
     choice = choose_method(method, FITTABLE)
-    record = choice.record
+    record, needed = choice.record, references_needed(accept)
     if choice.address:
         require_savable(load_address(choice.address), choice.address)
     if epochs is not None and epochs < 1:
         raise UserError(f"epochs is {epochs}. Choose at least 1.")
-    if not (is_pretrained := record.name in PRETRAINED) and encoder is not None:
+
+    def sized(count: int) -> tuple[Settings, MethodSpec]:
+        made = settings_for(count, epochs, seeds=seed, pretrained_verifier=encoder_setting(encoder))
+        return made, choice.spec(seed, made)
+
+    settings, spec = sized(FEWEST_IMAGES)
+    if encoder is not None and not spec.encoder:
         raise UserError(f"{record.name} has no pretrained encoder. Leave that out.")
-    require_writable_file(Path(out), images, model, class_map, choice.address)
+    require_writable_file(Path(out), VERIFIER, images, calibration)
     if model is None and (class_map is not None or layers is not None):
         raise UserError("A class map and layers say how to read a model. Give the model too.")
+    if reads := reads_model(record.name, spec):
+        _require_model_and_fresh_images(record.name, model, calibration)
     where, collection = choose_device(device), Collection(images)
-    names = collection.names()
-    labels = collection.labels(names)
-    fewest = FEWEST_FOR_AN_ENCODER if is_pretrained else FEWEST_IMAGES
-    classes = Classes.of_training_set(labels, collection.path, fewest)
-    settings = settings_for(
-        len(names),
-        epochs,
-        all_calibrate=is_pretrained,
-        seeds=seed,
-        pretrained_verifier=encoder_setting(encoder),
-    )
-    spec = choice.spec(seed, settings)
-    reads = reads_model(record.name, spec)
-    if reads and model is None:
-        other = "pretrained_verifier_blackbox" if is_pretrained else "the default method"
-        raise UserError(f"{record.name} reads a model's insides. Give one, or fit {other}.")
-    fitting, held = train_and_held_out(IMAGES, len(names), settings.splits.held_out, None)
-    spent = _spent(choice, spec, len(held))
-    references = len(held) - spent
-    require_enough(accept, references)
-    # A verifier with a network of its own divides the held-out images itself.
-    tuning, held = np.split(held, [0 if spec.verifier else spent])
+    names, fewest = collection.names(), FEWEST_FOR_AN_ENCODER if spec.encoder else FEWEST_IMAGES
+    classes = Classes.of_training_set(collection.labels(names), collection.path, fewest)
+    other = None if calibration is None or calibration == SPLIT else Collection(calibration)
+    other_names = other.names() if other else []
+    other_labels = class_indices(other, other_names, classes) if other else None
+    left = _split(choice, spec, len(names), sized(len(names))[0])[2]
+    own = min(len(names), MOST_CROSS_FITTED) if left is None else len(left)
+    require_enough(accept, len(other_names) or own)
 
-    reading = ModelReading.asked(classes, class_map, layers)
-    usual = collection.usual_shape()
+    reading, usual = ModelReading.asked(classes, class_map, layers), collection.usual_shape()
     classifier = None if model is None else open_model(model, classes, size, usual, where, reading)
     if classifier:
         require_needs(record, classifier)
-        if _is_tuned(choice) and (reason := classifier.lacks(Need.GRADIENT)):
+        if choice.is_tuned and (reason := classifier.lacks(Need.GRADIENT)):
             raise UserError(f"{record.name} is tuned on FGSM, which cannot run. {reason}")
     for_model = classifier.shape if classifier else model_shape(size, None, usual)
     shape = for_model if reads else for_model.within(LARGEST_INPUT)
     shape = shape if record.takes_any_size else BENCHMARK_SHAPE
-    pretrained = load_encoder(spec.encoder, where) if spec.encoder else None
-    if pretrained and not reads:
+    network: torch.nn.Module | None = None
+    if spec.encoder:
+        network = pretrained = load_encoder(spec.encoder, where)
         # The encoder enlarges smaller images itself, batch by batch.
-        shape = min(pretrained.shape, usual, key=lambda each: each.area)
-    order = shuffled_order(names)
-    # A model that is not read sees only the held-out images.
-    wanted = ({for_model: order[held]} if classifier else {}) | {shape: order}
-    index = {name: position for position, name in enumerate(classes.names)}
-    sources = collection.decoded_at(names, wanted, np.array([index[label] for label in labels]))
-    training, held_out = (as_examples(sources[shape].take(part)) for part in (fitting, held))
-    validation = as_examples(sources[shape].take(tuning)) if len(tuning) else held_out
+        shape = shape if reads else min(pretrained.shape, usual, key=lambda each: each.area)
+    shown = for_model if classifier else None
+    good = training_images(collection, names, classes, fewest, shape, shown, _SHOWN)
+    settings, spec = sized(len(good.names))
+    spec = with_pinned_encoder(spec)
+    fitting, shaping, left = _split(choice, spec, len(good.names), settings)
+    training, held_out = (as_examples(good.images.take(rows)) for rows in (fitting, shaping))
+    fresh = None if left is None else as_examples(good.images.take(left))
+    if other:
+        other.depth = collection.depth
+        new = distinct(other, other_names, other_labels, shape, training=good.sketches)
+        other.require_depth(collection.depth)
+        require_left(other, new, needed)
+        fresh = as_examples(new.images)
+    held_out = held_out if len(shaping) else training
 
-    probe = Predictor(lambda _: held_out.targets)
-    if classifier and for_model == shape:
-        probe = Probe(classifier, readers_of([spec]))
-    elif classifier:
-        answers = Probe(classifier).predict(as_examples(sources[for_model]).images)
-        probe = Predictor(lambda _: answers)
-    predicted = probe.predict(held_out.images)
-    figures = {}
+    probe, figures = Predictor(lambda _: held_out.targets), {}
     if classifier:
-        figures["model_accuracy"] = checked_accuracy(predicted, held_out.targets, classes)
-    if per_class:
-        require_enough_of_each(accept, predicted[-references:].numpy(), classes.names)
-
-    logger.info("%d images of %d classes, read at %s", len(names), len(classes), shape)
+        sample = fresh if other and fresh and reads else as_examples(good.for_model)
+        classifier, reader = checked(classifier, classes, sample, readers_of([spec]))
+        figures["model_accuracy"] = 100 * reader.is_correct(sample).double().mean().item()
+        probe = reader if reads else probe
+    logger.info("%d images of %d classes, read at %s", len(good.names), len(classes), shape)
     with kept_random_state(where):
         seed_on(where, seed)
-        contents = sources[shape].fingerprint()
-        data = DataRecord(name=IMAGES, split="train", count=len(names), fingerprint=contents)
-        network: torch.nn.Module | None = pretrained
-        weights = None
+        data, trained = good.images.record(IMAGES, "train"), None
         if spec.verifier:
-            made, weights = train_network(
-                spec.verifier, len(classes), data, training, held_out, where
-            )
-            network = frozen(spec.verifier, len(classes), weights, where)
-            figures = made.held_out | figures
-        fitted = fit_detector(spec, probe, training, validation, network)
-        figures |= fitted.detector.figures(held_out)
-        if classifier and _is_tuned(choice):
-            _tune_on_fgsm(fitted.detector, classifier, validation, settings, seed)
-        write_verifier(
+            trained = train_network(spec.verifier, len(classes), data, training, held_out, where)
+            network = frozen(spec.verifier, len(classes), trained.weights, where)
+        fitted = fit_detector(spec, probe, training, held_out, network)
+        if classifier and choice.is_tuned:
+            _tune_on_fgsm(fitted.detector, classifier, held_out, settings, seed)
+        parts: Iterable[Fresh] = (
+            [(fitted.detector, fresh)] if fresh else cross_fitted(fitted.detector, training)
+        )
+        kept = [good.names[row] for row in fitting] if keep_examples else None
+        made, figures = write_verifier(
             Path(out),
             record.name,
             fitted,
             classifier,
-            held_out,
-            classes=classes.names,
-            training_names=[names[row] for row in order[fitting]],
-            data=data,
-            depth=collection.depth,
+            parts,
+            Lineage(
+                classes.names,
+                data,
+                other.depth if other else collection.depth,
+                good.sketches,
+                training,
+                kept,
+            ),
             device=where,
-            weights=weights,
+            trained=trained,
             accept=accept,
             per_class=per_class,
             figures=figures,
             shape=shape,
             model_shape=for_model,
         )
-    logger.info("Calibrated on %d images, to accept %g%% of good ones", references, 100 * accept)
-    logger.info(
-        "With so many, no p-value is below %.2g. The share that it will accept is between "
-        "%.1f%% and %.1f%%, with 90%% confidence.",
-        1 / (references + 1),
-        *(100 * share for share in accepted_range(accept, references)),
-    )
+    made.tell(classes.names)
+    if fitted.detector.caveat:
+        logger.warning("%s %s", record.name, fitted.detector.caveat)
     return figures

@@ -1,56 +1,74 @@
-"""Whether a fitted detector has learned anything, found out before it is saved as a guard."""
+"""Whether a fitted detector is fit to guard, found out before it is saved."""
 
 import logging
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy import stats
 
 from oodrepro.compute.runtime import as_input
 from oodrepro.core.errors import UserError
-from oodrepro.detectors.calibration import Calibrated
+from oodrepro.detectors.base import Detector
+from oodrepro.measurements import Scores
 from oodrepro.training.objective import Examples
 
 logger = logging.getLogger(__name__)
 
-_SHUFFLES = 3
+_MOST_CHECKED, _SHUFFLES = 200, 3
 _SIGNIFICANCE = 0.05
 _NOISE_IMAGES = 10
+# In deviations of the good images' scores.
+_ROUNDING = 0.02
 
 
-def _knows_labels(calibrated: Calibrated, good: Examples) -> bool:
-    """Whether images fare better under their own labels than under each other's."""
-    detector, generator = calibrated.detector, np.random.default_rng(0)
-    most = detector.most_checked or len(good.images)
-    images, own = good if most >= len(good.images) else (tensor[-most:] for tensor in good)
+def label_leads(detector: Detector, good: Examples) -> NDArray[np.float64]:
+    """Each image's lead under its own label than under others', and the variance."""
+    images, own = good if len(good.images) <= _MOST_CHECKED else (t[-_MOST_CHECKED:] for t in good)
+    generator = np.random.default_rng(0)
     shuffled = (own[generator.permutation(len(own))] for _ in range(_SHUFFLES))
     ranks = stats.rankdata(
         [detector.fit_of_labels(Examples(images, each)) for each in (own, *shuffled)], axis=0
     )
-    lead = ranks[0] - ranks.mean(0)
     # By chance, an image's own label is as likely to take any of these ranks.
-    spread = np.sqrt(ranks.var(0).sum())
-    return bool(spread and stats.norm.sf(lead.sum() / spread) < _SIGNIFICANCE)
+    return np.column_stack([ranks[0] - ranks.mean(0), ranks.var(0)])
 
 
-def _noise_accepted(calibrated: Calibrated, good: Examples) -> int:
-    """Of uniform noise between the darkest and the brightest of these images' values."""
-    sample, detector = as_input(good.images[-_NOISE_IMAGES:]), calibrated.detector
+def knows_labels(leads: NDArray[np.float64]) -> bool:
+    lead, variance = leads.sum(0)
+    return bool(variance and stats.norm.sf(lead / np.sqrt(variance)) < _SIGNIFICANCE)
+
+
+def _noise(good: Examples) -> Examples:
+    """Uniform between the darkest and the brightest of these images' values."""
+    sample = as_input(good.images[-_NOISE_IMAGES:])
     draws = torch.rand(sample.shape, generator=torch.Generator().manual_seed(0))
-    noise = sample.min() + (sample.max() - sample.min()) * draws
-    scores = detector.explain(Examples(noise, good.targets[-_NOISE_IMAGES:])).scores
-    # At the usual rate and over all classes, so that the answer is about the detector alone.
-    return int(np.sum(scores >= np.quantile(calibrated.reference, 0.05)))
+    low, high = sample.min(), sample.max()
+    return Examples(low + (high - low) * draws, good.targets[-_NOISE_IMAGES:])
 
 
-def require_learned(
-    method: str, calibrated: Calibrated, good: Examples, *, reads_model: bool
+def require_fit_to_guard(
+    method: str,
+    detector: Detector,
+    references: Scores,
+    leads: NDArray[np.float64],
+    good: Examples,
+    *,
+    reads_model: bool,
 ) -> None:
-    """`good` are images that it did not train on, with their true labels."""
-    detector, faults = calibrated.detector, []
-    if is_at_chance := not _knows_labels(calibrated, good):
+    noise, faults = _noise(good), []
+    scores = detector.explain(noise).scores
+    again = detector.explain(Examples(noise.images[:2].clone(), noise.targets[:2])).scores
+    slack = _ROUNDING * (references.std() + np.abs(again - np.median(references)))
+    if (np.abs(again - scores[:2]) > slack).any():
+        raise UserError(
+            f"{method} scores the same image differently each time, and is not saved. "
+            "Let it draw no random numbers, and take no statistics of its batch."
+        )
+    if is_at_chance := not knows_labels(leads):
         faults.append("tells the classes apart no better than chance")
-    accepted = _noise_accepted(calibrated, good)
+    # At the usual rate and over all classes, so that the answer is about the detector alone.
+    accepted = int(np.sum(scores >= np.quantile(references, 0.05)))
     if takes_noise := 2 * accepted >= _NOISE_IMAGES:
         faults.append(f"accepts {accepted} of {_NOISE_IMAGES} images of noise")
     # A density or a distance can do without the classes, and a confidence often takes noise.

@@ -1,21 +1,53 @@
-"""Whether an output can be written, found out before the work that makes it."""
+"""Whether an output can be written without loss, found out before the work that makes it."""
 
+import os
+import re
+import stat
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 from oodrepro.core.errors import UserError
 
+_BYTES_THAT_TELL = 4096
 
-def require_writable_file(out: Path, *inputs: object) -> None:
-    if out.is_dir():
-        raise UserError(f"{out} is a folder. Name a file to write.")
-    named = [str(source) for source in inputs if isinstance(source, str | Path)]
-    # Code is named as `file.py:name`.
-    paths = (Path(part) for name in named for part in (name, name.rpartition(":")[0]) if part)
-    if out.exists() and any(path.exists() and path.samefile(out) for path in paths):
-        raise UserError(f"{out} is also an input, and would be lost. Name another file to write.")
-    nearest = next(folder for folder in out.absolute().parents if folder.exists())
+
+class Output(NamedTuple):
+    title: str
+    # How every file of this kind starts, whichever release wrote it.
+    start: bytes
+
+
+VERIFIER = Output("verifier", rb'.{8}\{"__metadata__":\{"header":".{0,200}\\"verifier\\": \{')
+VERDICTS = Output("file of verdicts", rb"image,label,score,p_value,accepted[,\r\n]")
+PAGE = Output("page of verdicts", rb"<!(?i:doctype) html>.*<title>oodrepro: verdicts</title>")
+
+
+def require_writable_folder(folder: Path, out: Path) -> None:
+    nearest = next(each for each in (folder, *folder.parents) if each.exists())
     try:
         tempfile.TemporaryFile(dir=nearest).close()
     except OSError as error:
         raise UserError(f"Cannot write {out} ({error.strerror}). Choose another place.") from error
+
+
+def _require_replaceable(out: Path, kind: Output) -> None:
+    # Root may write anywhere, but the mode still tells what its owner wants.
+    if not (out.stat().st_mode & stat.S_IWUSR and os.access(out, os.W_OK)):
+        raise UserError(f"{out} is read-only. Name another file to write.")
+    with out.open("rb") as file:
+        start = file.read(_BYTES_THAT_TELL)
+    if start and not re.match(kind.start, start, re.DOTALL):
+        raise UserError(f"{out} is no {kind.title}, and would be lost. Name another file to write.")
+
+
+def require_writable_file(out: Path, kind: Output, *inputs: object) -> None:
+    if out.is_dir():
+        raise UserError(f"{out} is a folder. Name a file to write.")
+    named = [Path(source) for source in inputs if isinstance(source, str | Path)]
+    if out.is_file():
+        if any(path.exists() and path.samefile(out) for path in named):
+            raise UserError(f"{out} is also an input, and would be lost. Name another file.")
+        _require_replaceable(out, kind)
+    if out.is_file() or not out.exists():
+        require_writable_folder(Path(os.path.realpath(out)).parent, out)

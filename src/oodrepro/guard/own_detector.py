@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
+from oodrepro.adapters.hub.encoder import pinned
 from oodrepro.config.own import OwnDetector
 from oodrepro.config.settings import Settings
 from oodrepro.config.specs import MethodSpec
@@ -27,6 +28,15 @@ class Choice(NamedTuple):
 
     def spec(self, seed: int, settings: Settings) -> MethodSpec:
         return method_spec(self.record.name, IMAGES, seed, with_detectors(settings, [self]))
+
+    @property
+    def is_tuned(self) -> bool:
+        return "adversarial" in self.record.validations
+
+
+def with_pinned_encoder(spec: MethodSpec) -> MethodSpec:
+    address = {"encoder": pinned(spec.encoder)} if spec.encoder else {}
+    return spec.model_copy(update={"settings": spec.settings | address})
 
 
 def address_of(source: MethodSource) -> str:

@@ -4,14 +4,16 @@ a model                         cannot serve
 without a gradient              the attacks, and the baselines that are tuned on them
 without a last linear layer     ViM, ReAct and ASH
 whose logits cannot be found    those, energy and the maximum logit
+that is multi-label             msp, ODIN and KD+PU
 outside torch                   any detector that reads more than its outputs
 """
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
 import torch
-from torch import Tensor
+from scipy import stats
 
 from oodrepro.adapters.opening import opened
 from oodrepro.adapters.own import ModelSource, OwnFunction
@@ -21,13 +23,18 @@ from oodrepro.core.cells import Cell
 from oodrepro.core.errors import UserError
 from oodrepro.data.classes import Classes
 from oodrepro.data.pixels import Shape
+from oodrepro.detectors.probe import Probe, Reader
 from oodrepro.formats import v1
 from oodrepro.guard.sizing import model_shape
+from oodrepro.measurements import Labels
 from oodrepro.methods.method import Method, Need
 from oodrepro.methods.records import method_of
 from oodrepro.networks.model import Model
+from oodrepro.training.objective import Examples
 
 logger = logging.getLogger(__name__)
+
+_SIGNIFICANCE, _LEAST_SKILL, _CLEAR_LEAD = 0.05, 0.1, 0.1
 
 
 def open_model(
@@ -44,19 +51,53 @@ def open_model(
     return opened(function, shape, classes, reading, kind).to(device)
 
 
-def checked_accuracy(predicted: Tensor, labels: Tensor, classes: Classes) -> float:
+def _skill(predicted: Labels, labels: Labels) -> float:
+    """Cohen's kappa: 1 if they always agree, and 0 if no more often than luck would explain."""
+    classes = 1 + int(max(predicted.max(), labels.max()))
+    shares = [np.bincount(each, minlength=classes) / len(each) for each in (predicted, labels)]
+    chance, right = float(shares[0] @ shares[1]), int((predicted == labels).sum())
+    if stats.binom.sf(right - 1, len(labels), chance) > _SIGNIFICANCE:
+        return 0
+    return (right / len(labels) - chance) / (1 - chance)
+
+
+def better_order(
+    model: TappedModel, classes: Classes, predicted: Labels, labels: Labels
+) -> list[str] | None:
+    """The classes in the order of the model's outputs, if that is 0, 1, 10, 11, 2 after all."""
+    as_text = sorted(classes.names)
+    is_settled = model.reading.class_map or model.function.output_names
+    if is_settled or as_text == classes.names or model.columns != list(range(len(classes))):
+        return None
+    otherwise = np.array([classes.index(name) for name in as_text])[predicted]
+    return as_text if _skill(otherwise, labels) > _skill(predicted, labels) + _CLEAR_LEAD else None
+
+
+def checked(
+    model: TappedModel,
+    classes: Classes,
+    sample: Examples,
+    readers: Mapping[str, Reader] | None = None,
+    *,
+    may_reorder: bool = True,
+) -> tuple[TappedModel, Probe]:
     """A model near chance has usually been given its classes or its pixels in another form."""
-    share = (predicted == labels).double().mean().item()
-    if share < 1.5 / len(classes):
-        order = ", ".join(classes.names[:5])
-        doubt = (
-            f"The model gets {share:.0%} of the images right. Check that it takes pixels in "
-            f"[0, 1], and that its outputs follow the order of the classes, from: {order}."
+    probe, labels = Probe(model, readers), sample.targets.numpy()
+    predicted = probe.predict(sample.images).numpy()
+    if may_reorder and (order := better_order(model, classes, predicted, labels)):
+        logger.info("The model's outputs follow the classes as text: %s.", ", ".join(order[:5]))
+        class_map = {name: str(output) for output, name in enumerate(order)}
+        reading = model.reading.model_copy(update={"class_map": class_map})
+        model = opened(model.function, model.shape, classes, reading).to(model.device)
+        return checked(model, classes, sample, readers)
+    # Images of one class say nothing of chance.
+    if len(set(labels)) > 1 and _skill(predicted, labels) < _LEAST_SKILL:
+        raise UserError(
+            f"The model gets {np.mean(predicted == labels):.0%} of the images right, which is near "
+            "chance. Check that it takes pixels in [0, 1], and that its outputs follow the order "
+            f"of the classes, from: {', '.join(classes.names[:5])}. If not, give --class-map."
         )
-        if not share:
-            raise UserError(doubt)
-        logger.warning(doubt)
-    return 100 * share
+    return model, probe
 
 
 _ATTACKS = "the attacks"

@@ -7,6 +7,7 @@ from oodrepro.config.load import load_settings
 from oodrepro.config.settings import Settings
 from oodrepro.core.errors import UserError
 from oodrepro.core.installation import PRESETS
+from oodrepro.data.classes import FEWEST_IMAGES
 from oodrepro.data.collection import Location
 from oodrepro.data.pixels import SMALLEST_SIDE, Shape
 
@@ -43,13 +44,10 @@ def encoder_setting(encoder: Location | None) -> dict[str, Any]:
     return {} if encoder is None else {"encoder": encoder_address(encoder)}
 
 
-def settings_for(
-    count: int, epochs: int | None, *, all_calibrate: bool = False, **others: Any
-) -> Settings:
+def settings_for(count: int, epochs: int | None, **others: Any) -> Settings:
     """The preset `quick`, adapted to `count` training images."""
-    half = _FEWEST_HELD_OUT // 2
-    fewest = _between(half, count // 4, _FEWEST_HELD_OUT) if all_calibrate else _FEWEST_HELD_OUT
-    held_out = _between(fewest, count // 8, 2500)
+    count = max(count, FEWEST_IMAGES)
+    held_out = _between(_FEWEST_HELD_OUT, count // 8, 2500)
     trained = count - held_out
     if epochs is None:
         epochs = _between(_FEWEST_EPOCHS, _IMAGES_SEEN // trained, _MOST_EPOCHS)
@@ -61,6 +59,7 @@ def settings_for(
         **{key: {"recipe": recipe} for key in ("feature_verifier", "dvn", "glow", "pixelcnn")},
         "knn": {"neighbours": _between(1, trained // 50, 50)},
         "lid": {"references": references, "neighbours": list(range(10, references, 10))},
+        "vim": {"centred": True},
         **others,
         "splits": {"held_out": held_out, **others.get("splits", {})},
     }

@@ -17,11 +17,12 @@ _SIDE = 112
 
 
 def _training_images(verifier: Verifier, names: set[str]) -> dict[str, Pictured]:
-    if not (kept := verifier._calibrated.detector.exemplars()):
+    made, kept = verifier._made, verifier._detector.exemplars()
+    if not (kept and made.remembered):
         return {}
-    made = verifier._made
+    thumbnails = verifier._saved.beside["thumbnails"]
     return {
-        name: Pictured(name, kept.thumbnails[row].numpy(), made.classes[kept.labels[row]])
+        name: Pictured(name, thumbnails[row].numpy(), made.classes[kept.labels[row]])
         for row, name in enumerate(made.remembered)
         if name in names
     }

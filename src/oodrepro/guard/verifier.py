@@ -1,7 +1,8 @@
 """A fitted verifier, loaded from its file."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -27,15 +28,24 @@ from oodrepro.detectors.probe import Predictor, Probe
 from oodrepro.evaluation.drift import Drift, drift_of
 from oodrepro.formats import v1
 from oodrepro.formats.detectors import load_detector, load_detector_header, refusal, refusing_damage
+from oodrepro.guard.calibration import Calibration, own_labels, rescored
 from oodrepro.guard.given_images import GivenImage, attempt, one_by_one
 from oodrepro.guard.own_detector import MethodSource, address_of
-from oodrepro.guard.own_model import open_model
+from oodrepro.guard.own_model import better_order, open_model
 from oodrepro.guard.predictions import NO_LABEL
-from oodrepro.guard.verifier_file import VerifierHeader, score_test_cards, scores_alike
+from oodrepro.guard.verifier_file import (
+    VerifierHeader,
+    is_its_model,
+    reads_model,
+    score_test_cards,
+    scores_alike,
+)
+from oodrepro.methods.records import DEFAULT_GUARD
 from oodrepro.networks.model import Model
 from oodrepro.training.objective import Examples
 
 _IMAGES_AT_ONCE = 100
+_FEWEST_TO_TELL = 20
 _UNREADABLE = "unreadable: "
 
 
@@ -51,6 +61,8 @@ class Verdict:
     # From a pretrained verifier: the class that fits best, and the nearest training images' names.
     looks_like: str = ""
     nearest: tuple[str, ...] = ()
+    # The guard's own label and its score, by which a wrong label is no drift.
+    _own: tuple[int, float] | None = field(default=None, repr=False, compare=False)
 
     @property
     def unreadable(self) -> bool:
@@ -99,24 +111,27 @@ class Verifier:
                 probe = Probe(self._same_model(Path(path)), readers_of([header.spec]))
             # The same size, but framed as the model asks.
             self._shape = self._model_shape
-        self._calibrated = load_detector(Path(path), header, probe, self._device)
-        if accept is not None:
-            self._calibrated = replace(self._calibrated, keep=accept)
-            self._calibrated.require_usable(header.classes)
+        self._saved = load_detector(Path(path), header, probe, self._device)
+        self._detector, self._reads = self._saved.detector, reads_model(header.method, header.spec)
         with refusing_damage(Path(path)):
+            keep = header.spec.settings["keep"]
+            self._calibration = Calibration.stored(self._saved.beside, keep, header.by_class)
             self._try_out(Path(path))
             self._depth = {} if self._is_blind_to_the_dark() else header.depth
+        if accept is not None:
+            self._calibration = self._calibration.keeping(accept)
+            self._calibration.given.require_usable(header.classes)
 
     def _try_out(self, path: Path) -> None:
         """What the checksum cannot show: other code, or damage to a file that has none."""
-        made, calibrated = self._made, self._calibrated
+        made = self._made
         if made.test_card_scores is None:
             card = Image.radial_gradient("L").convert("RGB")
             if not np.isfinite(self._judge([self._shaped(card)], [0])[0].score):
                 raise refusal(path)
             return
-        now = score_test_cards(calibrated.detector, made.shape, self._device)
-        if not scores_alike(now, np.array(made.test_card_scores), calibrated.reference):
+        now = score_test_cards(self._detector, made.shape, self._device)
+        if not scores_alike(now, np.array(made.test_card_scores), self._calibration.given.scores):
             whose = "model or the detector" if made.plugin else "model"
             raise UserError(
                 f"The {whose} computes something else than when {path} was fitted, so its "
@@ -140,17 +155,13 @@ class Verifier:
         return stored
 
     def _same_model(self, path: Path) -> Model:
-        made, classifier = self._made, self._classifier
-        if (
-            classifier is None
-            or classifier.fingerprint() != made.model_fingerprint
-            or tuple(self._model_shape) != made.shape
-        ):
+        made, model = self._made, self._classifier
+        if not (model and tuple(self._model_shape) == made.shape and is_its_model(made, model)):
             raise UserError(
                 f"{path} works only with the model that it was fitted with, at {made.shape}. "
-                "Give that model, or fit feature_verifier_blackbox."
+                f"Give that model, or fit {DEFAULT_GUARD}."
             )
-        return classifier
+        return model
 
     @property
     def classes(self) -> list[str]:
@@ -169,12 +180,29 @@ class Verifier:
         if indices is not None and len(indices) != len(given):
             raise UserError(f"There are {len(given)} images. Give as many labels.")
         read = (attempt(image, place, self._depth) for place, image in enumerate(given))
-        return list(self._verdicts(read, indices))
+        return self._checked(list(self._verdicts(read, indices)), by_model=indices is None)
 
     def drift(self, verdicts: Iterable[Verdict]) -> Drift | None:
-        """Whether these, as a whole, differ from the calibration images. None if too few."""
-        scores = np.fromiter((each.score for each in verdicts if not each.unreadable), float)
-        return drift_of(scores, self._calibrated.reference)
+        """Whether these, as a whole, are worse than the calibration images. None if too few."""
+        read = [each for each in verdicts if not each.unreadable]
+        pairs = [each._own or (self._classes.index(each.label), each.score) for each in read]
+        labels, scores = np.reshape(pairs, (-1, 2)).T
+        references = self._calibration.own or self._calibration.given
+        # An old file may not know its references' labels.
+        labels = labels.astype(np.int64) * references.labels.any()
+        return drift_of(scores, labels, references.scores, references.labels)
+
+    def _checked(self, verdicts: list[Verdict], *, by_model: bool) -> list[Verdict]:
+        """A model that was not there at the fitting may number the classes otherwise."""
+        pairs = [(self._classes.index(v.label), v._own[0]) for v in verdicts if v._own]
+        if by_model and self._classifier and not self._reads and len(pairs) >= _FEWEST_TO_TELL:
+            predicted, own = np.array(pairs).T
+            if order := better_order(self._classifier, self._classes, predicted, own):
+                raise UserError(
+                    f"The model's outputs follow the classes as text: {', '.join(order[:5])}. "
+                    "Give --class-map, or give the model to `fit` or `calibrate` first."
+                )
+        return verdicts
 
     def _indices(self, labels: Any) -> list[int]:
         labels = labels.tolist() if hasattr(labels, "tolist") else labels
@@ -213,22 +241,27 @@ class Verifier:
         def stacked(shape: Shape) -> Tensor:
             return as_tensor(np.stack([image[shape] for image in shaped]))
 
-        images, calibrated, made = stacked(self._shape), self._calibrated, self._made
+        images, detector, made = stacked(self._shape), self._detector, self._made
+        references, own_references = self._calibration
+        find_own = partial(
+            own_labels, detector, images, len(self._classes), reads_model=self._reads
+        )
+        own = find_own() if own_references else None
         if indices is not None:
             labels = torch.tensor(indices)
         elif made.model_fingerprint is not None:
-            labels = calibrated.detector.predict(images)
+            labels = detector.predict(images)
         elif self._classifier:
             logits = map_batches(self._classifier, self._device, stacked(self._model_shape))
             labels = logits.argmax(1)
         else:
-            labels = calibrated.detector.likeliest_labels(images, len(self._classes))
-        scores, reasons, judged, alike, nearest = calibrated.detector.explain(
-            Examples(images, labels)
-        )
-        p_values = calibrated.p_values(scores, labels.numpy()) * judged
-        accepted = calibrated.accepts(scores, labels.numpy()) & judged
-        names = self._classes.names
+            labels, references = find_own() if own is None else own, own_references or references
+        pairs = Examples(images, labels)
+        scores, reasons, judged, alike, nearest = detector.explain(pairs)
+        own_scores = scores if own is None else rescored(detector, pairs, scores, own)
+        p_values = references.p_values(scores, labels.numpy()) * judged
+        accepted = references.accepts(p_values)
+        names, kept = self._classes.names, made.remembered
 
         def verdict(row: int) -> Verdict:
             reason = (reasons[row] or made.method) if np.isfinite(scores[row]) else "no score"
@@ -239,7 +272,8 @@ class Verifier:
                 bool(accepted[row]),
                 "" if accepted[row] else reason,
                 "" if alike is None else names[alike[row]],
-                () if nearest is None else tuple(made.remembered[at] for at in nearest[row]),
+                () if nearest is None or not kept else tuple(kept[at] for at in nearest[row]),
+                None if own is None else (int(own[row]), float(own_scores[row])),
             )
 
         return list(map(verdict, range(len(scores))))

@@ -17,7 +17,7 @@ from oodrepro.data.decoding import UnreadableError
 from oodrepro.data.depth import Depth
 from oodrepro.detectors.base import NEAREST
 from oodrepro.evaluation.drift import Drift
-from oodrepro.guard.outputs import require_writable_file
+from oodrepro.guard.outputs import PAGE, VERDICTS, require_writable_file
 from oodrepro.guard.own_detector import MethodSource
 from oodrepro.guard.predictions import read_predictions
 from oodrepro.guard.verdict_report import write_report
@@ -80,14 +80,16 @@ def verify(
     The labels come from `predictions`, from `model`, or else from the verifier itself.
     `explain` adds the column `reason`, as does an image that cannot be read. Such images are
     rejected, and listed in the result's `unreadable`. Its `drift` judges the rest as a whole.
-    With a pretrained verifier, `explain` also adds `looks_like` and the nearest training images.
+    With a pretrained verifier, `explain` also adds `looks_like`, and the nearest training images
+    if it has kept them.
     `report` names an HTML page that shows the worst images.
     """
     require_one_source_of_labels(predictions, model)
-    for path in filter(None, (out, report)):
-        require_writable_file(Path(path), verifier, images, predictions, model, class_map, detector)
     if report and Path(report).resolve() == Path(out).resolve():
         raise UserError(f"{out} is named for the rows and for the report. Name two files.")
+    require_writable_file(Path(out), VERDICTS, predictions)
+    if report:
+        require_writable_file(Path(report), PAGE)
     collection = Collection(images, complete=True)
     loaded = Verifier(
         verifier,
@@ -105,9 +107,10 @@ def verify(
         labels = read_predictions(Path(predictions), names, classes, collection.root, needing)
     judged = loaded._verdicts(collection.attempts(depth), labels)
     verdicts = list(progress(judged, "Verifying", len(names)))
+    loaded._checked(verdicts, by_model=labels is None)
     unreadable = {n: v.reason for n, v in zip(names, verdicts, strict=True) if v.unreadable}
     width = len(_COLUMNS) - (not explain and not unreadable)
-    width += len(_LIKENESS) if explain and loaded._made.remembered else 0
+    width += len(_LIKENESS) if explain and loaded._detector.exemplars() else 0
     _write_rows(Path(out), names, verdicts, width)
     if report:
         write_report(Path(report), loaded, collection, names, verdicts)

@@ -6,14 +6,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate
 
 from oodrepro.compute.runtime import environment, has_native_bfloat16, map_batches
 from oodrepro.config.specs import TrainingSpec
 from oodrepro.core.provenance import OWN, DataRecord, NetworkRecord
 from oodrepro.core.storage import fingerprint
-from oodrepro.data.pixels import Shape
-from oodrepro.networks.model import Model, state_fingerprint
+from oodrepro.networks.model import Model, state_fingerprint, test_cards
 from oodrepro.training.checkpoint import Checkpoint
 from oodrepro.training.loop import train
 from oodrepro.training.networks import build_network
@@ -51,13 +49,6 @@ def train_network(
         environment=environment(device, bfloat16=has_native_bfloat16(device)),
     )
     return Trained(record, network.state_dict())
-
-
-def test_cards(shape: Shape) -> Tensor:
-    """Three images of soft colours. Files hold their scores, so they never change."""
-    colours = (torch.arange(3 * 3 * 16.0).square() % 101 / 100).view(3, 3, 4, 4)
-    cards: Tensor = interpolate(colours, tuple(shape), mode="bilinear")
-    return cards
 
 
 def identity(model: Model) -> dict[str, Any]:

@@ -19,6 +19,8 @@ class Need(Enum):
     HEAD = auto()
     # With their common offset, which a softmax takes away.
     TRUE_LOGITS = auto()
+    # Of classes that exclude each other.
+    SOFTMAX = auto()
 
 
 class Purpose(Enum):

@@ -12,7 +12,7 @@ from oodrepro.core.cells import CAPTIONER, Cell
 from oodrepro.methods.method import Method, Need, Purpose
 from oodrepro.methods.networks import ETAS, LENGTHS, OTHER_PRIORS, PLAIN, Options, options
 
-LABEL, LOGITS, STAGES, GRADIENT, HEAD, TRUE_LOGITS = Need
+LABEL, LOGITS, STAGES, GRADIENT, HEAD, TRUE_LOGITS, SOFTMAX = Need
 READINGS = "dvn_readings"
 LENGTH_SERIES = "dvn_lengths"
 
@@ -152,14 +152,14 @@ _RECORDS = (
     _pretrained("verifier_strict", "Strict form", pretrained_verifier.STRICT),
     _encoder_control("mahalanobis", "Mahalanobis", "EncoderMahalanobis"),
     _encoder_control("knn", "KNN", "EncoderNeighbours"),
-    _on_softmax("msp", "MSP", "msp:MaximumSoftmax", {LOGITS}),
+    _on_softmax("msp", "MSP", "msp:MaximumSoftmax", {LOGITS, SOFTMAX}),
     _on_softmax("energy", "Energy", "energy:Energy", {TRUE_LOGITS}),
     _on_softmax("max_logit", "Maximum logit", "max_logit:MaximumLogit", {TRUE_LOGITS}),
     Method(
         "odin",
         "ODIN",
         "odin:Odin",
-        {LOGITS, GRADIENT},
+        {LOGITS, GRADIENT, SOFTMAX},
         lambda s: options(s.odin),
         validations=_OOD_OR_FGSM,
         under_lee="lee:LeeOdin",
@@ -197,7 +197,7 @@ _RECORDS = (
         "kd_pu",
         "KD+PU",
         "kd_pu:KernelDensity",
-        {LOGITS, STAGES},
+        {LOGITS, STAGES, SOFTMAX},
         lambda s: options(s.kd_pu),
         validations=_FGSM,
         under_lee="lee:LeeKernelDensity",
@@ -303,6 +303,7 @@ ON_ANY_CLASSIFIER = tuple(name for name in COMPARED if METHODS[name].runs_on_any
 ON_REQUEST = tuple(method.name for method in _RECORDS if method.purpose is Purpose.ON_REQUEST)
 EVALUATED = (*ON_ANY_CLASSIFIER, *ON_REQUEST)
 PRETRAINED = tuple(method.name for method in _RECORDS if method.purpose is Purpose.PRETRAINED)
+DEFAULT_GUARD = "pretrained_verifier_blackbox"
 # Those that one would deploy. Stored files of the ablations still open.
 FITTABLE = (
     *EVALUATED,

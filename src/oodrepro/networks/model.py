@@ -13,6 +13,13 @@ from oodrepro.methods.method import Need
 from oodrepro.networks.backbone import Backbone, pool
 
 
+def test_cards(shape: Shape) -> Tensor:
+    """Three images of soft colours. Files hold their scores, so they never change."""
+    colours = (torch.arange(3 * 3 * 16.0).square() % 101 / 100).view(3, 3, 4, 4)
+    cards: Tensor = nn.functional.interpolate(colours, tuple(shape), mode="bilinear")
+    return cards
+
+
 def state_fingerprint(network: nn.Module) -> str:
     return fingerprint(*(tensor.cpu().numpy() for tensor in network.state_dict().values()))
 

@@ -2,12 +2,17 @@
 
 from oodrepro.evaluation.recommendation import deciding_negatives, placings
 from oodrepro.evaluation.results import Results
+from oodrepro.evaluation.run import FEWEST_FOR_A_FIGURE
 
 
 def advice(results: Results) -> list[str]:
     run = results.run
     lines = [f"Not run: {name}. {reason}" for name, reason in run.left_out.items()]
     lines += [f"Not saved: {name}. {reason}" for name, reason in run.unsaved.items()]
+    lines += [
+        f"No figure for {name}: it has {count} images, and a figure takes {FEWEST_FOR_A_FIGURE}."
+        for name, count in run.too_few.items()
+    ]
     if not (ranked := placings(results)):
         return [
             *lines,

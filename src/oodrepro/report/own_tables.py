@@ -2,8 +2,9 @@
 
 from oodrepro.core.cells import Cell, image_sets_first, is_image_set
 from oodrepro.data.catalogue import SETS
-from oodrepro.evaluation.recommendation import is_plain
+from oodrepro.evaluation.recommendation import deciding_negatives, is_plain, passing
 from oodrepro.evaluation.results import Result, Results
+from oodrepro.evaluation.run import RATES
 from oodrepro.methods.records import ON_REQUEST
 from oodrepro.papers.names import METRICS, method_title
 from oodrepro.papers.table import DASH, Column, InDist, Negative, Numbers, Table
@@ -16,6 +17,17 @@ def _is_own(result: Result) -> bool:
     own_images = any(data.name not in SETS for data in made.data)
     added = "code" in made.settings or result.cell.method in ON_REQUEST
     return own_images or made.classifier.is_own or added
+
+
+def _passing_table(results: Results, rows: list[Cell]) -> Table:
+    negatives = ", ".join(deciding_negatives(results))
+    return Table(
+        "own_passing",
+        "The percentage of unwanted images that each saved verifier accepts.",
+        (Column("Method"), *(Column(f"Accepting {rate:.0%} of good images") for rate in RATES)),
+        tuple((method_title(row), *passing(results, row.method)) for row in rows),
+        (f"The mean over {negatives}. A dash means too few good images to set that rate by.",),
+    )
 
 
 def own_tables(results: Results) -> list[Table]:
@@ -51,4 +63,5 @@ def own_tables(results: Results) -> list[Table]:
             ("Attacks and mistakes are compared with the correctly classified clean images.",),
         )
 
-    return [table(metric) for metric in ("auroc", "tnr_at_tpr95") if own]
+    tables = [table(metric) for metric in ("auroc", "tnr_at_tpr95") if own]
+    return tables + [_passing_table(results, rows)] * bool(own and results.run.passing)

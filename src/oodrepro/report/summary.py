@@ -10,9 +10,9 @@ from oodrepro.data.catalogue import SETS
 from oodrepro.evaluation.claims import CLAIM_VERDICTS, findings
 from oodrepro.evaluation.comparison import COLUMNS, RoleTally, compare, tallies
 from oodrepro.evaluation.competence import UNTESTED
-from oodrepro.evaluation.recommendation import is_plain, placings
+from oodrepro.evaluation.recommendation import is_plain, passing, placings
 from oodrepro.evaluation.results import NOT_RUN, Result, Results, results_in
-from oodrepro.evaluation.run import VERIFIERS
+from oodrepro.evaluation.run import RATES, VERIFIERS
 from oodrepro.methods.method import Purpose
 from oodrepro.methods.records import METHODS, method_of
 from oodrepro.papers.names import backbone_title, set_title
@@ -104,7 +104,10 @@ def _evaluation(root: Path, results: Results) -> list[str]:
         [f"  {name}", *(aurocs.get((name, n), "-") for n in negatives), costs.get(name, "-")]
         for name in dict.fromkeys((*ranked, *costs))
     ]
-    lines = [*_aligned(rows), f"Open {root / 'report.html'}.", *advice(results)]
+    rates = [["Unwanted images that pass (%)", *(f"at {rate:.0%}" for rate in RATES)]]
+    rates += [[f"  {name}", *passing(results, name)] for name in ranked]
+    tables = [*_aligned(rows), *(_aligned(rates) if ranked and results.run.passing else ())]
+    lines = [*tables, f"Open {root / 'report.html'}.", *advice(results)]
     if ranked and (path := root / VERIFIERS / ranked[0]).is_file():
         own = "" if ranked[0] in METHODS else f" --detector FILE.py:{ranked[0]}"
         command = f"oodrepro verify {quote(str(path))} IMAGES --model MODEL{own} --out verdicts.csv"

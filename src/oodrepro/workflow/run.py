@@ -26,7 +26,14 @@ Wildcards = Mapping[str, str]
 
 # The budget of `cpu_share` and of `gpu_share` in the default profile.
 WHOLE = 1_000_000
-_CHATTER = ("job_info", "job_started", "job_finished", "Select jobs", "Touching", "Waiting for more")
+_CHATTER = (
+    "job_info",
+    "job_started",
+    "job_finished",
+    "Select jobs",
+    "Touching",
+    "Waiting for more",
+)
 
 
 @contextmanager

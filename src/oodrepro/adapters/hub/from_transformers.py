@@ -112,6 +112,7 @@ class TransformersNetwork(HubNetwork):
         names = _output_names(network.config.id2label)
         super().__init__(shape, *_gain_and_offset(processor), names)
         self.network = network
+        self.is_multi_label = network.config.problem_type == "multi_label_classification"
         self._takes_bgr = bool(getattr(processor, "do_flip_channel_order", False))
         framed = torch.tensor(shape.frame(noise)).permute(2, 0, 1)[None] / 255
         ours = self._in_channel_order(framed * self.gain + self.offset)[0]

@@ -1,7 +1,6 @@
 """Find which library a model belongs to, and load it without running any code of its own."""
 
 import json
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +11,9 @@ from oodrepro.core.addresses import HubAddress, failure
 from oodrepro.core.errors import UserError
 
 
-def _require(module: str, extra: str, address: HubAddress) -> None:
-    if find_spec(module) is None:
-        raise UserError(f"{address} needs the extra {extra}. Run: pip install 'oodrepro[{extra}]'")
-
-
-def _configuration_file(address: HubAddress) -> Path:
+def _configuration_file(address: HubAddress, named_as: str) -> Path:
     if address.is_folder:
         return Path(address.place, "config.json")
-    # Either extra brings it. Until it is there, only the name tells which is likelier.
-    likelier = "timm" if address.place.startswith("timm/") else "transformers"
-    _require("huggingface_hub", likelier, address)
     from huggingface_hub import hf_hub_download
 
     try:
@@ -30,13 +21,19 @@ def _configuration_file(address: HubAddress) -> Path:
     except Exception as error:
         mend = (
             "Check its name, the network and, if it is private, HF_TOKEN. Without a network, copy "
-            f"the folder that `hf download {address.place} --local-dir FOLDER` makes, and name that"
+            f"the folder that `hf download {address.place} --local-dir FOLDER` makes, and give "
+            f"{named_as}"
         )
         raise failure(f"Cannot fetch {address}. {mend}", error) from error
 
 
+def commit_of(address: HubAddress, named_as: str) -> str:
+    """The one that the address stands for today. The cache calls a snapshot after it."""
+    return _configuration_file(address, named_as).parent.name
+
+
 def _configuration(address: HubAddress) -> dict[str, Any]:
-    path = _configuration_file(address)
+    path = _configuration_file(address, "that")
     try:
         config = json.loads(path.read_bytes())
     except (OSError, ValueError):
@@ -52,14 +49,12 @@ def _configuration(address: HubAddress) -> dict[str, Any]:
 def library_of(address: HubAddress) -> str:
     config = _configuration(address)
     if "architecture" in config:
-        _require("timm", "timm", address)
         return "timm"
     if "auto_map" in config:
         raise UserError(
             f"{address} brings code of its own, which is never run. If you trust it, load it in "
             "a function, and give that as file.py:name."
         )
-    _require("transformers", "transformers", address)
     return "transformers"
 
 

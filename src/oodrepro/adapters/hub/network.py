@@ -14,6 +14,8 @@ class HubNetwork(nn.Module, ABC):
 
     gain: Tensor
     offset: Tensor
+    # Whether each logit answers for its own class alone.
+    is_multi_label = False
 
     def __init__(
         self, shape: Framed, gain: Tensor, offset: Tensor, output_names: Sequence[Sequence[str]]

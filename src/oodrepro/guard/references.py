@@ -1,0 +1,95 @@
+"""The scores of good images, against which a guard holds each new one."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import betaincinv
+
+from oodrepro.core.errors import UserError
+from oodrepro.detectors.calibration import conformal, threshold_rank
+from oodrepro.measurements import Labels, Scores
+
+# Whether an image is held only against those of its own label.
+ByClass = Literal["never", "where possible", "always"]
+
+
+def references_needed(keep: float) -> int:
+    """With fewer, no p-value is low enough to reject an image."""
+    if not 0 < round(1 - keep, 9) < 1:
+        raise UserError(f"accept is {keep}. Choose a share between 0 and 1, such as 0.99.")
+    return max(1, math.ceil(round(1 / round(1 - keep, 9), 6)) - 1)
+
+
+def require_enough(keep: float, count: int, whose: str = "") -> None:
+    if count < (needed := references_needed(keep)):
+        most = math.floor(10_000 * count / (count + 1)) / 10_000
+        lower = f"Accept at most {most:g}, or give" if count else "Give"
+        raise UserError(
+            f"Accepting {keep} takes {needed:,} calibration images{whose}, and there are "
+            f"{count:,}, so nothing would be rejected. {lower} `oodrepro calibrate` more."
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class References:
+    keep: float
+    scores: Scores
+    labels: Labels
+    by_class: ByClass
+
+    def _counts(self, classes: int = 0) -> Labels:
+        return np.bincount(self.labels, minlength=classes)
+
+    def require_usable(self, classes: Sequence[str]) -> None:
+        """Refuse references that could not reject an image."""
+        if broken := np.count_nonzero(~np.isfinite(self.scores)):
+            raise UserError(
+                f"The detector gives {broken:,} calibration images no finite score. "
+                "Check the model and the images, or choose another method."
+            )
+        if self.by_class == "always":
+            rarest = int((counts := self._counts(len(classes))).argmin())
+            require_enough(self.keep, int(counts[rarest]), f" labelled '{classes[rarest]}'")
+        require_enough(self.keep, len(self.scores))
+        if self.scores.min() == self.scores.max():
+            raise UserError(
+                "The detector gives every calibration image the same score, so it has learned "
+                "nothing. Check that the images differ, and the model, or choose another method."
+            )
+
+    def p_values(self, scores: Scores, labels: Labels) -> Scores:
+        """Among the references of the image's class.
+
+        Below all of those, a small class has nothing more to tell, and all classes together do.
+        """
+        found = conformal(self.scores, scores)
+        for label in () if self.by_class == "never" else np.intersect1d(labels, self.labels):
+            members, own = labels == label, self.scores[self.labels == label]
+            within = conformal(own, scores[members])
+            is_beyond = (scores[members] < own.min()) & (self.by_class != "always")
+            found[members] = np.where(is_beyond, np.minimum(within, found[members]), within)
+        return found
+
+    def accepts(self, p_values: Scores) -> NDArray[np.bool_]:
+        return p_values > round(1 - self.keep, 9)
+
+    def unpromised(self, classes: Sequence[str]) -> list[str]:
+        """The classes that have too few references to keep the rate."""
+        counts, needed = self._counts(len(classes)), references_needed(self.keep)
+        return [name for name, count in zip(classes, counts, strict=True) if count < needed]
+
+    def accepted_range(self) -> tuple[float, float]:
+        """Nine in ten draws of so many references accept a share of fresh images in this range."""
+        counts, total = self._counts(), len(self.scores)
+        apart = counts[(counts >= references_needed(self.keep)) & (self.by_class != "never")]
+        sizes, weights = np.append(apart, total), np.append(apart, total - apart.sum()) / total
+        # Each threshold's share has a beta distribution, and their mean nearly so.
+        means = 1 - np.array([threshold_rank(self.keep, size) for size in sizes]) / (sizes + 1)
+        mean, variance = weights @ means, weights**2 @ (means * (1 - means) / (sizes + 2))
+        size = mean * (1 - mean) / variance - 1
+        low, high = betaincinv(mean * size, (1 - mean) * size, [0.05, 0.95])
+        return float(low), float(high)
