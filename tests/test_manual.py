@@ -136,6 +136,8 @@ def test_a_long_command_is_understood(words, tmp_path, monkeypatch):
         case ["oodrepro", "report", *rest]:
             given = get_command(app).commands["report"].make_context("report", rest).params
             assert presets_in(REPOSITORY / given["results"])
+        case ["pip", "install", "."]:
+            assert (REPOSITORY / "pyproject.toml").is_file()
         case ["pip", "install", what]:
             extras = tomllib.loads(manual.text("pyproject.toml"))["project"]
             assert what in {f".[{extra}]" for extra in extras["optional-dependencies"]}
@@ -226,7 +228,8 @@ def test_the_guide_works_from_top_to_bottom(tmp_path, monkeypatch, capsys):
 
     printed = ""
     for words in filter(is_on_own_files, manual.commands(GUIDE)):
-        encoder = ["--encoder", UNTRAINED] * ("pretrained_verifier_blackbox" in words)
+        chooses = "--method" in words or "--methods" in words
+        encoder = ["--encoder", UNTRAINED] * (words[1] in ("fit", "evaluate") and not chooses)
         done = CliRunner().invoke(app, [*map(offline, words[1:]), *encoder], catch_exceptions=False)
         assert done.exit_code == 0, (words, done.output)
         assert "--out" not in words or Path(words[words.index("--out") + 1]).exists()

@@ -79,9 +79,26 @@ def test_numbered_classes_are_tried_in_both_orders(key, tmp_path):
     oodrepro.fit(train, out, encoder=UNTRAINED)
     if key is str:
         with pytest.raises(UserError, match="follow the classes as text: 0, 1, 10, 11, 2"):
-            found(out)
+            list(map(Verifier(out, model).check, images))
+    np.savez(flat := tmp_path / "flat.npz", x=images)
+    oodrepro.calibrate(out, flat, tmp_path / "w", model=model)
+    assert found(tmp_path / "w") == list(labels)
     oodrepro.calibrate(out, good, tmp_path / "w", model=model)
     assert found(tmp_path / "w") == list(labels)
+
+
+def test_a_good_model_is_not_refused_for_a_rare_class_nor_a_flawed_twin_dropped(tmp_path, caplog):
+    images = np.random.default_rng(0).integers(0, 200, (810, 8, 8, 3), np.uint8)
+    images[800:] = images[:10]
+    images[800:, 0, 0, 0] = images[:10, 0, 0, 0] // 8 + 201
+    np.savez(train := tmp_path / "train.npz", x=images, y=np.arange(810) // 800)
+
+    def model(batch):
+        return 30 * (batch[:, 0, 0, :1] - 200 / 255)
+
+    figures = oodrepro.fit(train, tmp_path / "v", method="msp", model=model, calibration="split")
+    assert figures["model_accuracy"] == 100
+    assert "copies" not in caplog.text
 
 
 def test_vim_ignores_a_constant_in_every_logit(train):

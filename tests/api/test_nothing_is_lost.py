@@ -29,7 +29,7 @@ def test_no_other_file_is_replaced(images, tmp_path):
     oodrepro.calibrate(VERIFIER, images, verifier := tmp_path / "verifier")
     writers = {
         rows: [lambda out: oodrepro.verify(VERIFIER, images, out)],
-        page: [lambda out: oodrepro.verify(VERIFIER, images, rows, report=out)],
+        page: [lambda out: oodrepro.verify(VERIFIER, images, tmp_path / "more", report=out)],
         verifier: [lambda out: oodrepro.calibrate(VERIFIER, images, out)],
     }
     for own, (write,) in writers.items():
@@ -78,3 +78,11 @@ def test_an_odd_name_keeps_its_row_and_a_hidden_image_is_counted(images, tmp_pat
     assert b'\n"a\r=1+1.png",' in out.read_bytes()
     assert len(pd.read_csv(out)) == 19
     assert "hidden, since their names start with a dot: 1, such as .b.png" in caplog.text
+
+
+def test_rows_for_the_standard_output_join_what_is_there(images, capfd):
+    os.write(1, b"earlier\n")
+    oodrepro.verify(VERIFIER, images, "/dev/stdout")
+    os.write(1, b"later\n")
+    lines = capfd.readouterr().out.splitlines()
+    assert (lines[0], len(lines), lines[-1]) == ("earlier", 24, "later")

@@ -12,6 +12,7 @@ from typer.testing import CliRunner
 import oodrepro
 from oodrepro import UserError, Verifier
 from oodrepro.cli.main import app
+from oodrepro.compute.tensor_files import load_tensors, save_tensors
 from oodrepro.config.pretrained_verifier import UNTRAINED
 from own_files import as_jpeg, digits, photographs, verified
 
@@ -219,3 +220,25 @@ def test_drift_is_about_worse_images_and_not_their_classes_or_labels(files, mode
     unseen = guard.drift(good := guard.check(IMAGES[:400])).noticeable
     assert 0.02 < unseen < 0.1
     assert guard.drift(good + guard.check(photographs(60))).drifted
+
+
+@pytest.mark.parametrize("noise", [(40, 40, 70, 70), (30, 30, 30, 130)])
+def test_a_batch_of_a_class_that_is_often_misread_is_no_drift(noise, tmp_path):
+    alarms = 0
+    for seed in range(6):
+        train = saved(tmp_path / "train.npz", *drawn(800, seed, noise=noise))
+        oodrepro.fit(train, tmp_path / "v", **ON_ENCODER)
+        guard = Verifier(tmp_path / "v")
+        alarms += guard.drift(guard.check(drawn(400, 9 + seed, (0, 0, 0, 1), noise)[0])).drifted
+    assert alarms <= 1
+
+
+def test_an_old_verifier_keeps_it_after_calibrate_without_labels(files, model, tmp_path):
+    header, tensors = load_tensors(files / "default", "verifier")
+    del header["verifier"]["by_class"], header["verifier"]["agreement"]
+    old = {name: t for name, t in tensors.items() if "." in name or name == "reference"}
+    save_tensors(tmp_path / "old", "verifier", header, old)
+    oodrepro.calibrate(tmp_path / "old", files / "flat.npz", tmp_path / "v")
+    assert_kept_in_every_use(tmp_path / "v", model)
+    with pytest.raises(UserError, match="holds the verifier's training images"):
+        oodrepro.calibrate(tmp_path / "old", files / "train.npz", tmp_path / "v")

@@ -20,7 +20,8 @@ def accepted(held, scores, labels=None):
 
 
 def drift_of(scores, reference):
-    return drift.drift_of(scores, np.zeros(len(scores)), reference, np.zeros(len(reference)))
+    labels, known = (np.zeros(len(each), int) for each in (scores, reference))
+    return drift.drift_of(scores, labels, drift.GoodImages(reference, known, known))
 
 
 @pytest.mark.parametrize("keep", [0.3, 0.5, 0.9, 0.95, 0.97, 0.99, 0.995, 0.999])
@@ -70,7 +71,7 @@ def test_good_batches_seldom_drift_whatever_their_classes(count, images):
     for _ in range(300):
         known, new = generator.integers(3, size=count), generator.choice(3, images, p=[0, 0.1, 0.9])
         scores, reference = (generator.normal(-2 * labels) for labels in (new, known))
-        found.append(drift.drift_of(scores, new, reference, known))
+        found.append(drift.drift_of(scores, new, drift.GoodImages(reference, known, known)))
     assert np.mean([each.drifted for each in found]) <= 0.02
     assert np.mean([each.p_value <= 0.1 for each in found]) <= 0.13
 

@@ -7,7 +7,7 @@ import shutil
 import zipfile
 import zlib
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from tokenize import TokenError
@@ -50,16 +50,28 @@ class DamagedFileError(UserError):
         )
 
 
+def stream_behind(path: Path) -> Path | int | None:
+    """A pipe or a device, or the descriptor of our own output, wherever that was sent."""
+    if not path.exists() or path.is_dir():
+        return None
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            if os.path.samestat(os.fstat(descriptor), path.stat()):
+                return descriptor
+    return None if path.is_file() else path
+
+
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """A path to write to, which becomes `path` only if the block ends without an error.
 
     A link stays a link, and a pipe or a device is written to.
     """
-    if path.exists() and not (path.is_file() or path.is_dir()):
+    if (stream := stream_behind(path)) is not None:
         with TemporaryDirectory() as folder:
             yield (whole := Path(folder, "whole"))
-            path.write_bytes(whole.read_bytes())
+            with open(stream, "wb", closefd=stream == path) as file:
+                file.write(whole.read_bytes())
         return
     target = path.resolve() if path.is_symlink() else path
     target.parent.mkdir(parents=True, exist_ok=True)

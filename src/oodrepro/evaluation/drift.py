@@ -16,8 +16,10 @@ _FALSE_ALARMS = 0.01
 _TAIL = 0.05
 # What could be seen is what raises the alarm so often.
 _POWER = 0.8
-# In mean rank. More images of a class that is often mistaken for another lower it about so much.
+# In mean rank. A smaller fall is within the error of cross-fitting.
 _LEEWAY = 0.05
+# Of expectation-maximisation, and the count that keeps an absent class's weight above zero.
+_STEPS, _TRACE = 30, 0.01
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,13 @@ class Drift:
             f"{finding} from the calibration images (p {chance}). {self.low:.0%} of it scores as "
             f"low as their lowest {self.expected_low:.0%}.{'' if self.drifted else limit}"
         )
+
+
+class GoodImages(NamedTuple):
+    scores: Scores
+    # What each was scored under, and what it is.
+    labels: Labels
+    truth: Labels
 
 
 class _Class(NamedTuple):
@@ -66,23 +75,39 @@ def _chance_of_shift(classes: Sequence[_Class]) -> float:
     return float(stats.norm.cdf(lead / np.sqrt(weights / 12)))
 
 
-def drift_of(
-    scores: Scores, labels: Labels, references: Scores, reference_labels: Labels
-) -> Drift | None:
+def _weights(labels: Labels, good: GoodImages) -> Scores:
+    """What turns the good images into the mix of true classes that best explains these labels."""
+    classes = 1 + max(labels.max(), good.labels.max())
+    asked, weights = np.bincount(labels, minlength=classes) + _TRACE, np.ones(len(good.labels))
+    for _ in range(_STEPS):
+        lacking = asked[good.labels] / np.bincount(good.labels, weights)[good.labels]
+        weights *= (
+            np.bincount(good.truth, lacking)[good.truth] / np.bincount(good.truth)[good.truth]
+        )
+    return weights
+
+
+def _evened(scores: Scores, weights: Scores) -> Scores:
+    """Sorted values of equal weight, and no more of them than these are worth."""
+    count = round(weights.sum() ** 2 / np.square(weights).sum())
+    ranks = np.arange(1, count + 1) / (count + 1)
+    return np.asarray(np.quantile(scores, ranks, weights=weights, method="inverted_cdf"))
+
+
+def drift_of(scores: Scores, labels: Labels, good: GoodImages) -> Drift | None:
     """Two tests, for a fall of all scores and for a few strange images. None for a tiny batch.
 
     Both allow for the chance in the references, which every image of the batch shares.
     """
     if len(scores) < _FEWEST_IMAGES:
         return None
-    scores, known = (
-        np.where(np.isfinite(scores), scores, -np.inf),
-        np.isin(labels, reference_labels),
-    )
-    classes = [
-        _Class(scores[labels == label], np.sort(references[reference_labels == label]))
-        for label in np.unique(labels[known])
-    ] + [_Class(scores[~known], np.sort(references))] * (not known.all())
+    scores, weights = np.where(np.isfinite(scores), scores, -np.inf), _weights(labels, good)
+    known, classes = np.isin(labels, good.labels), []
+    for label in np.unique(labels[known]):
+        own = good.labels == label
+        classes.append(_Class(scores[labels == label], _evened(good.scores[own], weights[own])))
+    if not known.all():
+        classes.append(_Class(scores[~known], np.sort(good.scores)))
     low = sum(int((each.scores < each.references[each.rank - 1]).sum()) for each in classes)
     chances = reduce(signal.convolve, (each.chances_of_low() for each in classes)).clip(min=0)
     at_least = chances[::-1].cumsum()[::-1]

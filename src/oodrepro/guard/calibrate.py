@@ -11,20 +11,21 @@ from scipy import stats
 
 from oodrepro.adapters.own import ModelSource
 from oodrepro.compute.isolation import isolated
+from oodrepro.core.errors import UserError
 from oodrepro.data.classes import Classes
 from oodrepro.data.collection import Collection, Location
-from oodrepro.detectors.probe import Probe
 from oodrepro.formats.detectors import save_detector
 from oodrepro.guard.calibration import Calibration, Observed, own_labels
-from oodrepro.guard.good_images import class_indices_if_any, distinct, require_left
+from oodrepro.guard.good_images import Good, class_indices_if_any, distinct, require_left
 from oodrepro.guard.outputs import VERIFIER, require_writable_file
 from oodrepro.guard.own_detector import MethodSource
 from oodrepro.guard.own_model import checked
 from oodrepro.guard.predictions import read_predictions
-from oodrepro.guard.references import ByClass, references_needed, require_enough
+from oodrepro.guard.references import ByClass, References, references_needed, require_enough
 from oodrepro.guard.verifier import Verifier
+from oodrepro.guard.verifier_file import VerifierHeader
 from oodrepro.guard.verify import require_one_source_of_labels
-from oodrepro.measure.examples import as_examples, as_images
+from oodrepro.measure.examples import as_images
 from oodrepro.measurements import Scores
 from oodrepro.training.objective import Examples
 
@@ -44,14 +45,29 @@ def _probably_right(seen: Observed, agreement: float) -> NDArray[np.bool_]:
     return right
 
 
-def _as_if_labelled(scores: Scores, before: Calibration) -> Scores:
+def _as_if_labelled(new: References, before: Calibration) -> References:
     """True labels score lower than a guard's own. Each rank is lowered as far as it was before."""
-    ranks = stats.rankdata(scores) / (len(scores) + 1)
-    given, own = (
-        np.quantile(each.scores, ranks, method="weibull")
-        for each in (before.given, before.own or before.given)
-    )
-    return np.asarray(scores + given - own)
+
+    def at_same_ranks(old: References, members: NDArray[np.bool_]) -> Scores:
+        alike = np.isin(old.labels, new.labels[members])
+        ranks = stats.rankdata(new.scores[members]) / (members.sum() + 1)
+        return np.asarray(np.quantile(old.scores[alike | ~alike.any()], ranks, method="weibull"))
+
+    if before.own is None:
+        # An old file does not tell how far, so the lower of the two serves.
+        given = at_same_ranks(before.given, new.labels >= 0)
+        return replace(new, scores=np.minimum(new.scores, given))
+    scores = new.scores.copy()
+    for members in new.labels == np.unique(new.labels)[:, None]:
+        scores[members] += at_same_ranks(before.given, members) - at_same_ranks(before.own, members)
+    return replace(new, scores=scores)
+
+
+def _require_other_images(collection: Collection, good: Good, made: VerifierHeader) -> None:
+    """An old file knows only its training set as a whole."""
+    if len(good.names) == made.data.count and good.images.fingerprint() == made.data.fingerprint:
+        raise UserError(f"{collection.path} holds the verifier's training images. Give others.")
+    logger.warning("This verifier is too old to notice its training images among these.")
 
 
 @isolated()
@@ -97,7 +113,9 @@ def calibrate(
     names, beside = collection.names(), dict(loaded._saved.beside)
     require_enough(accept, len(names))
     labels = truth = class_indices_if_any(collection, names, classes)
-    if truth is None and predictions is not None:
+    if truth is not None and predictions is not None:
+        logger.info("The images' classes are known, so %s is not needed.", predictions)
+    elif predictions is not None:
         labels = np.array(read_predictions(Path(predictions), names, classes, collection.root))
     collection.depth, classifier, reads = made.depth, loaded._classifier, loaded._reads
     good = distinct(
@@ -112,18 +130,20 @@ def calibrate(
     collection.require_depth(made.depth)
     require_left(collection, good, references_needed(accept))
 
-    pixels, is_tied, reading = as_images(good.images), made.model_fingerprint, made.reading
-    if classifier and truth is not None:
-        classifier = checked(
-            classifier, classes, as_examples(good.for_model), may_reorder=not is_tied
-        )[0]
-        reading = reading if is_tied else classifier.reading
+    if "sketches" not in beside:
+        _require_other_images(collection, good, made)
+
+    pixels, is_tied, reading = as_images(good.images), bool(made.model_fingerprint), made.reading
     if good.images.labels is not None:
         targets = torch.from_numpy(good.images.labels)
-    elif classifier and not is_tied:
-        targets = Probe(classifier).predict(as_images(good.for_model))
     else:
-        targets = own_labels(loaded._detector, pixels, len(classes), reads_model=bool(classifier))
+        targets = own_labels(loaded._detector, pixels, len(classes), reads_model=is_tied)
+    if classifier and (truth is not None or not is_tied):
+        # Without true labels, the verifier's own show whether the model's are in order.
+        sample = Examples(as_images(good.for_model), targets[: len(good.for_model)])
+        classifier, probe = checked(classifier, classes, sample, may_reorder=not is_tied)
+        reading = reading if is_tied else classifier.reading
+        targets = probe.predict(sample.images) if truth is None else targets
     seen = Observed.of(
         [(loaded._detector, Examples(pixels, targets))], len(classes), reads_model=reads
     )
@@ -135,8 +155,7 @@ def calibrate(
         )
         after = Calibration.of(seen, _probably_right(seen, made.agreement), accept, by_class)
         if labels is None and not classifier:
-            lowered = _as_if_labelled(after.given.scores, before)
-            after = after._replace(given=replace(after.given, scores=lowered))
+            after = after._replace(given=_as_if_labelled(after.given, before))
     after.given.require_usable(classes.names)
 
     spec = made.spec.model_copy(update={"settings": made.spec.settings | {"keep": accept}})

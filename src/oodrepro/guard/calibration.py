@@ -12,6 +12,7 @@ from torch import Tensor
 
 from oodrepro.detectors.base import Detector
 from oodrepro.detectors.encoded import evenly_chosen, places_in_class
+from oodrepro.evaluation.drift import GoodImages
 from oodrepro.guard.learning import label_leads
 from oodrepro.guard.references import ByClass, References, references_needed
 from oodrepro.measurements import Labels, Scores
@@ -22,6 +23,7 @@ logger = logging.getLogger(__name__)
 MOST_CROSS_FITTED = 2500
 _FOLDS = 10
 _CLASSES_NAMED = 10
+_OWN = ("own_reference", "own_reference_labels", "own_reference_truth")
 
 # Good images with their labels, and a detector to which they are new.
 Fresh = tuple[Detector, Examples]
@@ -82,7 +84,9 @@ class Calibration(NamedTuple):
     # For labels that come from outside or from a model: good images whose label is right.
     given: References
     # For the guard's own labels, and for drift: all good images. Format 3 added these.
-    own: References | None
+    own: References | None = None
+    # The label that came with each of those.
+    truth: Labels | None = None
 
     @classmethod
     def of(
@@ -91,13 +95,15 @@ class Calibration(NamedTuple):
         """Only the `right` images set the threshold, unless they are too few for that."""
         rows = right if right.sum() >= references_needed(keep) else slice(None)
         given = References(keep, seen.scores[rows], seen.labels[rows], by_class)
-        return cls._with_own(given, seen.own_scores, seen.own_labels)
+        return cls._with_own(given, seen.own_scores, seen.own_labels, seen.labels)
 
     @classmethod
-    def _with_own(cls, given: References, scores: Scores, labels: Labels) -> "Calibration":
+    def _with_own(
+        cls, given: References, scores: Scores, labels: Labels, truth: Labels
+    ) -> "Calibration":
         # The guard's own labels may pass over a class.
         by_class: ByClass = "where possible" if given.by_class == "always" else given.by_class
-        return cls(given, References(given.keep, scores, labels, by_class))
+        return cls(given, References(given.keep, scores, labels, by_class), truth)
 
     @classmethod
     def under_true_labels(
@@ -116,20 +122,21 @@ class Calibration(NamedTuple):
         labels = arrays.get("reference_labels", np.zeros(len(scores), np.int64))
         given = References(keep, scores, labels, by_class)
         if "own_reference" not in arrays:
-            return cls(given, None)
-        return cls._with_own(given, arrays["own_reference"], arrays["own_reference_labels"])
+            return cls(given)
+        return cls._with_own(given, *(arrays[name] for name in _OWN))
+
+    def all_good(self) -> GoodImages:
+        own = self.own or self.given
+        return GoodImages(own.scores, own.labels, own.labels if self.truth is None else self.truth)
 
     def tensors(self) -> dict[str, Tensor]:
-        arrays: dict[str, NDArray[np.generic]] = {}
-        for name, each in (("reference", self.given), ("own_reference", self.own)):
-            assert each
-            arrays |= {name: each.scores, f"{name}_labels": each.labels}
-        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+        arrays = {"reference": self.given.scores, "reference_labels": self.given.labels}
+        every = (*arrays.items(), *zip(_OWN, self.all_good(), strict=True))
+        return {name: torch.from_numpy(array) for name, array in every}
 
     def keeping(self, keep: float) -> "Calibration":
-        return Calibration(
-            replace(self.given, keep=keep), self.own and replace(self.own, keep=keep)
-        )
+        own = self.own and replace(self.own, keep=keep)
+        return self._replace(given=replace(self.given, keep=keep), own=own)
 
     def tell(self, classes: Sequence[str]) -> None:
         given = self.given

@@ -74,6 +74,11 @@ def distinct(
     sketches = sketches_of(sources[OUTLINE].images)
     known = sketches[:0] if training is None else training
     firsts = first_copies(np.concatenate([known, sketches]))[len(known) :] - len(known)
+    if (classes := sources[shape].labels) is not None:
+        # A flawed part beside its flawless twin, say, is another picture of another class.
+        first = firsts.clip(min=0)
+        differs = (firsts >= 0) & (classes != classes[first]) & (sketches != sketches[first]).any(1)
+        firsts[differs] = np.flatnonzero(differs)
     is_first = firsts == np.arange(len(order))
     for are_out, kind in ((firsts < 0, "training images"), (~is_first & (firsts >= 0), "others")):
         if are_out.any():

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oodrepro.core.errors import UserError
+from oodrepro.core.storage import stream_behind
 
 _BYTES_THAT_TELL = 4096
 
@@ -44,10 +45,11 @@ def _require_replaceable(out: Path, kind: Output) -> None:
 def require_writable_file(out: Path, kind: Output, *inputs: object) -> None:
     if out.is_dir():
         raise UserError(f"{out} is a folder. Name a file to write.")
+    if stream_behind(out) is not None:
+        return
     named = [Path(source) for source in inputs if isinstance(source, str | Path)]
-    if out.is_file():
+    if out.exists():
         if any(path.exists() and path.samefile(out) for path in named):
             raise UserError(f"{out} is also an input, and would be lost. Name another file.")
         _require_replaceable(out, kind)
-    if out.is_file() or not out.exists():
-        require_writable_folder(Path(os.path.realpath(out)).parent, out)
+    require_writable_folder(Path(os.path.realpath(out)).parent, out)

@@ -35,6 +35,7 @@ from oodrepro.training.objective import Examples
 logger = logging.getLogger(__name__)
 
 _SIGNIFICANCE, _LEAST_SKILL, _CLEAR_LEAD = 0.05, 0.1, 0.1
+_FEWEST_ERRORS = 8
 
 
 def open_model(
@@ -51,11 +52,16 @@ def open_model(
     return opened(function, shape, classes, reading, kind).to(device)
 
 
-def _skill(predicted: Labels, labels: Labels) -> float:
-    """Cohen's kappa: 1 if they always agree, and 0 if no more often than luck would explain."""
+def _chance(predicted: Labels, labels: Labels) -> float:
+    """How often the two would agree if they had nothing to do with each other."""
     classes = 1 + int(max(predicted.max(), labels.max()))
     shares = [np.bincount(each, minlength=classes) / len(each) for each in (predicted, labels)]
-    chance, right = float(shares[0] @ shares[1]), int((predicted == labels).sum())
+    return float(shares[0] @ shares[1])
+
+
+def _skill(predicted: Labels, labels: Labels) -> float:
+    """Cohen's kappa: 1 if they always agree, and 0 if no more often than luck would explain."""
+    chance, right = _chance(predicted, labels), int((predicted == labels).sum())
     if stats.binom.sf(right - 1, len(labels), chance) > _SIGNIFICANCE:
         return 0
     return (right / len(labels) - chance) / (1 - chance)
@@ -90,8 +96,9 @@ def checked(
         reading = model.reading.model_copy(update={"class_map": class_map})
         model = opened(model.function, model.shape, classes, reading).to(model.device)
         return checked(model, classes, sample, readers)
-    # Images of one class say nothing of chance.
-    if len(set(labels)) > 1 and _skill(predicted, labels) < _LEAST_SKILL:
+    # Where nearly all images are of one class, even chance is seldom wrong.
+    can_tell = len(labels) * (1 - _chance(predicted, labels)) >= _FEWEST_ERRORS
+    if can_tell and len(set(labels)) > 1 and _skill(predicted, labels) < _LEAST_SKILL:
         raise UserError(
             f"The model gets {np.mean(predicted == labels):.0%} of the images right, which is near "
             "chance. Check that it takes pixels in [0, 1], and that its outputs follow the order "

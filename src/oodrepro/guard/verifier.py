@@ -1,5 +1,6 @@
 """A fitted verifier, loaded from its file."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -45,7 +46,7 @@ from oodrepro.networks.model import Model
 from oodrepro.training.objective import Examples
 
 _IMAGES_AT_ONCE = 100
-_FEWEST_TO_TELL = 20
+_FEWEST_TO_TELL, _MOST_TO_TELL = 10, 200
 _UNREADABLE = "unreadable: "
 
 
@@ -99,6 +100,8 @@ class Verifier:
         self._device = choose_device(device)
         self._classifier, self._model_shape = None, header.shape
         self._shape = header.shape
+        # The model's labels beside the verifier's own.
+        self._recent = deque[tuple[int, int]](maxlen=_MOST_TO_TELL)
         probe = Predictor()
         reading = self._reading(class_map)
         if model is not None:
@@ -187,15 +190,16 @@ class Verifier:
         read = [each for each in verdicts if not each.unreadable]
         pairs = [each._own or (self._classes.index(each.label), each.score) for each in read]
         labels, scores = np.reshape(pairs, (-1, 2)).T
-        references = self._calibration.own or self._calibration.given
+        good = self._calibration.all_good()
         # An old file may not know its references' labels.
-        labels = labels.astype(np.int64) * references.labels.any()
-        return drift_of(scores, labels, references.scores, references.labels)
+        return drift_of(scores, labels.astype(np.int64) * good.labels.any(), good)
 
     def _checked(self, verdicts: list[Verdict], *, by_model: bool) -> list[Verdict]:
         """A model that was not there at the fitting may number the classes otherwise."""
-        pairs = [(self._classes.index(v.label), v._own[0]) for v in verdicts if v._own]
-        if by_model and self._classifier and not self._reads and len(pairs) >= _FEWEST_TO_TELL:
+        if not by_model or self._reads or not self._classifier:
+            return verdicts
+        self._recent.extend((self._classes.index(v.label), v._own[0]) for v in verdicts if v._own)
+        if len(pairs := list(self._recent)) >= _FEWEST_TO_TELL:
             predicted, own = np.array(pairs).T
             if order := better_order(self._classifier, self._classes, predicted, own):
                 raise UserError(
@@ -242,7 +246,7 @@ class Verifier:
             return as_tensor(np.stack([image[shape] for image in shaped]))
 
         images, detector, made = stacked(self._shape), self._detector, self._made
-        references, own_references = self._calibration
+        references, own_references, _ = self._calibration
         find_own = partial(
             own_labels, detector, images, len(self._classes), reads_model=self._reads
         )
