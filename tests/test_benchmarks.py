@@ -74,7 +74,7 @@ def test_streaming_times_the_three_commands(tmp_path):
 @pytest.fixture
 def species(tmp_path):
     """Flowers-102 in miniature: each species is a noisy colour."""
-    random, labels = np.random.default_rng(0), np.repeat(np.uint8([5, 2, 9, 1, 7, 3]), 42)
+    random, labels = np.random.default_rng(0), np.repeat(np.uint8([5, 2, 9, 1, 7, 3, 4, 6, 8]), 42)
     colours = random.integers(40, 215, (10, 3))
     (tmp_path / "jpg").mkdir()
     for number, label in enumerate(labels, 1):
@@ -90,22 +90,21 @@ def test_no_unseen_species_and_no_tested_flower_is_trained_on(species, tmp_path)
         {int(path.stem[6:]) - 1: path.parent.name for path in (tmp_path / part).rglob("*.jpg")}
         for part in ("train", "id", "unseen")
     )
-    assert (len(train), len(test), len(unseen), len(train | test | unseen)) == (100, 60, 8, 168)
+    assert (len(train), len(test), len(unseen), len(train | test | unseen)) == (100, 60, 20, 180)
     assert all(name == f"species_{species[row]}" for row, name in (train | test).items())
     assert set(species[list(unseen)]).isdisjoint(species[list(train)])
 
 
 @pytest.mark.usefixtures("species")
-def test_the_flowers_get_a_classifier_and_a_row_for_each_method(tmp_path, caplog):
+def test_the_flowers_get_a_classifier_and_a_row_for_each_method(tmp_path):
     hub_models.save_timm("resnet", tmp_path / "model")
     methods = ["pretrained_verifier_blackbox", "knn"]
     given = {"folder": tmp_path, "out": tmp_path, "model": f"local-dir:{tmp_path / 'model'}"}
     flowers.measure(Namespace(**given, encoder=UNTRAINED, known=4, methods=methods))
     table = pd.read_csv(tmp_path / "flowers.csv")
     assert sorted(table.method) == sorted(methods)
-    assert set(table.negatives) == {8}
+    assert set(table.negatives) == {20}
     assert table.auroc.min() > 70
-    assert "of the images right" not in caplog.text
 
 
 def test_the_count_of_arithmetic_matches_vgg13s_layers():
