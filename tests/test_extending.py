@@ -113,13 +113,13 @@ def test_a_new_detector_meets_a_users_model(new_detector, tmp_path):
         trained_model(),
         train=save_folders(tmp_path / "train", *digits("train", 30)),
         id=save_folders(tmp_path / "test", *digits("test", 15)),
-        ood=save_folders(tmp_path / "photographs", photographs(12)),
+        ood=save_folders(tmp_path / "photographs", photographs(20)),
         out=tmp_path / "out",
         methods=["margin"],
         attacks=[],
     )
-    table = pd.read_csv(report.parent / "tables/own_auroc.csv", index_col="Method")
-    assert 0 <= table["photographs"]["Top-two margin"] <= 100
+    table = pd.read_csv(report.parent / "tables/own_auroc.csv", index_col=["method", "negative"])
+    assert 0 <= table.value["margin", "photographs"] <= 100
 
 
 def test_a_third_paper_is_a_target_and_gets_verdicts(package, tmp_path):

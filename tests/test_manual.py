@@ -38,6 +38,7 @@ from toys import REPOSITORY, settings
 
 GUIDE, REFERENCE, RESULTS = "docs/guide.md", "docs/reference.md", "docs/results.md"
 ON_OWN_FILES = ("fit", "verify", "calibrate", "evaluate", "metrics", "audit")
+TO_THE_LISTS = ["cd", "data/benchmark_imglist/cifar10"]
 # `tests/workflow/test_installed.py` runs these, with the wheel.
 IN_EXAMPLES = [["cd", "examples"], ["python", "make_inputs.py"], ["oodrepro", "run", "compare"]]
 
@@ -126,7 +127,7 @@ def is_script(words):
         for words in manual.commands(page)
         # Those of the guide are run for real below.
         if not ((is_on_own_files(words) or is_script(words)) and words in manual.commands(GUIDE))
-        if words not in IN_EXAMPLES and "results_dir=redo" not in words
+        if words not in [*IN_EXAMPLES, TO_THE_LISTS] and "results_dir=redo" not in words
     ],
 )
 def test_a_long_command_is_understood(words, tmp_path, monkeypatch):
@@ -205,6 +206,15 @@ def save_own_files():
     own_files.export(model, "classifier.pt2")
     new = [str(path.relative_to("new")) for path in Path("new").rglob("*.jpg")]
     pd.DataFrame({"image": new, "label": "goldfinch"}).to_csv("predictions.csv", index=False)
+    (lists := Path(TO_THE_LISTS[1])).mkdir(parents=True)
+    Path("data/images_classic").symlink_to(Path.cwd())
+    others = ("cifar100", "tin", "mnist", "svhn", "texture", "places365")
+    folders = {"train_cifar10": "train", "test_cifar10": "test"}
+    for name, folder in (folders | {f"test_{name}": "other_birds" for name in others}).items():
+        classes = sorted(path.name for path in Path("train").iterdir())
+        labels = {label: index for index, label in enumerate(classes)}
+        lines = (f"{p} {labels.get(p.parent.name, -1)}\n" for p in Path(folder).rglob("*.jpg"))
+        (lists / f"{name}.txt").write_text("".join(lines))
     Path("id_scores.txt").write_text("1\n3\n")
     Path("ood_scores.txt").write_text("0\n2\n")
 
@@ -228,12 +238,17 @@ def test_the_guide_works_from_top_to_bottom(tmp_path, monkeypatch, capsys):
 
     printed = ""
     for words in filter(is_on_own_files, manual.commands(GUIDE)):
+        monkeypatch.chdir(tmp_path / (TO_THE_LISTS[1] if "--near" in words else ""))
         chooses = "--method" in words or "--methods" in words
         encoder = ["--encoder", UNTRAINED] * (words[1] in ("fit", "evaluate") and not chooses)
         done = CliRunner().invoke(app, [*map(offline, words[1:]), *encoder], catch_exceptions=False)
         assert done.exit_code == 0, (words, done.output)
         assert "--out" not in words or Path(words[words.index("--out") + 1]).exists()
         printed += done.output
+    monkeypatch.chdir(tmp_path)
+    assert "Far OOD: test_mnist, test_places365" in Path(
+        "openood/tables/leaderboard.md"
+    ).read_text().replace("\\", "")
     for shown in ("AUROC (%)", "Recommended: ", "Accepted ", "The batch has drifted"):
         assert shown in printed
     assert set(re.findall(r"^  (\w+) +\d", manual.text(GUIDE), re.M)) <= set(printed.split())

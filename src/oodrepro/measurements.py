@@ -53,6 +53,8 @@ class Description(Record):
     details: dict[str, Any] = Field(default_factory=dict)
     # What it added to its job's time. The first cell of a method pays for the fitting.
     seconds: float | None = None
+    # To score one image, with the model's pass.
+    milliseconds: float | None = None
 
 
 @dataclass(frozen=True)

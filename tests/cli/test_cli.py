@@ -116,7 +116,8 @@ def test_report_renders_everything_without_torch(tmp_path):
     output, modules = in_a_process("report", tmp_path, "--no-pictures")
     assert "A gallery" not in (tmp_path / "report.html").read_text()
     expected = {"metrics.csv", "comparison.csv", "claims.csv", "models.csv", "attacks.csv"}
-    expected |= {path for artefact in ARTEFACTS.values() for path in artefact.files}
+    expected |= {*ARTEFACTS["dvn_table5"].files, "tables/leaderboard.csv"}
+    assert not any((tmp_path / path).exists() for path in ARTEFACTS["dvn_table8"].files)
     assert all((tmp_path / path).stat().st_size for path in expected)
     assert "Of 866 published numbers" in output
     assert "matplotlib" in modules

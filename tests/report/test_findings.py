@@ -87,7 +87,7 @@ def test_trust_counts_what_the_released_classifiers_give_back():
     assert "1 of 1 baseline AUROC to" in trust.text
     trust = opening(close, measurement(odin, scores=REVERSED, **RELEASED)).trust
     assert trust.headline == "It often misses known results"
-    assert trust.text.endswith("The largest of those gaps is 95.5 points.")
+    assert trust.text.endswith("The largest gap is 95.5 points.")
 
 
 def test_trust_takes_lees_own_value_where_dvn_miscopies_it():

@@ -115,8 +115,9 @@ def test_the_first_screen_names_both_papers_and_answers(page, screen):
 
 def test_everything_shows_in_plain_words(page):
     assert page.eval_on_selector_all("img", "all => all.every(image => image.naturalWidth > 0)")
-    shown = page.locator(".table, #figures figure, #figures li").count()
-    assert shown == len(ARTEFACTS) - len(EXTRA_TABLES)
+    shown = page.locator("#tables :is(.table, li), #figures :is(figure, li)").count()
+    # The leaderboard stands for three more.
+    assert shown + 3 == len(ARTEFACTS) - len(EXTRA_TABLES)
     assert page.locator("#pictures img").count() == 2
     assert page.locator("#audit tbody tr").count() == 41
     assert "its rank correlation with DVN's score is -" in page.inner_text("#why-dvn")
@@ -277,7 +278,7 @@ def test_the_keyboard_leads_from_a_claim_to_a_cell_and_on_to_its_claims(page):
 
 
 def test_every_table_and_figure_can_be_taken_away(page, root):
-    for kind in ("figure", "details.table"):
+    for kind in ("figure", "#tables .table"):
         assert page.locator(kind).count() == page.locator(f"{kind}:has(a[download])").count()
     assert page.locator("main table:not(.grid)").count() == 1 + page.locator("[data-save]").count()
     files = [saved(page, link) for link in page.locator("#dvn_table2 a[download]").all()]
@@ -325,3 +326,48 @@ def test_nothing_is_cut_off_at_the_side(page, width):
     # No figure is so shrunk that its text cannot be read.
     shrunk = "all => Promise.all(all.map(i => i.decode().then(() => i.naturalWidth / i.width)))"
     assert max(page.eval_on_selector_all("figure img", shrunk)) < 2.2
+
+
+def test_the_leaderboard_follows_the_answers_and_offers_each_set_and_openoods_fpr(page):
+    board = page.locator("#summary + #leaderboard")
+    assert "when 95% of good images do" in (before := board.inner_text())
+    assert "SVHN\nAUROC" not in before
+    board.get_by_label("OpenOOD's FPR").check()
+    board.get_by_label("each set").check()
+    assert "to catch 95% of negatives" in (after := board.inner_text())
+    assert "SVHN\nAUROC" in after
+    assert "when 95% of good images do" not in after
+    assert page.locator("li#dvn_table8").count() == 1
+
+
+@pytest.mark.parametrize("words", ["CIFAR-10, DenseNet, SVHN", "auroc", "worse"])
+def test_the_search_takes_what_people_type(page, words):
+    page.get_by_label("Search").fill(words)
+    rows = page.locator("#cell-table tbody tr").all_inner_texts()
+    assert rows
+    assert all(word in row.lower() for row in rows for word in words.lower().split(", "))
+    assert "," not in words or not any("CIFAR-100" in row for row in rows)
+
+
+def test_a_link_to_a_table_shows_its_row_and_back_keeps_the_place_in_the_list(page):
+    visit(page, "cells?metric=auroc")
+    page.locator("#more").click()
+    box, link = page.locator("#cells .scroll"), page.locator("#cell-table tbody a").nth(150)
+    link.click()
+    place = box.evaluate("box => box.scrollTop")
+    page.locator("dialog a[href*='row=']").first.click()
+    assert is_in_view(page.locator("a.number:focus"))
+    page.go_back()
+    await_dialog(page, "visible")
+    assert box.evaluate("box => box.scrollTop") == place > 0
+    page.evaluate("navigator.clipboard.writeText = async (text) => { window.copied = text }; 0")
+    page.get_by_text("Copy link").click()
+    assert page.evaluate("copied") == page.url
+
+
+def test_on_a_phone_what_scrolls_shows_that_it_goes_on(page):
+    page.set_viewport_size(PHONE)
+    page.wait_for_selector("nav div.goes-on")
+    page.wait_for_selector("#tables .scroll.goes-on")
+    page.locator("nav div").evaluate("menu => menu.scrollTo(1e4, 0)")
+    page.wait_for_selector("nav div:not(.goes-on)")

@@ -1,11 +1,13 @@
-import csv
 import re
+import shutil
+import subprocess
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 from oodrepro.core.cells import Cell
-from oodrepro.evaluation.results import Results, gather
+from oodrepro.evaluation.results import Results, gather, results_in
 from oodrepro.evaluation.run import Run
 from oodrepro.methods.networks import NETWORKS
 from oodrepro.papers.registry import ARTEFACTS, published
@@ -15,6 +17,7 @@ from oodrepro.report.page.tables import tables_worth_showing
 from oodrepro.report.table_latex import as_latex
 from oodrepro.report.table_markdown import as_markdown
 from synthetic import as_toys, measurement, render, write, write_run
+from toys import REPOSITORY
 
 TABLES = {name: table for name, table in ARTEFACTS.items() if isinstance(table, Table)}
 DVN = Cell("cifar10", "densenet100", "svhn", "dvn", "none")
@@ -29,18 +32,65 @@ def _recipes_as_if_published(monkeypatch):
 
 
 def rendered(root, name):
-    """The rows of the CSV, the Markdown and the LaTeX."""
+    """The entries of each row by their headings, the Markdown and the LaTeX."""
     render(root, name)
-    as_csv, markdown, latex, _ = ((root / path).read_text() for path in ARTEFACTS[name].files)
-    return list(csv.DictReader(as_csv.splitlines())), markdown, latex
+    _, markdown, latex, _ = ((root / path).read_text() for path in ARTEFACTS[name].files)
+    grid = fill(TABLES[name], results_in(root))
+
+    def entry(box):
+        marks = (f" [{','.join(span.marks)}]" if span.marks else "" for span in box.spans)
+        return " / ".join(s.text + s.after + m for s, m in zip(box.spans, marks, strict=True))
+
+    def notes(row):
+        return " ".join(map(str, grid.footnotes.notes(d for box in row for d in box.deviations)))
+
+    headings = [*map(str, grid.headings), "Notes"]
+    rows = ([*map(entry, row), notes(row)] for row in grid.rows)
+    return [dict(zip(headings, row, strict=True)) for row in rows], markdown, latex
 
 
-def assert_well_formed(latex, columns):
+def assert_well_formed(latex):
     assert latex.isascii()
     assert latex.count("{") == latex.count("}")
-    for line in (line for line in latex.splitlines() if line.endswith(r"\\")):
-        spanned = sum(int(width) - 1 for width in re.findall(r"multicolumn\{(\d+)", line))
-        assert line.count(" & ") + 1 + spanned == columns
+    for kinds, body in re.findall(r"begin\{tabular\}\{(\w+)\}(.*?)end\{tabular", latex, re.S):
+        for line in (line for line in body.splitlines() if line.endswith(r"\\")):
+            spanned = sum(int(width) - 1 for width in re.findall(r"multicolumn\{(\d+)", line))
+            assert line.count(" & ") + 1 + spanned == len(kinds)
+
+
+def test_the_csv_has_one_row_of_plain_fields_for_each_number(tmp_path):
+    odin = DVN._replace(method="odin", validation="ood")
+    for seed, scores in enumerate([AUROC_75, ([0, 2], [1, 3])]):
+        write(tmp_path, [odin], seed, scores=scores)
+    render(tmp_path, "dvn_table2")
+    rows = pd.read_csv(tmp_path / "tables/dvn_table2.csv")
+    printed = [number.value for number in published() if number.artefact == "dvn_table2"]
+    assert set(rows.published.dropna()) == set(printed)
+    (row,) = rows.dropna(subset="value").query("metric == 'auroc'").itertuples(index=False)
+    assert row[:7] == (*odin, "auroc", 50)
+    assert (row.ci_low < 50 < row.ci_high, row.published, row.seed_sd) == (True, 95.5, 35.3553)
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs TeX")
+def test_every_table_fits_a_plain_article_at_seven_points_or_more(tmp_path):
+    files = sorted(REPOSITORY.glob("results/reference/*/*.tex"))
+    for name, table in TABLES.items():
+        results = Results(
+            Run(preset="all", toy_data=False), gather([*map(measurement, table.cells)])
+        )
+        files.append(tmp_path / f"{name}.tex")
+        files[-1].write_text(as_latex(fill(table.unstacked(), results)))
+    inputs = "".join(rf"\input{{{file}}}\clearpage " for file in files)
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (tmp_path / "main.tex").write_text(start + inputs + r"\end{document}")
+    command = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "main.tex"]
+    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
+    log = (tmp_path / "main.log").read_text(errors="replace")
+    assert not re.findall(r"Float too large.*|Overfull .hbox \(\d\d+\..*", log)
+    # Computer Modern's files are called after their sizes.
+    assert min(map(int, re.findall(r"cm[a-z]+(\d+)\.pfb", log.replace("\n", "")))) >= 7
+    assert not any("resizebox" in file.read_text() for file in files)
 
 
 def test_table_2_joins_its_methods_under_each_validation(tmp_path):
@@ -128,7 +178,12 @@ def test_stand_ins_and_partial_sets_are_marked_in_every_format(tmp_path):
     assert rows[1]["Notes"].startswith("[b] Stand-in set")
     for text in ("75.0<sup>a</sup>", "<sup>a</sup> Partial set", "<sup>b</sup> Stand-in set"):
         assert text in markdown
-    for text in (r"75.0\textsuperscript{b,*}", "{a}Partial set", "{b}Stand-in set", "{*}Indic"):
+    for text in (
+        r"75.0\raisebox{0.6ex}{\scriptsize b,*}",
+        " a}Partial set",
+        " b}Stand-in",
+        " *}Indic",
+    ):
         assert text in latex
 
 
@@ -145,7 +200,7 @@ def test_a_toy_table_is_full_and_well_formed(name):
     columns = len(grid.headings)
     lines = [line for line in markdown.splitlines() if line.startswith("|")]
     assert {len(re.findall(r"(?<!\\)\|", line)) for line in lines} == {columns + 1}
-    assert_well_formed(as_latex(grid), columns)
+    assert_well_formed(as_latex(grid))
 
 
 def test_toy_sets_that_coincide_appear_once(tmp_path):
@@ -170,7 +225,6 @@ def test_several_seeds_give_their_number_and_spread_a_mean_and_the_best(tmp_path
     assert all("standard deviation over 2 seeds" in text for text in (markdown, latex))
     means = [row["DenseNet-100: Mean"] for row in rows[:4]]
     assert means == ["-", "75.00", "-", "66.67"]
-    assert "DenseNet-100: CW, 50.00 ± 35.36 (2 seeds)" in rows[3]["Notes"]
 
 
 def test_entries_of_unlike_seeds_each_give_their_number(tmp_path):
@@ -196,20 +250,19 @@ def test_latex_sets_the_published_value_and_the_interval_beside_ours(tmp_path):
     write(tmp_path, [DVN], scores=([1], [0]), record={"held_out": {"accuracy": 80}})
     render(tmp_path, "dvn_table2")
     latex = (tmp_path / "compared/dvn_table2.tex").read_text()
-    ours = r"100.0 {\scriptsize {[}100.0, 100.0]}\textsuperscript{\dag}"
+    ours = r"100.0 {\scriptsize {[}100.0, 100.0]}\raisebox{0.6ex}{\scriptsize \dag}"
     published = ("96.4", "99.0", "95.1", "95.2", "98.1")
-    assert "SVHN & DVN & " + " & ".join(f"{ours} & {value}" for value in published) in latex
+    assert all(f"{ours} & {value}" in latex for value in published)
     assert "left out: 89." in latex
-    assert_well_formed(latex, 13)
+    assert_well_formed(latex)
 
 
 @pytest.mark.parametrize("name", sorted({number.artefact for number in published()}))
-def test_latex_holds_each_published_value_in_floats_that_fit_a_page(name, tmp_path):
+def test_latex_holds_each_published_value(name, tmp_path):
     render(tmp_path, name)
     latex = (tmp_path / f"compared/{name}.tex").read_text()
     values = re.findall(r"& (\d+\.\d+)", latex)
     assert sorted(map(float, values)) == sorted(n.value for n in published() if n.artefact == name)
-    assert all(part.count("\\\\\n") <= 32 for part in latex.split(r"\end{table}"))
 
 
 def test_text_is_escaped(tmp_path):

@@ -3,6 +3,7 @@
 released: [densenet100]
 protocol: lee
 extra_tables:
+  - leaderboard
   - dvn_same_images
   - dvn_readings
   - dvn_lengths

@@ -1,4 +1,4 @@
-from oodrepro.papers.registry import ARTEFACTS
+from oodrepro.papers.registry import TABLES_AND_FIGURES
 
 PICTURED = MARKERS / "pictures/{name}.{key}"
 RENDERED = MARKERS / "render/{name}.{key}"
@@ -35,7 +35,7 @@ rule render:
         RUN.command("render")
 
 
-for target in ("compare", "report", *ARTEFACTS):
+for target in ("compare", "report", *TABLES_AND_FIGURES):
 
     rule:
         name:

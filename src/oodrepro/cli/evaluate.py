@@ -1,5 +1,6 @@
 """`oodrepro evaluate`."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -24,8 +25,10 @@ from oodrepro.core.errors import UserError
 def _listed(text: str | None) -> list[str] | None:
     if text is None:
         return None
+    # A comma in brackets parts a class's settings.
+    parts = re.split(r",(?![^(]*\))", text)
     # The address of a user's class keeps its letter case.
-    names = (part.strip() if ":" in part else part.strip().lower() for part in text.split(","))
+    names = (part.strip() if ":" in part else part.strip().lower() for part in parts)
     return [name for name in names if name not in ("", "none")]
 
 
@@ -38,8 +41,17 @@ def evaluate(
     ood: Annotated[
         list[Path] | None, typer.Option(help="One or more sets of images to be rejected.")
     ] = None,
+    near: Annotated[
+        list[Path] | None, typer.Option(help="As --ood, for a set of similar images. Repeat it.")
+    ] = None,
+    far: Annotated[
+        list[Path] | None, typer.Option(help="As --ood, for a set of other images. Repeat it.")
+    ] = None,
     methods: Annotated[
-        str | None, typer.Option(help="Names or file.py:Class, between commas. By default, all.")
+        str | None,
+        typer.Option(
+            help="Names or module:Class, as pytorch-ood's, between commas. By default, all ours."
+        ),
     ] = None,
     attacks: Annotated[
         str | None, typer.Option(help="Of fgsm,bim,deepfool,cw, or none. By default, all.")
@@ -69,6 +81,10 @@ def evaluate(
     from oodrepro.report.summary import summary
 
     # An option takes one value, so the sets after the first arrive as spare arguments.
+    if context.args and (near or far):
+        raise UserError(
+            f"{context.args[0]} follows no option. Put --near, --far or --ood before it."
+        )
     if context.args and not ood:
         raise UserError(f"{context.args[0]} follows no option. Put --ood before it.")
     make_repeatable(choose_device(device))
@@ -77,6 +93,8 @@ def evaluate(
         train=train,
         id=id,
         ood=[*(ood or ()), *context.args],
+        near=near or (),
+        far=far or (),
         out=out,
         methods=_listed(methods),
         attacks=_listed(attacks),

@@ -112,6 +112,7 @@ class RenderSpec(Spec):
     run: dict[str, Any]
     # The methods that the settings name, which the summary shows even if they are ablations.
     methods: tuple[str, ...]
+    negatives: tuple[str, ...] = ()
 
 
 def resolve(address: str) -> Any:

@@ -1,4 +1,4 @@
-"""A user's images, read one at a time from a folder, an archive, an `.npz` or a single file."""
+"""A user's images, read one at a time from a folder, an archive, a list, an `.npz` or a file."""
 
 import logging
 import os
@@ -30,6 +30,7 @@ from oodrepro.data.archives import (
 from oodrepro.data.decoding import Encoded, UnreadableError, as_stored, in_rgb, upright_size
 from oodrepro.data.depth import Depth, kind_of, peak_of, white_of
 from oodrepro.data.formats import foreign_format, is_image
+from oodrepro.data.image_lists import is_list, read_list
 from oodrepro.data.images import ImageSource
 from oodrepro.data.pixels import Shape, fitted
 from oodrepro.data.readers.npz import npz_labels, stream_npz
@@ -69,11 +70,14 @@ class Collection:
         suffix = self.path.suffix.lower()
         self._is_tree = self.path.is_dir() or suffix in _ARCHIVES
         self.is_npz = not self._is_tree and suffix == ".npz"
+        self.listed = read_list(self.path) if is_list(self.path) else None
 
     def names(self) -> list[str]:
         """In the order of `images`. No image is decoded."""
         if self.is_npz:
             return [str(index) for index, _ in enumerate(stream_npz(self.path, tell=True))]
+        if self.listed:
+            return list(self.listed.labels)
         if not self._is_tree:
             return [self.path.name]
         names, skipped, tree = [], defaultdict(list), Tree(self.path)
@@ -119,6 +123,12 @@ class Collection:
         if self.is_npz:
             for index, image in enumerate(stream_npz(self.path)):
                 yield _Entry(str(index), f"image {index} of {self.path}", image.view)
+            return
+        if self.listed:
+            tree = Tree(self.listed.root)
+            for name in self.listed.labels:
+                member = file_member(tree.path / name, PurePosixPath(name))
+                yield _Entry(name, tree.describe(name), partial(tree.contents, member))
             return
         tree = Tree(self.path if self._is_tree else self.path.parent)
         members = filter(self._counts, tree.members(lambda name: True))
@@ -203,12 +213,19 @@ class Collection:
             raise self._empty()
         return sorted(shapes, key=lambda shape: (shape.area, *shape))[(len(shapes) - 1) // 2]
 
-    def has_y(self) -> bool:
+    def names_labels(self) -> bool:
+        """Of a list or an `.npz`."""
+        if self.listed:
+            return any(self.listed.labels.values())
         with np.load(self.path) as arrays:
             return "y" in arrays
 
     def labels(self, names: list[str], *, all_classes: bool = True) -> list[str]:
-        """Each image's class: its entry in `y`, or the name of its folder."""
+        """Each image's class: its entry in `y` or in the list, or the name of its folder."""
+        if self.listed:
+            if loose := [name for name in names if not self.listed.labels[name]]:
+                raise UserError(f"{loose[0]} in {self.path} has no class. Give it a label from 0.")
+            return [str(self.listed.labels[name]) for name in names]
         if self.is_npz:
             return [str(label) for label in npz_labels(self.path, len(names))]
         parts = [PurePosixPath(name).parts for name in names]
@@ -233,6 +250,8 @@ class Collection:
     @property
     def root(self) -> str:
         """The folder that the names start from, if they are files on disk."""
+        if self.listed:
+            return self.listed.root.as_posix()
         if self.path.is_dir():
             return self.path.absolute().as_posix()
         return "" if self._is_tree or self.is_npz else self.path.absolute().parent.as_posix()

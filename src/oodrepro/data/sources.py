@@ -1,12 +1,14 @@
 """Where a set lies in `data_dir`, and what to tell a user who lacks it. No image is read."""
 
 import zipfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from oodrepro.core.errors import UserError
 from oodrepro.data.archives import visible_files
 from oodrepro.data.catalogue import SETS, DataSet, OfficialFile, data_set
 from oodrepro.data.formats import is_image
+from oodrepro.data.image_lists import is_list, read_list
 
 CAPTIONS_FOLDER = "text_c10"
 # The one set that is any folder of photographs, since the paper does not say which it used.
@@ -52,9 +54,12 @@ def local_files(name: str, split: str, data_dir: Path) -> list[Path]:
 
 def own_files(source: Path) -> list[Path]:
     """A user's own set, by its newest file and its folders, whose times tell of every change."""
-    if not source.is_dir():
-        return [source]
-    files = [file for file in visible_files(source) if is_image(file) and file.exists()]
+    if source.is_dir():
+        found: Iterable[Path] = visible_files(source)
+    else:
+        listed = read_list(source) if is_list(source) else None
+        found = [listed.root / name for name in listed.labels] if listed else []
+    files = [file for file in found if is_image(file) and file.exists()]
     newest = sorted(files, key=lambda file: file.stat().st_mtime)[-1:]
     return sorted({source, *(file.parent for file in files), *newest})
 

@@ -12,6 +12,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from dataclasses import dataclass
 from functools import cached_property
+from importlib.util import find_spec
 from itertools import chain
 from typing import Any, Self
 
@@ -22,8 +23,10 @@ from oodrepro.compute.runtime import each_batch, joined
 from oodrepro.core.addresses import failure, load_address
 from oodrepro.core.errors import UserError, unknown
 from oodrepro.detectors.base import Detector, as_scores
+from oodrepro.detectors.library import as_plain, is_of_library
 from oodrepro.detectors.probe import PerImages, Probe
 from oodrepro.measurements import Scores
+from oodrepro.methods.library import ADDRESS, PACKAGE
 from oodrepro.training.objective import Examples
 
 # All but the images come from the pass through the model that every detector shares.
@@ -145,7 +148,15 @@ class OwnDetector(Plugin):
 
     @cached_property
     def plain(self) -> Any:
-        return load_address(self.name)
+        return load_plain(self.name)
+
+
+def load_plain(address: str) -> Any:
+    """A user's class, or one of pytorch-ood's in that form."""
+    if address.startswith(ADDRESS) and not find_spec(PACKAGE):
+        raise UserError(f"{address} needs its library. Run: pip install 'oodrepro[pytorch-ood]'")
+    found = load_address(address)
+    return as_plain(found) if is_of_library(found) else found
 
 
 def require_savable(plain: object, name: str) -> None:

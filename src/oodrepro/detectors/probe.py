@@ -1,7 +1,8 @@
 """A classifier as detectors see it: each image passes through it once, for all of them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -161,6 +162,15 @@ class Probe(Predictor):
 
     def shared(self, images: Tensor, name: str) -> Tensor | None:
         return self._columns(images).get(name) if name in (*self.readers, "logits") else None
+
+    @contextmanager
+    def serving_only(self, readers: Mapping[str, Reader]) -> Iterator[None]:
+        """As if it had no other detectors, and no cache."""
+        before, (self.readers, self._cache) = (self.readers, self._cache), (readers, None)
+        try:
+            yield
+        finally:
+            self.readers, self._cache = before
 
     def kept(self, values: Tensor) -> Tensor:
         """Something as large as a set of images lies in a file if the sets do."""

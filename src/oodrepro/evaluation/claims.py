@@ -76,6 +76,15 @@ class Finding:
         counts = (Counter(outcomes[position] for position in group) for group in groups)
         return Counter(_overall(each, self.claim.needs) for each in counts)
 
+    def vote_of(self, contest: MeasuredContest) -> str:
+        """The number and the outcome of the vote that it is part of, if any."""
+        tested = self.tested
+        for number, group in enumerate(ballots([each.results for each in tested]), 1):
+            if any(tested[position] is contest for position in group):
+                outcomes = Counter(tested[position].outcome for position in group)
+                return f"{number}: {_overall(outcomes, self.claim.needs)}"
+        return ""
+
     @cached_property
     def votes(self) -> Counter[str]:
         return self._votes()

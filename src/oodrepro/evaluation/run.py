@@ -30,6 +30,8 @@ class Run(Record):
     passing: dict[str, dict[float, dict[str, float]]] = Field(default_factory=dict)
     # By negative: how many images it has, if they are too few for a figure.
     too_few: dict[str, int] = Field(default_factory=dict)
+    # By set: its group on the leaderboard.
+    groups: dict[str, str] = Field(default_factory=dict)
     # A key for the model, the images and the attacks, which all of its methods share.
     basis: str = ""
 

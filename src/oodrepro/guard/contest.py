@@ -16,7 +16,6 @@ from oodrepro.core.cells import ATTACKS, MISTAKES, Cell
 from oodrepro.core.errors import UserError
 from oodrepro.core.provenance import DataRecord, NetworkRecord
 from oodrepro.data.images import ImageSource
-from oodrepro.detectors.base import readers_of
 from oodrepro.detectors.probe import Probe
 from oodrepro.evaluation.run import FEWEST_FOR_A_FIGURE, RATES, VERIFIERS, Run
 from oodrepro.guard.own_detector import with_pinned_encoder
@@ -27,6 +26,7 @@ from oodrepro.measure.bench import Bench
 from oodrepro.measure.cells import Fitted, fit_detector, measure_cell
 from oodrepro.measure.networks import Trained, train_network
 from oodrepro.measure.pictures import galleries
+from oodrepro.measure.timing import milliseconds_an_image
 from oodrepro.measurements import Measurement, save_measurement
 from oodrepro.methods.networks import PLAIN, options
 from oodrepro.methods.specs import method_spec
@@ -35,8 +35,6 @@ from oodrepro.training.networks import frozen
 from oodrepro.training.objective import Objective
 
 logger = logging.getLogger(__name__)
-
-_IMAGES_TIMED = 8
 
 
 @dataclass
@@ -88,19 +86,6 @@ class Contest:
             made = train_network(spec, classes, self.classifier.data, *bench.training, bench.device)
             self._networks[spec.key] = made, frozen(spec, classes, made.weights, bench.device)
         return self._networks[spec.key]
-
-    def _time(self, name: str, fitted: Fitted) -> None:
-        # Mirrored, so that nothing is known of them yet.
-        images = self.bench.test.images[:_IMAGES_TIMED].flip(3)
-        of_all, self.probe.readers = self.probe.readers, readers_of([fitted.spec])
-        started = time.perf_counter()
-        try:
-            fitted.detector.score(images)
-        finally:
-            self.probe.readers = of_all
-        self.outcome.milliseconds[name] = round(
-            1000 * (time.perf_counter() - started) / len(images), 4
-        )
 
     def _passing(self, references: References, found: Measurement) -> Iterator[tuple[float, float]]:
         """At each rate that it has the images for."""
@@ -158,7 +143,7 @@ class Contest:
             since = time.perf_counter()
         measured = list(filter(self._has_enough, measured))
         if cells[0].negative:
-            self._time(name, fitted)
+            self.outcome.milliseconds[name] = milliseconds_an_image(bench, fitted) or 0
             self._save(fitted, trained, measured, cells[0])
         return measured
 

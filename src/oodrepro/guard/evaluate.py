@@ -36,6 +36,7 @@ from oodrepro.measure.networks import adopted_record, identity
 from oodrepro.methods.method import Method, Need
 from oodrepro.methods.records import DEFAULT_GUARD, EVALUATED, PRETRAINED
 from oodrepro.networks.model import Model
+from oodrepro.papers.leaderboard import FAR, NEAR, OTHER
 from oodrepro.report.render import render_all
 
 _MODEL = "own_model"
@@ -103,6 +104,8 @@ def evaluate(
     train: Location,
     id: Location,
     ood: Location | Sequence[Location] = (),
+    near: Location | Sequence[Location] = (),
+    far: Location | Sequence[Location] = (),
     out: Location,
     methods: Sequence[MethodSource] | None = None,
     attacks: Sequence[str] | None = None,
@@ -119,6 +122,7 @@ def evaluate(
     """Test the detectors on `ood` and the attacks, with `model`, and return the report's path.
 
     `train` and `id` are labelled in-distribution images: the first fit, the second are tested.
+    `near` and `far` are sets like `ood`, with columns of their own on the leaderboard.
     Each detector is left in `out/verifiers/`, ready for `verify`. Of the pretrained verifiers,
     the black-box form runs by default, and all do if `encoder` is given. Other methods can be added
     to the same `out` later.
@@ -129,7 +133,13 @@ def evaluate(
     asked = [choice.record.name for choice in choices]
     earlier_run(out, asked)
     training, testing = Collection(train), Collection(id)
-    negatives = _by_name(map(Collection, [ood] if isinstance(ood, str | PathLike) else ood))
+    kinds = {
+        Collection(place): kind
+        for kind, places in ((OTHER, ood), (NEAR, near), (FAR, far))
+        for place in ([places] if isinstance(places, str | PathLike) else places)
+    }
+    negatives = _by_name(kinds)
+    groups = {name: kinds[each] for name, each in negatives.items()}
     names = {source: source.names() for source in (training, testing, *negatives.values())}
     classes = Classes.of_training_set(training.labels(names[training]), training.path)
     labels = class_indices(testing, names[testing], classes)
@@ -191,13 +201,14 @@ def evaluate(
     lineage = Lineage(classes.names, record.data, testing.depth, known.sketches, fitted_on, kept)
     data = sorted((each.name, each.split, each.fingerprint) for _, each in sets.values())
     model_key = [record.fingerprint, np.round(record.answers, 2).tolist(), described]
-    basis = digest([model_key, data, sorted(attacks), attacked, seed])
+    basis = digest([model_key, data, groups, sorted(attacks), attacked, seed])
 
     with adding_to(out) as root, kept_random_state(where):
         run = earlier_run(out, asked, basis) or Run(preset=OWN, toy_data=False, basis=basis)
         for name in asked:
             run.left_out.pop(name, None)
         run.left_out.update(left_out)
+        run.groups.update(groups)
         seed_on(where, seed)
         Contest(classifier, record, probe, sets, lineage, settings, root, run).run(cells, specs)
         save_run(root, run)

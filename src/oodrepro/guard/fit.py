@@ -14,14 +14,13 @@ from oodrepro.compute.runtime import choose_device, kept_random_state, seed_on
 from oodrepro.config.feature_verifier import LARGEST_INPUT
 from oodrepro.config.settings import Settings
 from oodrepro.config.specs import MethodSpec, resolve
-from oodrepro.core.addresses import load_address
 from oodrepro.core.errors import UserError
 from oodrepro.data.classes import FEWEST_IMAGES, Classes
 from oodrepro.data.collection import Collection, Location
 from oodrepro.data.pixels import BENCHMARK_SHAPE
 from oodrepro.data.splits import Indices, train_and_held_out
 from oodrepro.detectors.base import Detector, readers_of
-from oodrepro.detectors.plugin import require_savable
+from oodrepro.detectors.plugin import load_plain, require_savable
 from oodrepro.detectors.probe import Predictor
 from oodrepro.guard.calibration import MOST_CROSS_FITTED, Fresh, cross_fitted
 from oodrepro.guard.good_images import class_indices, distinct, require_left, training_images
@@ -129,7 +128,7 @@ def fit(
     choice = choose_method(method, FITTABLE)
     record, needed = choice.record, references_needed(accept)
     if choice.address:
-        require_savable(load_address(choice.address), choice.address)
+        require_savable(load_plain(choice.address), choice.address)
     if epochs is not None and epochs < 1:
         raise UserError(f"epochs is {epochs}. Choose at least 1.")
 

@@ -33,7 +33,7 @@ class Good(NamedTuple):
 def class_indices(collection: Collection, names: list[str], classes: Classes) -> Labels:
     labels = collection.labels(names, all_classes=False)
     found = {label: classes.named(label) for label in labels}
-    if collection.is_npz:
+    if collection.is_npz or collection.listed:
         found = classes.meanings(labels)
     if strange := sorted(label for label in found if found[label] is None):
         complaint = unknown("class", strange[0], classes.names[:20])
@@ -45,8 +45,8 @@ def class_indices_if_any(
     collection: Collection, names: list[str], classes: Classes
 ) -> Labels | None:
     folders = {PurePosixPath(name).parent for name in names}
-    if collection.is_npz:
-        is_sorted = collection.has_y()
+    if collection.is_npz or collection.listed:
+        is_sorted = collection.names_labels()
     elif len(folders) > 1 or collection.path.is_dir():
         is_sorted = folders != {PurePosixPath()}
     else:

@@ -1,18 +1,21 @@
 """A method as `fit` and `evaluate` take it: one of ours by name, or a user's class."""
 
+import ast
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
+from types import MappingProxyType
+from typing import Any, NamedTuple
 
 from oodrepro.adapters.hub.encoder import pinned
 from oodrepro.config.own import OwnDetector
 from oodrepro.config.settings import Settings
 from oodrepro.config.specs import MethodSpec
-from oodrepro.core.addresses import load_address
 from oodrepro.core.cells import Cell
 from oodrepro.core.errors import UserError, unknown
+from oodrepro.detectors.plugin import load_plain
 from oodrepro.guard.sizing import IMAGES
+from oodrepro.methods.library import ADDRESS, LIBRARY, method_name
 from oodrepro.methods.method import Method, Need
 from oodrepro.methods.records import EVALUATED, FITTABLE, METHODS, method_of
 from oodrepro.methods.specs import method_spec
@@ -25,6 +28,7 @@ class Choice(NamedTuple):
     record: Method
     # Of a user's class.
     address: str | None = None
+    settings: Mapping[str, Any] = MappingProxyType({})
 
     def spec(self, seed: int, settings: Settings) -> MethodSpec:
         return method_spec(self.record.name, IMAGES, seed, with_detectors(settings, [self]))
@@ -39,9 +43,27 @@ def with_pinned_encoder(spec: MethodSpec) -> MethodSpec:
     return spec.model_copy(update={"settings": spec.settings | address})
 
 
+def _with_settings(source: str) -> tuple[str, dict[str, Any]]:
+    """`module:Class(name=value)`, whose values are only read, and never run."""
+    place, colon, call = source.rpartition(":")
+    if "(" not in call:
+        return source, {}
+    try:
+        match ast.parse(call, mode="eval").body:
+            case ast.Call(ast.Name(name), [], keywords):
+                return place + colon + name, {
+                    str(k.arg): ast.literal_eval(k.value) for k in keywords
+                }
+    except (SyntaxError, ValueError):
+        pass
+    raise UserError(f"Cannot read {call}. Write its settings as in GEN(gamma=0.1, M=10).")
+
+
 def address_of(source: MethodSource) -> str:
     if isinstance(source, str):
-        return source
+        return _with_settings(ADDRESS + LIBRARY[source] if source in LIBRARY else source)[0]
+    if getattr(source, "__module__", "").startswith(ADDRESS[:-1]):
+        return ADDRESS + source.__name__
     if not isinstance(source, type):
         raise UserError(
             "Give a detector as file.py:Class, as module:Class, or as the class itself."
@@ -55,7 +77,7 @@ def choose_method(source: MethodSource, known: Sequence[str]) -> Choice:
     """A user's detector goes by the name of its class, and is tuned if it has `tune`."""
     if not isinstance(source, str | type):
         raise UserError("Give a method as its name, as file.py:Class, or as the class itself.")
-    if isinstance(source, str) and ":" not in source:
+    if isinstance(source, str) and ":" not in source and source not in LIBRARY:
         if source in METHODS and source not in known:
             fitted = ", though `fit` takes it" * (source in FITTABLE)
             raise UserError(
@@ -66,20 +88,25 @@ def choose_method(source: MethodSource, known: Sequence[str]) -> Choice:
             raise UserError(unknown("method", source, known))
         return Choice(METHODS[source])
     address = address_of(source)
-    name, plain = address.rpartition(":")[2], load_address(address)
+    name, plain = address.rpartition(":")[2], load_plain(address)
     if isinstance(plain, type) and not hasattr(plain, "score"):
         raise UserError(f"{address} is no detector. Give it a method score(images).")
-    if name in METHODS:
+    is_of_library = address.startswith(ADDRESS)
+    if (name := method_name(name) if is_of_library else name) in METHODS:
         raise UserError(f"'{name}' is already a method. Give your class another name.")
     record = replace(
         method_of(Cell("", "", "", name, "")),
-        needs={Need.LOGITS, Need.STAGES},
+        needs={Need.LOGITS, Need.STAGES, *[Need.HEAD] * is_of_library},
         validations=("adversarial" if hasattr(plain, "tune") else "none",),
     )
-    return Choice(record, address)
+    return Choice(record, address, _with_settings(source)[1] if isinstance(source, str) else {})
 
 
 def with_detectors(settings: Settings, choices: Iterable[Choice]) -> Settings:
-    added = {c.record.name: OwnDetector(code=c.address) for c in choices if c.address}
+    added = {
+        c.record.name: OwnDetector(code=c.address, settings=dict(c.settings))
+        for c in choices
+        if c.address
+    }
     own = settings.own.model_copy(update={"detectors": added})
     return settings.model_copy(update={"own": own})

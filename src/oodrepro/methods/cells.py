@@ -5,6 +5,7 @@ from itertools import product
 
 from oodrepro.config.settings import Settings
 from oodrepro.core.cells import ATTACKS, Cell, is_image_set, without_positives
+from oodrepro.methods.library import LIBRARY
 from oodrepro.methods.method import Purpose
 from oodrepro.methods.records import METHODS, ON_REQUEST, method_of
 
@@ -33,6 +34,7 @@ def untuned_on_negatives(
 def added_detectors(cells: Iterable[Cell], settings: Settings) -> list[Cell]:
     """A user's detectors, and those run on request, on every backbone and negative of `cells`."""
     tunings = {name: METHODS[name].validations for name in ON_REQUEST if name in settings.methods}
+    tunings |= {name: ("none",) for name in settings.methods if name in LIBRARY}
     for name, own in settings.own.detectors.items():
         tunings[name] = ("ood", "adversarial") if own.tuned else ("none",)
     contests = dict.fromkeys(

@@ -1,10 +1,12 @@
 """A method under one run's settings."""
 
 from oodrepro.config import lee
+from oodrepro.config.own import OwnDetector
 from oodrepro.config.settings import Settings
 from oodrepro.config.specs import MethodSpec
 from oodrepro.core.cells import Cell, is_adaptive
 from oodrepro.core.code_keys import code_key
+from oodrepro.methods.library import ADDRESS, LIBRARY
 from oodrepro.methods.method import Method
 from oodrepro.methods.networks import training_spec
 from oodrepro.methods.records import method_of
@@ -20,8 +22,11 @@ def _suits_lee(method: Method, settings: Settings) -> bool:
 def method_spec(
     name: str, in_dist: str, seed: int, settings: Settings, backbone: str = ""
 ) -> MethodSpec:
-    if own := settings.own.detectors.get(name):
-        keywords = {"code": own.code, "settings": own.settings, "source": code_key(own.code)}
+    of_library = OwnDetector(code=ADDRESS + LIBRARY[name]) if name in LIBRARY else None
+    if own := settings.own.detectors.get(name, of_library):
+        # A library's cells must not depend on whether it is installed.
+        source = "" if own.code.startswith(ADDRESS) else code_key(own.code)
+        keywords = {"code": own.code, "settings": own.settings, "source": source}
         return MethodSpec(detector="oodrepro.detectors.plugin:OwnDetector", settings=keywords)
     method, verifier = method_of(Cell(in_dist, backbone, "", name, "")), None
     if method.verifier:

@@ -7,6 +7,7 @@ from oodrepro.config.settings import Settings
 from oodrepro.core.cells import Cell
 from oodrepro.methods.cells import added_detectors
 from oodrepro.papers.figures import Figure
+from oodrepro.papers.leaderboard import LEADERBOARD, leaderboard_cells
 from oodrepro.papers.paper import Paper
 from oodrepro.papers.published import Published
 from oodrepro.papers.table import Table
@@ -31,6 +32,7 @@ def _tables() -> list[Table]:
 
 _ALL: list[Artefact] = [*_tables(), *FIGURES]
 ARTEFACTS = {artefact.name: artefact for artefact in _ALL}
+TABLES_AND_FIGURES = (LEADERBOARD, *ARTEFACTS)
 EXTRA_TABLES = [artefact.name for artefact in _ALL if artefact.extra]
 
 
@@ -41,6 +43,7 @@ def published() -> list[Published]:
 def every_cell(settings: Settings) -> list[Cell]:
     """What a whole run measures, before the settings and the data narrow it."""
     names = [name for name in ARTEFACTS if name not in EXTRA_TABLES] + list(settings.extra_tables)
-    cells = [cell for name in names for cell in ARTEFACTS[name].cells]
+    cells = [cell for name in names if name in ARTEFACTS for cell in ARTEFACTS[name].cells]
     cells += [cell for paper in PAPERS.values() for cell in paper.further_cells(settings)]
-    return cells + added_detectors(cells, settings)
+    ranked = leaderboard_cells(settings) if LEADERBOARD in names else []
+    return cells + added_detectors(cells, settings) + ranked

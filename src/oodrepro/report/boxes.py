@@ -12,6 +12,9 @@ from oodrepro.papers.published import Published
 from oodrepro.papers.registry import ARTEFACTS, published
 from oodrepro.papers.table import Numbers, Table
 
+# The heading of our column, beside the paper's.
+OURS = "Ours"
+
 
 class Span(NamedTuple):
     text: str

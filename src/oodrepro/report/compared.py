@@ -7,7 +7,7 @@ from oodrepro.evaluation.comparison import Comparison
 from oodrepro.evaluation.competence import SHORTFALL, UNTESTED
 from oodrepro.evaluation.results import Results
 from oodrepro.papers.table import DASH, Table
-from oodrepro.report.boxes import Box, Heading, Span, as_published, was_not_run
+from oodrepro.report.boxes import OURS, Box, Heading, Span, as_published, was_not_run
 from oodrepro.report.footnotes import DAGGER, Note
 from oodrepro.report.grid import Grid, fill
 
@@ -56,23 +56,30 @@ class Compared:
             marks=span.marks + (DAGGER,) * bool(row and row.verdict == UNTESTED),
         )
 
-    def side_by_side(self) -> Grid:
-        """With a further column for each that the paper has, and no row that was not run."""
+    def measured(self) -> Grid:
+        """Without the rows that were not run, unless none was."""
         grid = self.grid
         kept = [row for row in grid.rows if not was_not_run(row)] or grid.rows
+        left_out = len(grid.rows) - len(kept)
+        notes = [Note("", f"Rows that were not run, and are left out: {left_out}.")] * bool(
+            left_out
+        )
+        return replace(grid, rows=kept, remarks=(*notes, *grid.remarks))
+
+    def side_by_side(self) -> Grid:
+        """With a further column for each that the paper has, and no row that was not run."""
+        grid = self.measured()
         headings, columns = [], []
-        for heading, boxes in zip(grid.headings, zip(*kept, strict=True), strict=True):
+        for heading, boxes in zip(grid.headings, zip(*grid.rows, strict=True), strict=True):
             columns.append([replace(box, spans=tuple(map(self._ours, box.spans))) for box in boxes])
             if any(values := [self.beside(box.spans[0]).published for box in boxes]):
                 group = "\n".join(filter(None, heading[:2]))
-                headings += [Heading(group, title, numeric=True) for title in ("Ours", "Paper")]
+                headings += [Heading(group, title, numeric=True) for title in (OURS, "Paper")]
                 columns.append([Box((Span(value or DASH),)) for value in values])
             else:
                 headings.append(heading)
         rows = list(map(list, zip(*columns, strict=True)))
         notes = [Note("", "Square brackets hold the 95% interval over test images.")]
         notes += [_UNTESTED] * any(DAGGER in s.marks for row in rows for b in row for s in b.spans)
-        if left_out := len(grid.rows) - len(kept):
-            notes.append(Note("", f"Rows that were not run, and are left out: {left_out}."))
         name, remarks = f"{grid.name}_compared", (*notes, *grid.remarks)
         return replace(grid, name=name, headings=headings, rows=rows, remarks=remarks)

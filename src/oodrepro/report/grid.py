@@ -46,7 +46,7 @@ class Grid:
             lines.append(f"Each entry is the mean ± the standard deviation over {most} seeds.")
         elif most > 1:
             lines.append("An entry of several seeds is their mean ± their standard deviation.")
-        if any(span.best for span in spans):
+        if any(span.best and span.rivalry for span in spans):
             lines.append("Bold is the best value among the methods, whatever the intervals.")
         if any(span.rivalry and span.rivalry[1] == MEAN for span in spans):
             lines.append("A mean is over the measured columns. A row that lacks one has no mean.")

@@ -4,12 +4,14 @@ from pathlib import Path
 
 from oodrepro.core.storage import write_text
 from oodrepro.evaluation.comparison import compare
+from oodrepro.evaluation.leaderboard import Board, boards
 from oodrepro.evaluation.results import Results, resample, results_in
 from oodrepro.measurements import measurement_paths
 from oodrepro.papers.registry import ARTEFACTS, Artefact
 from oodrepro.papers.table import Table
 from oodrepro.report.compared import Compared
 from oodrepro.report.galleries import GALLERIES, load_galleries
+from oodrepro.report.leaderboard import leaderboard_forms
 from oodrepro.report.own_tables import own_tables
 from oodrepro.report.page.overview import overview_of
 from oodrepro.report.table_forms import table_forms
@@ -31,6 +33,21 @@ def render_artefact(root: Path, artefact: Artefact, results: Results) -> list[st
     return list(artefact.files)
 
 
+def render_leaderboard(root: Path, ranked: list[Board], results: Results) -> list[str]:
+    forms = leaderboard_forms(ranked, results) if ranked else {}
+    for name, text in forms.items():
+        write_text(root / name, text)
+    return list(forms)
+
+
+def _if_measured(root: Path, artefact: Artefact, results: Results) -> list[str]:
+    if any(map(results.shown, artefact.cells)):
+        return render_artefact(root, artefact, results)
+    for name in artefact.files:
+        (root / name).unlink(missing_ok=True)
+    return []
+
+
 def render_listings(root: Path, results: Results) -> list[str]:
     # A table's job is spared the import of pandas too.
     from oodrepro.report.listings import ABOUT_THE_PAPERS, OF_ANY_RUN, listing_csv
@@ -40,6 +57,7 @@ def render_listings(root: Path, results: Results) -> list[str]:
     for listing in OF_ANY_RUN + (ABOUT_THE_PAPERS if results.run.concerns_papers else ()):
         files.append(f"{listing.__name__}.csv")
         write_text(root / files[-1], listing_csv(listing(results)))
+    files += render_leaderboard(root, boards(results), results)
     return files + [
         f for table in own_tables(results) for f in render_artefact(root, table, results)
     ]
@@ -56,7 +74,7 @@ def render_all(
 
     files, found, evidence = render_listings(root, results), overview_of(results), None
     if results.run.concerns_papers:
-        files += [f for each in ARTEFACTS.values() for f in render_artefact(root, each, results)]
+        files += [f for each in ARTEFACTS.values() for f in _if_measured(root, each, results)]
         evidence = dvn_evidence(results, found.comparisons)
         save(lambda: agreement.compose(results), [root / name for name in agreement.FILES])
         save(lambda: why_dvn.compose(results, evidence), [root / name for name in why_dvn.FILES])

@@ -13,14 +13,14 @@ from oodrepro.evaluation.competence import UNTESTED
 from oodrepro.evaluation.recommendation import is_plain, passing, placings
 from oodrepro.evaluation.results import NOT_RUN, Result, Results, results_in
 from oodrepro.evaluation.run import RATES, VERIFIERS
+from oodrepro.methods.library import LIBRARY
 from oodrepro.methods.method import Purpose
 from oodrepro.methods.records import METHODS, method_of
 from oodrepro.papers.names import backbone_title, set_title
-from oodrepro.papers.table import Table
 from oodrepro.report.advice import advice
 from oodrepro.report.boxes import Span
 from oodrepro.report.footnotes import Footnotes
-from oodrepro.report.grid import fill
+from oodrepro.report.grid import Grid
 
 _NOT_IN_A_SET = (MISTAKES, ADAPTIVE)
 _MOST_COLUMNS = 7
@@ -109,7 +109,8 @@ def _evaluation(root: Path, results: Results) -> list[str]:
     tables = [*_aligned(rows), *(_aligned(rates) if ranked and results.run.passing else ())]
     lines = [*tables, f"Open {root / 'report.html'}.", *advice(results)]
     if ranked and (path := root / VERIFIERS / ranked[0]).is_file():
-        own = "" if ranked[0] in METHODS else f" --detector FILE.py:{ranked[0]}"
+        code = ranked[0] if ranked[0] in LIBRARY else f"FILE.py:{ranked[0]}"
+        own = "" if ranked[0] in METHODS else f" --detector {code}"
         command = f"oodrepro verify {quote(str(path))} IMAGES --model MODEL{own} --out verdicts.csv"
         lines.append(f"To use it: {command}")
     return lines
@@ -146,9 +147,7 @@ def _verdicts(results: Results) -> list[str]:
     return [*lines, f"Of {claims.total()} claims: {tally}."]
 
 
-def table_text(table: Table, results: Results) -> str:
-    grid = fill(table.unstacked(), results)
-
+def table_text(grid: Grid) -> str:
     def text(span: Span) -> str:
         return span.text + grid.tail(span) + f" [{','.join(span.marks)}]" * bool(span.marks)
 

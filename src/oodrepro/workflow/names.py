@@ -20,7 +20,9 @@ from oodrepro.core.cells import (
 )
 from oodrepro.core.errors import UserError, unknown
 from oodrepro.data.catalogue import SETS, TOY_IN_DIST, TOY_NEGATIVES, stand_ins
+from oodrepro.methods.library import LIBRARY
 from oodrepro.methods.records import METHODS
+from oodrepro.papers.leaderboard import LEADERBOARD
 from oodrepro.papers.registry import EXTRA_TABLES
 
 _SUFFIXES = ("", EIGHT_BIT, ALL_POSITIVES, NOISY_TWINS)
@@ -40,9 +42,9 @@ def check_names(settings: Settings) -> None:
             {},
         ),
         ("backbone", settings.backbones, list(Classifiers.model_fields), own.classifiers),
-        ("method", settings.methods, list(METHODS), own.detectors),
+        ("method", settings.methods, [*METHODS, *LIBRARY], own.detectors),
         ("negative", settings.negatives + settings.extra_negatives, negatives, own.negatives),
-        ("extra table", settings.extra_tables, EXTRA_TABLES, {}),
+        ("extra table", settings.extra_tables, [*EXTRA_TABLES, LEADERBOARD], {}),
         ("released backbone", settings.released, list(COLOURS), {}),
         ("name to leave out", left_out, [*SETS, *Classifiers.model_fields, *METHODS], {}),
         ("trained_on", [c.trained_on for c in own.classifiers.values()], _OWN_CLASSIFIERS_SETS, {}),

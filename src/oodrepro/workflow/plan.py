@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from importlib.metadata import version
+from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
 from uuid import uuid4
@@ -25,7 +26,9 @@ from oodrepro.core.storage import digest, sha256_of
 from oodrepro.data.catalogue import evaluation_split, is_captioned, training_split
 from oodrepro.data.images import load_data_record
 from oodrepro.measurements import Description, measurement_paths
-from oodrepro.papers.registry import ARTEFACTS, every_cell
+from oodrepro.methods.library import LIBRARY, PACKAGE
+from oodrepro.papers.leaderboard import LEADERBOARD, leaderboard_cells
+from oodrepro.papers.registry import ARTEFACTS, TABLES_AND_FIGURES, every_cell
 from oodrepro.report.galleries import illustrated
 from oodrepro.workflow.layout import Layout
 from oodrepro.workflow.names import check_names, unanswered
@@ -70,8 +73,15 @@ class Plan:
 
     def cells(self, target: str) -> list[Cell]:
         """Refuses a name in the settings that no cell of the whole run answers."""
-        settings, selection, is_whole = self.settings, self.selection, target not in ARTEFACTS
-        asked = selection.asked(every_cell(settings) if is_whole else ARTEFACTS[target].cells)
+        settings, selection, is_whole = (
+            self.settings,
+            self.selection,
+            target not in TABLES_AND_FIGURES,
+        )
+        if target == LEADERBOARD:
+            asked = selection.asked(leaderboard_cells(settings))
+        else:
+            asked = selection.asked(every_cell(settings) if is_whole else ARTEFACTS[target].cells)
         asked = sorted(with_accuracies(asked)) if is_whole else asked
         missed = ", ".join(unanswered(settings, asked))
         complaint = f"No cell of {target} is left" + f" that has {missed}" * bool(missed)
@@ -85,7 +95,17 @@ class Plan:
             self.notes[
                 f"Cells left out for lack of: {lacking}. To add one, put it in data_dir."
             ] = None
+        if not find_spec(PACKAGE):
+            cells = self._without_the_library(cells)
         return cells
+
+    def _without_the_library(self, cells: list[Cell]) -> list[Cell]:
+        """One that was asked for by name stays, and its job says what to install."""
+        unasked = LIBRARY.keys() - set(self.settings.methods)
+        kept = [c for c in cells if c.method not in unasked or stored(c, 0, self.layout)]
+        if len(kept) < len(cells):
+            self.notes["To measure pytorch-ood's detectors, install the extra pytorch-ood."] = None
+        return kept
 
     def _marker(self, rule: str, name: str | Path, spec: Spec | None, **inputs: list[Path]) -> Path:
         key = digest([self._run, spec and spec.key])
@@ -222,7 +242,9 @@ class Plan:
         measured = self._measured(scoring := self.specs.scoring(cells))
         run = settings.model_dump(include={"preset", "toy_data", "tolerance"})
         run["unavailable"] = self.selection.still_unavailable(cells)
-        spec = RenderSpec(target=target, run=run, methods=settings.methods)
+        spec = RenderSpec(
+            target=target, run=run, methods=settings.methods, negatives=settings.negatives
+        )
         with suppress(*UNUSABLE):
             state, *files = self.layout.stamp(target).read_text(encoding="utf-8").splitlines()
             are_there = all((self.layout.root / file).exists() for file in files)

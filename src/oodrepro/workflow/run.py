@@ -18,7 +18,7 @@ from oodrepro.core.errors import UserError, explain, unknown
 from oodrepro.core.gpus import jobs_that_fit, visible_gpus
 from oodrepro.core.processors import usable_cpus
 from oodrepro.core.storage import write_text
-from oodrepro.papers.registry import ARTEFACTS
+from oodrepro.papers.registry import TABLES_AND_FIGURES
 from oodrepro.workflow.jobs import fork_server
 from oodrepro.workflow.plan import Plan
 
@@ -87,7 +87,7 @@ class Run:
 
     def refuse_target(self, wildcards: Wildcards) -> None:
         with refusals():
-            known = ["all", "compare", "report", *ARTEFACTS]
+            known = ["all", "compare", "report", *TABLES_AND_FIGURES]
             raise UserError(unknown("target", wildcards["name"], known))
 
     def inputs(self, output: Path) -> Callable[[Wildcards], dict[str, list[str]]]:

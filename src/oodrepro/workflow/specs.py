@@ -18,6 +18,7 @@ from oodrepro.config.specs import (
 )
 from oodrepro.core.cells import ADAPTIVE, ATTACKS, BENCHMARK_SIDE, Cell, is_adaptive
 from oodrepro.core.provenance import OWN
+from oodrepro.methods.library import ADDRESS
 from oodrepro.methods.networks import PLAIN, Options, options, training_spec
 from oodrepro.methods.records import method_of
 from oodrepro.methods.revisions import REVISIONS
@@ -113,6 +114,8 @@ class Specs:
         """One job for each classifier, seed, and group of methods that share their work."""
         groups = defaultdict(list)
         for cell in cells:
+            own = self.settings.own.detectors.get(cell.method)
+            group = "features" if own and own.code.startswith(ADDRESS) else method_of(cell).group
             for seed in seeds_of(cell, self.settings):
-                groups[cell[:2], method_of(cell).group or cell.method, seed].append(cell)
+                groups[cell[:2], group or cell.method, seed].append(cell)
         return [self._of_group(members, *key[1:]) for key, members in groups.items()]

@@ -1,27 +1,38 @@
 """Gather all that `report.html` shows."""
 
 from functools import partial
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
 from oodrepro.evaluation import audit
 from oodrepro.evaluation.comparison import COLUMNS, VERDICTS, Comparison, tallies
 from oodrepro.evaluation.competence import SHORTFALL, UNTESTED
+from oodrepro.evaluation.leaderboard import boards
 from oodrepro.evaluation.paired import SEVERAL_SEEDS
 from oodrepro.evaluation.results import NOT_RUN, Results
 from oodrepro.methods.records import METHODS
+from oodrepro.papers.leaderboard import GROUPS
 from oodrepro.papers.registry import PAPER_TITLES, published
+from oodrepro.report import leaderboard
 from oodrepro.report.dvn_evidence import Evidence
 from oodrepro.report.figures import agreement, why_dvn
 from oodrepro.report.footnotes import TOY_NOTE
 from oodrepro.report.galleries import Gallery
+from oodrepro.report.leaderboard import leaderboard_forms
 from oodrepro.report.own_tables import own_tables
 from oodrepro.report.page import overview
 from oodrepro.report.page.cells import CellIndex
 from oodrepro.report.page.figures import page_figure, papers_figures
 from oodrepro.report.page.overview import Overview
 from oodrepro.report.page.tables import page_table, tables_worth_showing
-from oodrepro.report.page.templating import assets, filled
+from oodrepro.report.page.templating import assets, download, filled
+
+# They have files and targets, but on the page they would only repeat it.
+_ON_THE_LEADERBOARD = (
+    *("own_auroc", "own_tnr_at_tpr95", "dvn_same_images"),
+    *("verifier_detectors", "verifier_near_ood", "verifier_mistakes"),
+)
 
 
 def _why_dvn(root: Path, results: Results, evidence: Evidence | None) -> dict[str, Any]:
@@ -76,6 +87,12 @@ def page(
     results, comparisons = found.results, found.comparisons
     papers, tables = results.run.concerns_papers, own_tables(results)
     tables += tables_worth_showing(results) if papers else []
+    tables = [table for table in tables if table.name not in _ON_THE_LEADERBOARD]
+    ranked, are_measured = (
+        boards(results),
+        [any(map(results.shown, t.cells)) or not t.cells for t in tables],
+    )
+    forms = leaderboard_forms(ranked, results)
     index = CellIndex(results, comparisons, found.findings, tables)
     return filled(
         "report.html",
@@ -89,10 +106,21 @@ def page(
         checks=found.checks,
         claims=found.findings,
         toy_note=TOY_NOTE,
-        script=assets("numbers.js", "account.js", "downloads.js", "addresses.js"),
+        script=assets("numbers.js", "account.js", "downloads.js", "addresses.js", "scrolling.js"),
         subjects=overview.subjects(results),
         verdicts=VERDICTS,
-        tables=[page_table(table, results, comparisons, index) for table in tables],
+        tables=[page_table(t, results, comparisons, index) for t in compress(tables, are_measured)],
+        missing_tables=[
+            t for t, is_there in zip(tables, are_measured, strict=True) if not is_there
+        ],
+        boards=ranked,
+        leaderboard=leaderboard,
+        group_titles=GROUPS,
+        results=results,
+        board_downloads=[
+            download(Path(name).name, Path(name).name, text.encode())
+            for name, text in forms.items()
+        ],
         galleries=galleries,
         cells=index.as_json(),
     )

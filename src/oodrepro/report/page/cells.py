@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from oodrepro.core.cells import Cell
-from oodrepro.evaluation.claims import Finding
+from oodrepro.evaluation.claims import LOST, WON, Finding, MeasuredContest
 from oodrepro.evaluation.comparison import Comparison
 from oodrepro.evaluation.deviations import STAND_IN
 from oodrepro.evaluation.results import Result, Results
@@ -25,6 +25,16 @@ def _figures(result: Result | None, metric: str, decimals: int) -> str:
     """The value, the ends of its interval, and its spread over several seeds."""
     figures = (*result.interval(metric), result.spread(metric)) if result else ()
     return " ".join(f"{figure:.{decimals}f}" for figure in figures if figure is not None)
+
+
+def _part(result: Result, contest: MeasuredContest) -> str:
+    """How a contest went for one of its sides. Its own outcome is the claim's."""
+    rivals = [method_title(other.cell) for other in contest.results if other is not result]
+    against = f"its contest with {rivals[0]}" if rivals else "its contest"
+    if contest.outcome not in (WON, LOST):
+        return f"left {against} {contest.outcome}"
+    has_won = (contest.outcome == WON) == (result is contest.results[0])
+    return f"{WON if has_won else LOST} {against}"
 
 
 class CellIndex:
@@ -48,7 +58,7 @@ class CellIndex:
                 self._claims[self._answering(cell)][finding.claim.name] = []
             for contest in finding.evidence:
                 for result in contest.results:
-                    self._claims[result.cell][finding.claim.name].append(contest.outcome)
+                    self._claims[result.cell][finding.claim.name].append(_part(result, contest))
         self._tables: dict[Cell, dict[str, str]] = defaultdict(dict)
         for table in tables:
             for cell in table.cells:

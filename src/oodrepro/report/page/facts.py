@@ -28,7 +28,7 @@ def _network(network: NetworkRecord) -> str:
     if network.is_released:
         return (
             f"{network.backbone}, weights {network.fingerprint}. Released by its authors: "
-            f"{_listed(network.options)}. Checked here: {_listed(network.held_out) or 'nothing'}."
+            f"{_listed(network.options)}. Its accuracy on the whole test set is under Checks."
         )
     return (
         f"{' '.join(filter(None, (network.backbone, network.name)))}, weights "

@@ -27,6 +27,8 @@ class Check(NamedTuple):
     agrees: bool | None
     # Of a detector that is tuned.
     cell: Cell | None = None
+    # Its row among the verdicts, which holds it against DVN's copy of the number.
+    row: Comparison | None = None
 
 
 def checks(results: Results, comparisons: list[Comparison]) -> list[Check]:
@@ -49,12 +51,13 @@ def checks(results: Results, comparisons: list[Comparison]) -> list[Check]:
         if result and copied and same_sets and result.trials[0].provenance.classifier.is_released:
             cell, values = result.cell, (original_value(number), result.values["auroc"])
             title = f"AUROC of {method_title(cell)}"
-            found.append(Check(cell[:2], title, cell.negative, *values, agrees(*values), cell))
+            found.append(Check(cell[:2], title, cell.negative, *values, agrees(*values), cell, row))
     return sorted(found, key=lambda check: check.classifier)
 
 
 def trust(found: list[Check], tolerance: float) -> Statement:
-    judged = [check for check in found if check.agrees is not None]
+    # Scores that are printed twice count once, as in the verdicts.
+    judged = [c for c in found if c.agrees is not None and (not c.row or c.row.counted)]
     if not judged:
         return Statement(
             "Not checked here",
@@ -67,18 +70,23 @@ def trust(found: list[Check], tolerance: float) -> Statement:
         headline = "It often misses known results", "bad"
     elif misses:
         headline = "It matches most known results", "mixed"
-    kinds = {
-        "baseline AUROC": [check for check in judged if check.cell],
-        "other value": [check for check in judged if not check.cell],
-    }
-    shares = listed(
-        f"{sum(bool(check.agrees) for check in each)} of {counted(len(each), kind)}"
-        for kind, each in kinds.items()
-        if each
-    )
-    gap = max(abs(check.measured - check.published) for check in judged)
+    aurocs, others = [c for c in judged if c.row], [c for c in judged if not c.row]
+    reproduced = sum(check.row.verdict == REPRODUCED for check in aurocs if check.row)
+    shares = [f"{reproduced} of {counted(len(aurocs), 'baseline AUROC')}"] * bool(aurocs)
+    if others:
+        shares.append(
+            f"{sum(bool(c.agrees) for c in others)} of {counted(len(others), 'other value')}"
+        )
     text = (
-        f"On the classifiers released by Lee et al. (2018), it gets {shares} to within "
-        f"{tolerance:g} points of theirs. The largest of those gaps is {gap:.1f} points."
+        f"On the classifiers released by Lee et al. (2018), it gets {listed(shares)} to within "
+        f"{tolerance:g} points."
     )
+    if (miscopied := sum(bool(check.agrees) for check in aurocs) - reproduced) > 0:
+        text += f" DVN miscopies {miscopied} more, which match."
+    tuned = sum(bool(check.cell and check.cell.tuned_on() == "fgsm") for check in misses)
+    if tuned:
+        share = "The" if tuned == len(misses) else f"{tuned} of the {len(misses)}"
+        text += f" {share} misses are of baselines tuned on FGSM."
+    gap = max(abs(check.measured - check.published) for check in judged)
+    text += f" The largest gap is {gap:.1f} points."
     return Statement(headline[0], text, headline[1], (("Every check", "#calibration"),))

@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import replace
 from functools import cache
 from itertools import groupby
 
@@ -17,6 +18,7 @@ from oodrepro.formats.weights import load_network
 from oodrepro.measure.attacks import AttackSet
 from oodrepro.measure.bench import Bench
 from oodrepro.measure.cells import fit_detector, measure_cell
+from oodrepro.measure.timing import milliseconds_an_image
 from oodrepro.measurements import measurement_path, remove_unused_clean_scores, save_measurement
 from oodrepro.training.captioner import Captioner
 from oodrepro.workflow.classifiers import load_model
@@ -63,8 +65,16 @@ def run(spec: ScoringSpec, layout: Layout, device: torch.device) -> None:
         own = method.verifier
         network = (networks(layout.weights(own)), layout.network_record(own)) if own else ()
         fitted = fit_detector(method, bench.probe, *bench.training, *network)
+        costs: dict[str, float | None] = {}
         for cell in cells:
             measured = measure_cell(bench, fitted, cell, since, spec.adaptive.get(cell.negative))
+            if cell.negative:
+                if cell.validation not in costs:
+                    costs[cell.validation] = milliseconds_an_image(bench, fitted)
+                timed = {"milliseconds": costs[cell.validation]}
+                measured = replace(
+                    measured, description=measured.description.model_copy(update=timed)
+                )
             # Asked again, since a slice may have been copied in while this cell was scored.
             if _is_pending(cell, spec, layout):
                 save_measurement(layout.root, measured)

@@ -23,7 +23,7 @@ const titledList = (title, items) =>
 
 function claimItem([name, outcomes]) {
   const [statement, verdict] = data.claims[name];
-  const contests = outcomes.length ? `This cell's contests: ${outcomes.join(", ")}` : "This cell has no measured contest";
+  const contests = outcomes.length ? `This cell ${outcomes.join("; it ")}` : "This cell has no measured contest";
   return [badge(verdict), " ", link(statement, `#${name}`), element("small", contests)];
 }
 
@@ -38,7 +38,7 @@ function accountOf(cell) {
     ...(reason ? [element("p", reason, { className: "caution" })] : []),
     ...numbersTable(cell),
     ...titledList("Claims that use it", Object.entries(cell.claims).map(claimItem)),
-    ...titledList("Tables that show it", cell.tables.map((name) => link(data.tables[name], `#${name}`))),
+    ...titledList("Tables that show it", cell.tables.map((name) => link(data.tables[name], addressOf(name, new URLSearchParams({ row: cell.name }))))),
     ...titledList(cell.indicative ? "How it departs from the paper" : "Notes", cell.deviations.map(text)),
     ...cell.trials.map(trialPart),
     element("p", `Its name in the files: ${cell.name}`, { className: "note" }),
@@ -51,9 +51,17 @@ function showAccount(name) {
   const body = document.getElementById("account-body");
   document.getElementById("account-title").replaceChildren(...title);
   body.replaceChildren(...(cell ? accountOf(cell) : [name]));
+  copyLink.textContent = "Copy link";
   if (!dialog.open) dialog.showModal();
   body.scrollTop = 0;
 }
 
+const copyLink = document.getElementById("copy-link");
+copyLink.addEventListener("click", () =>
+  navigator.clipboard.writeText(location.href).then(
+    () => (copyLink.textContent = "Copied"),
+    () => (copyLink.textContent = "Copy it from the address bar"),
+  ),
+);
 dialog.addEventListener("click", ({ target }) => target === dialog && dialog.close());
 

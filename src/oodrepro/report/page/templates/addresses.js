@@ -4,6 +4,25 @@ function current() {
   return { place, choices: new URLSearchParams(query) };
 }
 
+function showRow(table, name) {
+  const isIt = (anchor) => new URLSearchParams(anchor.hash.split("?")[1]).get("cell") === name;
+  const number = [...table.querySelectorAll("a.number")].find(isIt);
+  if (number?.closest(".absent")) table.querySelector("input").checked = true;
+  number?.scrollIntoView({ block: "center", inline: "center" });
+  number?.focus({ preventScroll: true });
+}
+
+// The list is built anew for each filter, so its place is kept with the entry that is left.
+function rememberPlace() {
+  const place = { rows: list.tBodies[0].rows.length, top: list.parentElement.scrollTop };
+  history.replaceState({ ...history.state, list: place }, "");
+}
+
+function returnTo({ rows, top }) {
+  while (list.tBodies[0].rows.length < Math.min(rows, matching.length)) showMore();
+  list.parentElement.scrollTop = top;
+}
+
 function follow({ arriving }) {
   const { place, choices } = current();
   const target = document.getElementById(place);
@@ -15,6 +34,8 @@ function follow({ arriving }) {
     target.scrollIntoView();
     focus.focus({ preventScroll: true });
   }
+  if (arriving && target && choices.has("row")) showRow(target, choices.get("row"));
+  if (!arriving && history.state?.list) returnTo(history.state.list);
   if (choices.has("cell")) showAccount(choices.get("cell"));
 }
 
@@ -38,6 +59,7 @@ document.addEventListener("click", (event) => {
   event.preventDefault();
   const opensCell = new URLSearchParams(anchor.hash.split("?")[1]).has("cell");
   cellLink = opensCell ? anchor : null;
+  rememberPlace();
   if (anchor.hash !== location.hash) history.pushState({ opensCell }, "", anchor.hash);
   follow({ arriving: !opensCell });
 });
@@ -53,6 +75,7 @@ dialog.addEventListener("close", () => {
 filter.addEventListener("input", ({ target }) => {
   // A word that is typed takes one step of the history, and not one for each letter.
   const typing = target.name === "search";
+  rememberPlace();
   history[typing && history.state?.typing ? "replaceState" : "pushState"]({ typing }, "", addressOf("cells", chosenFilter()));
   follow({ arriving: false });
 });

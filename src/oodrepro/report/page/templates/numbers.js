@@ -54,7 +54,12 @@ function comparisonOf({ published }) {
 const TESTS = {
   ...Object.fromEntries(CELL_PARTS.map((name, index) => [name, ({ cell }, wanted) => partOf(cell, index) === wanted])),
   ...Object.fromEntries(["paper", "role", "sets", "firmness"].map((name) => [name, ({ published }, wanted) => published?.[name] === wanted])),
-  search: ({ cell }, wanted) => wanted.toLowerCase().split(/\s+/).every((word) => cell.words.includes(word)),
+  search: ({ cell, metric, published }, wanted) => {
+    const words = `${cell.words} ${metric} ${data.metrics[metric]} ${published?.verdict ?? ""} ${published?.firmness ?? ""}`.toLowerCase();
+    // "CIFAR-10" does not mean CIFAR-100.
+    const has = (word) => words.split(word).slice(1).some((rest) => !/\d$/.test(word) || !/^\d/.test(rest));
+    return wanted.toLowerCase().split(/[\s,;]+/).filter(Boolean).every(has);
+  },
   metric: ({ metric }, wanted) => metric === wanted,
   claim: ({ cell }, wanted) => Object.hasOwn(cell.claims, wanted),
   // As the summary counts them.
