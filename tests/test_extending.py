@@ -102,10 +102,9 @@ def test_a_new_detector_runs_by_name_and_gets_a_row(new_detector, tmp_path):
             jobs["score" if kind == "ScoringSpec" else "train"](job.spec, plan.layout, toys.CPU)
     render(plan.layout.root, "verifier_detectors")
 
-    table = pd.read_csv(plan.layout.root / "tables/verifier_detectors.csv", index_col=0)
-    aurocs = table["Portrait patches"]
-    assert 0 <= float(aurocs["Top-two margin"].split()[0]) <= 100
-    assert set(aurocs.drop("Top-two margin")) == {"not run"}
+    table = pd.read_csv(plan.layout.root / "tables/verifier_detectors.csv").dropna(subset="value")
+    assert set(table.method) == {"margin"}
+    assert table.value.between(0, 100).all()
 
 
 def test_a_new_detector_meets_a_users_model(new_detector, tmp_path):
@@ -134,7 +133,7 @@ def test_a_third_paper_is_a_target_and_gets_verdicts(package, tmp_path):
     synthetic.write(root, [energy], scores=(range(100, 200), range(100)))
     synthetic.write(root, [msp], scores=(range(100), range(100)))
     render(root, "third_table1")
-    assert list(pd.read_csv(root / "tables/third_table1.csv").AUROC) == [100, 50]
+    assert list(pd.read_csv(root / "tables/third_table1.csv").value) == [100, 50]
     render(root)
     numbers, claims = (
         pd.read_csv(root / name).query("paper == 'third'")

@@ -156,5 +156,5 @@ def test_every_detector_file_is_under_contract():
     files = {path.stem for path in Path(oodrepro.detectors.__file__).parent.glob("*.py")}
     named = {method.detector.split(":")[0] for method in EVERY_METHOD.values()}
     helpers = {"base", "calibration", "class_density", "encoded", "evidence", "likeness", "plugin"}
-    helpers |= {"probe", "state", "summaries", "tuning", "verification"}
+    helpers |= {"library", "probe", "state", "summaries", "tuning", "verification"}
     assert files - named == {"__init__", *helpers}

@@ -124,7 +124,7 @@ def test_it_names_the_evidence_that_rejects():
     mislabelled = Examples(images, (labels + 5) % 10)
     noisy = Examples((as_input(images) + 0.05 * torch.randn(images.shape)).clamp(0, 1), labels)
     # Against 5% under the true label. The toy encoders, and so this share, vary with the CPU.
-    assert (calibrated(verifier).p_values(verifier.verify(mislabelled)) <= 0.05).mean() > 0.8
+    assert calibrated(verifier).accepts(verifier.verify(mislabelled)).mean() < 0.2
     assert verifier.reasons(mislabelled).count("label") > 0.9 * len(images)
     assert verifier.reasons(noisy).count("spectrum") > 0.9 * len(images)
 

@@ -149,9 +149,13 @@ def test_vim(count, principal, probe, network, train, held_out, images, stage_me
     ours = VirtualLogit(probe, 0.5).fit(train, held_out).score(images)
     in_double()
     fitted, tested = stage_means[-1]
-    reference = theirs.ViM(None, principal, *network[-1].parameters())
+    # This model's logits are negative, so ours moves their zero.
+    weight, bias = (tensor.detach() for tensor in network[-1].parameters())
+    reference = theirs.ViM(None, principal, weight, bias - bias.mean())
     reference.fit_features(fitted[:count], train.targets)
-    assert_opposite(ours, reference.predict_features(tested))
+    logits = fitted[:count].double() @ weight.double().T + (bias - bias.mean())
+    reference.alpha *= 1 - logits.mean().clamp(max=0) / logits.amax(1).mean()
+    assert_opposite(ours - bias.mean().item(), reference.predict_features(tested))
 
 
 def test_both_mahalanobis_distances(probe, train, held_out, images, stage_means, in_double):

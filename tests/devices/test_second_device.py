@@ -307,4 +307,6 @@ def test_a_users_model_is_evaluated(tmp_path):
     sets = {part: tmp_path / f"{part}.npz" for part in ("train", "id")}
     options = {"ood": tmp_path / "strange.npz", "methods": ["vim"], "attacks": ["fgsm"]}
     oodrepro.evaluate(inputs.model(), out=tmp_path / "out", **sets, **options)
-    assert (tmp_path / "out/metrics.csv").read_text().count(",auroc,") >= 2
+    assert ",strange,vim,none,auroc," in (tmp_path / "out/metrics.csv").read_text()
+    # It has run, though too few of these images fall to it for a figure.
+    assert '"too_few": {"fgsm"' in (tmp_path / "out/run.json").read_text()

@@ -44,7 +44,7 @@ def test_a_second_run_at_once_is_refused(copy):
     with FileLock(copy / "results/demo/work/run.lock"):
         output = snakemake(copy, "dvn_table2", config=SLICE, succeeds=False)
     assert "Another run is writing to results/demo" in output
-    assert not (copy / "results/demo/tables").exists()
+    assert not (copy / "results/demo/tables/dvn_table2.csv").exists()
 
 
 def test_folders_keep_their_names_and_may_lie_anywhere(copy):

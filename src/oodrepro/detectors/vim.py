@@ -5,7 +5,6 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from oodrepro.core.errors import UserError
 from oodrepro.detectors.base import Detector, as_scores
 from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.state import Learned
@@ -32,9 +31,12 @@ class VirtualLogit(Detector):
     def fit(self, train: Examples, held_out: Examples) -> Self:
         head = self.probe.model.head
         weight, bias = (head.get_parameter(name).double().cpu() for name in ("weight", "bias"))
-        shift = bias.mean() * self.centred
-        self.origin = -torch.linalg.pinv(weight) @ (bias - shift)
         outputs = self.probe.outputs(train.images)
+        top = outputs.logits.amax(1).mean()
+        # Below zero, the paper's alpha would count a residual in an image's favour.
+        centres = self.centred or bool(top < 0)
+        shift = bias.mean() * centres
+        self.origin = -torch.linalg.pinv(weight) @ (bias - shift)
         centred = outputs.features[-1] - self.origin
         principal = int(self.principal_share * centred.shape[1])
         # So few images would lie wholly in those directions, and alpha would measure rounding.
@@ -42,10 +44,8 @@ class VirtualLogit(Detector):
             principal = int(self.principal_share * len(centred))
         self.minor = torch.linalg.eigh(centred.T @ centred)[1].flip(1)[:, principal:]
         # The weights may lower all logits alike too, and then their mean serves as zero.
-        zero = shift.minimum(outputs.logits.mean()) if self.centred else 0
-        if (top := outputs.logits.amax(1).mean() - zero) < 0:
-            raise UserError("ViM needs a positive top logit, on average. Set vim.centred.")
-        self.alpha = top / self._residual(train.images).mean()
+        zero = shift.minimum(outputs.logits.mean()) if centres else 0
+        self.alpha = (top - zero) / self._residual(train.images).mean()
         return self
 
     def _residual(self, images: Tensor) -> Tensor:
