@@ -25,9 +25,8 @@ splits: {test: 3000}
 attacks: {images: 1000, adaptive_pgd: {steps: 50, images: 100}}
 caps:
   cifar100: {deepfool: 300}
-  svhn: {width: 0.25, epochs: 8}
+  svhn: {remembered: 2000, width: 0.25, epochs: 8}
 pretrained_verifier:
-  remembered: 2000
   tested: 500
   changed: 200
   attack: {steps: 10, restarts: 1, images: 20}

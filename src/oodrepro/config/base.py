@@ -83,7 +83,7 @@ class Splits(Section):
 
 
 class Caps(Section):
-    """Upper limits on `splits`, `attacks.images` and `classifiers`, for one in-distribution set.
+    """Upper limits on the images and the classifiers of one in-distribution set.
 
     As in `caps: {svhn: {test: 500}}`. `null` lifts a preset's limit.
     """
@@ -94,6 +94,8 @@ class Caps(Section):
     attacked: ImageCount | None = None
     # DeepFool alone costs in proportion to the number of classes.
     deepfool: ImageCount | None = None
+    # By the pretrained verifier.
+    remembered: ImageCount | None = None
     # Of each classifier that is trained on it. `uncapped` leaves these two.
     width: Width | None = None
     epochs: PositiveInt | None = None

@@ -124,6 +124,10 @@ class Settings(Section):
         limits = (caps.attacked, caps.deepfool if attack == "deepfool" else None)
         return None if self.uncapped else _least(self.attacks.images, *limits)
 
+    def remembered_of(self, in_dist: str) -> int | None:
+        cap = None if self.uncapped else self.caps.get(in_dist, Caps()).remembered
+        return _least(self.pretrained().remembered, cap)
+
     def recipe_of(self, in_dist: str, backbone: str) -> Recipe:
         recipe: Recipe = getattr(self.classifiers, backbone)
         caps = self.caps.get(in_dist, Caps())

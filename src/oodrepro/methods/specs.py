@@ -32,6 +32,8 @@ def method_spec(
     if method.verifier:
         verifier = training_spec(method.verifier, in_dist, "", seed, settings)
     detector, keywords = method.detector, method.settings(settings)
+    if "remembered" in keywords:
+        keywords |= {"remembered": settings.remembered_of(in_dist)}
     if (
         method.under_lee
         and settings.follows_lee(in_dist, backbone)
