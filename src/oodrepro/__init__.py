@@ -7,12 +7,22 @@ if TYPE_CHECKING:
     from oodrepro.core.errors import UserError
     from oodrepro.guard.calibrate import calibrate
     from oodrepro.guard.evaluate import evaluate
+    from oodrepro.guard.export import export
     from oodrepro.guard.fit import fit
     from oodrepro.guard.load_results import load_results
     from oodrepro.guard.verifier import Verifier
     from oodrepro.guard.verify import verify
 
-__all__ = ["UserError", "Verifier", "calibrate", "evaluate", "fit", "load_results", "verify"]
+__all__ = [
+    "UserError",
+    "Verifier",
+    "calibrate",
+    "evaluate",
+    "export",
+    "fit",
+    "load_results",
+    "verify",
+]
 
 _HOMES = {"UserError": "core.errors", "Verifier": "guard.verifier"}
 

@@ -13,6 +13,7 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.compiler import is_exporting
 from torch.export import ExportedProgram
 from torch.export.passes import move_to_device_pass
 
@@ -141,7 +142,7 @@ class OwnFunction:
             what = f"{self.name} fails on images of {shape}. Check its size, channels and device"
             raise failure(what, error) from error
         scores = class_scores(output, batch, self.classes, self.name)
-        if (broken := scores.isnan().any(1)).any():
+        if not is_exporting() and (broken := scores.isnan().any(1)).any():
             channels = batch[broken].flatten(2)
             if (channels.amin(2) == channels.amax(2)).any(1).all():
                 raise UserError(
@@ -153,6 +154,14 @@ class OwnFunction:
 
     def __call__(self, images: Tensor) -> Tensor:
         return self.in_batches(lambda batch: [self.run(batch)], images)[0]
+
+    @torch.no_grad()
+    def try_single_images(self, sample: Tensor) -> None:
+        """torch.export says that a batch starts at two images, though most graphs take one."""
+        if self._fewest == 2 < self._most:
+            with suppress(UserError):
+                if torch.allclose(self.run(sample[:1]), self(sample[:1]), rtol=1e-3, atol=1e-3):
+                    self._fewest = 1
 
     def _other_precisions(self) -> list[tuple[bool, torch.dtype]]:
         """Whether to widen the weights, and the images' type. Float32 keeps gradients exact."""

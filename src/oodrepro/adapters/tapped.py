@@ -6,6 +6,7 @@ from functools import cached_property
 
 import torch
 from torch import Tensor, nn
+from torch.compiler import is_exporting
 from torch.nn.functional import linear, pad
 
 from oodrepro.adapters.logits import are_normalised, are_probabilities
@@ -66,6 +67,7 @@ class TappedModel(Model):
         )
         with torch.no_grad():
             self._require_steadiness()
+            function.try_single_images(self._sample)
             function.in_batches(self._study, self._sample)
         self.eval().requires_grad_(False)
 
@@ -96,7 +98,7 @@ class TappedModel(Model):
         if self._squashes and tap.squashed is not None:
             outputs = tap.squashed.float().reshape(outputs.shape)
         elif self._lost_offset and self._gives_probabilities:
-            if not are_probabilities(outputs):
+            if not is_exporting() and not are_probabilities(outputs):
                 raise UserError(
                     f"{self.function.name} returns probabilities only for some images. "
                     "Have it return a logit for each class."
@@ -179,7 +181,7 @@ class TappedModel(Model):
         hidden = affine.hidden.flatten(1).float()
         # A bound on the logits, say, that the first passes never reached.
         if hidden.shape[1] != self._head.in_features or not (
-            self._lost_offset or self._head_gives(hidden, logits, affine)
+            self._lost_offset or is_exporting() or self._head_gives(hidden, logits, affine)
         ):
             raise self._fickle()
         return hidden

@@ -8,6 +8,7 @@ import typer
 from oodrepro.cli.audit import audit
 from oodrepro.cli.calibrate import calibrate
 from oodrepro.cli.evaluate import evaluate
+from oodrepro.cli.export import export
 from oodrepro.cli.fit import fit
 from oodrepro.cli.metrics import metrics
 from oodrepro.cli.report import report
@@ -26,6 +27,7 @@ app.command(context_settings={"ignore_unknown_options": True})(run)
 app.command()(fit)
 app.command()(verify)
 app.command()(calibrate)
+app.command()(export)
 app.command(context_settings={"allow_extra_args": True})(evaluate)
 app.command()(metrics)
 app.command()(audit)

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from oodrepro.detectors.base import as_scores
-from oodrepro.detectors.plugin import Plugin
+from oodrepro.detectors.plugin import HiddenPlugin
 from oodrepro.detectors.tuning import Merit, merit
 from oodrepro.networks.model import Model
 
@@ -53,5 +53,5 @@ class Ash:
         self.share = float(state["share"])
 
 
-class AshDetector(Plugin):
+class AshDetector(HiddenPlugin):
     plain = Ash

@@ -18,7 +18,7 @@ from torch import Tensor, nn
 from oodrepro.adapters.hub.encoder import load_encoder
 from oodrepro.config.specs import MethodSpec, resolve
 from oodrepro.core.errors import UserError
-from oodrepro.detectors.probe import Predictor, Probe, Reader
+from oodrepro.detectors.probe import Columns, Outputs, Predictor, Probe, Reader
 from oodrepro.detectors.state import flattened, learned_attributes, rebuilt
 from oodrepro.measurements import Scores
 from oodrepro.training.objective import Examples
@@ -116,6 +116,13 @@ class Detector(ABC):
         """The score of one batch on the device, for an attack to follow."""
         raise UserError(f"{type(self).__name__} gives an adaptive attack no gradient to follow.")
 
+    def exported(self, batch: Tensor, found: Columns, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """The labels that it judges under, and the scores, in operations that torch can export.
+
+        `found` is the model's pass, if it reads one. A label of -1 asks for its own.
+        """
+        raise NotImplementedError
+
     def details(self, clean: Tensor, negatives: Tensor) -> dict[str, Any]:
         """What to record beside the scores of these images, as JSON values."""
         return {}
@@ -136,6 +143,19 @@ class Detector(ABC):
         for name, kind in self.learned().items():
             setattr(self, name, rebuilt(name, kind, state))
         return self
+
+
+class OutputDetector(Detector):
+    """Its score needs only the logits and the stages' means."""
+
+    @abstractmethod
+    def of_outputs(self, outputs: Outputs) -> Tensor: ...
+
+    def score(self, images: Tensor) -> Scores:
+        return as_scores(self.of_outputs(self.probe.outputs(images)))
+
+    def exported(self, batch: Tensor, found: Columns, labels: Tensor) -> tuple[Tensor, Tensor]:
+        return labels, self.of_outputs(Outputs.of(found))
 
 
 def build_detector(

@@ -40,13 +40,15 @@ def threshold_rank(keep: float, count: int) -> int:
     return int(round((1 - keep) * (1 + count), 9))
 
 
-def conformal(reference: Scores, scores: Scores) -> Scores:
-    """A fresh in-distribution image gets p <= a with probability at most a.
+def p_value(at_or_below: Any, references: Any) -> Any:
+    """A fresh in-distribution image gets p <= a with probability at most a."""
+    return (1 + at_or_below) / (1 + references)
 
-    A score that is not finite gets 0.
-    """
+
+def conformal(reference: Scores, scores: Scores) -> Scores:
+    """A score that is not finite gets 0."""
     at_or_below = np.searchsorted(np.sort(reference), scores, side="right")
-    return np.where(np.isfinite(scores), (1 + at_or_below) / (1 + len(reference)), 0.0)
+    return np.where(np.isfinite(scores), p_value(at_or_below, len(reference)), 0.0)
 
 
 @dataclass(frozen=True, eq=False)

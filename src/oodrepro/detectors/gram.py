@@ -10,7 +10,7 @@ from torch import Tensor
 
 from oodrepro.compute.runtime import batch_size, each_batch, joined
 from oodrepro.detectors.base import Detector, as_scores
-from oodrepro.detectors.probe import Probe, Reader
+from oodrepro.detectors.probe import Columns, Outputs, Probe, Reader
 from oodrepro.detectors.state import Learned
 from oodrepro.measurements import Scores
 from oodrepro.training.objective import Examples
@@ -83,24 +83,29 @@ class Gram(Detector):
         self.usual = usual.where(usual > 0, 1)
         return self
 
+    def _outside(self, sums: Tensor, predicted: Tensor, outputs: Outputs) -> Tensor:
+        """Images x stages. `outputs` tell the stages' widths."""
+        low, high = self.low[predicted], self.high[predicted]
+        outside = (low - sums).relu() / (low + _GUARD).abs()
+        outside += (sums - high).relu() / (high + _GUARD).abs()
+        parts = outside.split([self.orders * means.shape[1] for means in outputs.features], dim=1)
+        return torch.stack([part.sum(1) for part in parts], dim=1).cpu()
+
     def _deviations(self, images: Tensor) -> Tensor:
-        """Images x stages."""
         self.low, self.high = self.low.to(self.probe.device), self.high.to(self.probe.device)
-
-        widths = [self.orders * means.shape[1] for means in self.probe.outputs(images).features]
-
-        def deviations(sums: Tensor, predicted: Tensor) -> Tensor:
-            low, high = self.low[predicted], self.high[predicted]
-            outside = (low - sums).relu() / (low + _GUARD).abs()
-            outside += (sums - high).relu() / (high + _GUARD).abs()
-            return torch.stack([part.sum(1) for part in outside.split(widths, dim=1)], dim=1).cpu()
 
         @torch.no_grad()
         def compute() -> Tensor:
-            each = self._sums(images, self.probe.predict(images))
-            return joined(deviations(*batch) for batch in each)
+            outputs, each = self.probe.outputs(images), self._sums(images, self.predict(images))
+            return joined(self._outside(*batch, outputs) for batch in each)
 
         return self.probe.memory.get(images, self, compute)
 
+    def _total(self, deviations: Tensor) -> Tensor:
+        return -(deviations / self.usual).sum(1)
+
     def score(self, images: Tensor) -> Scores:
-        return as_scores(-(self._deviations(images) / self.usual).sum(1))
+        return as_scores(self._total(self._deviations(images)))
+
+    def exported(self, batch: Tensor, found: Columns, labels: Tensor) -> tuple[Tensor, Tensor]:
+        return labels, self._total(self._outside(found["gram"].double(), labels, Outputs.of(found)))

@@ -5,13 +5,14 @@ That DVN's "PU" is the top probability is our reading, and unconfirmed.
 
 import math
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Self
 
 import torch
 from torch import Tensor
 
 from oodrepro.compute.runtime import joined
-from oodrepro.detectors.probe import Probe
+from oodrepro.detectors.probe import Columns, Outputs, Probe
 from oodrepro.detectors.state import Learned
 from oodrepro.detectors.tuning import RegressionDetector
 from oodrepro.training.objective import Examples
@@ -26,6 +27,10 @@ def log_kernel_density(points: Tensor, references: Tensor, bandwidth: float) -> 
         for part in points.split(_POINTS_AT_ONCE)
     )
     return joined(parts) - math.log(len(references))
+
+
+def _with_confidence(density: Tensor, outputs: Outputs) -> Tensor:
+    return torch.stack([density, outputs.logits.double().softmax(1).amax(1)], dim=1)
 
 
 class KernelDensity(RegressionDetector):
@@ -45,6 +50,7 @@ class KernelDensity(RegressionDetector):
     def fit(self, train: Examples, held_out: Examples) -> Self:
         self.hidden = self.probe.outputs(train.images).features[-1].double()
         self.labels = train.targets
+        vars(self).pop("_by_class", None)
         distances = [
             torch.pdist(self.hidden[self.labels == label][:_POINTS_AT_ONCE])
             for label in self.labels.unique()
@@ -55,15 +61,25 @@ class KernelDensity(RegressionDetector):
     def density(self, points: Tensor, references: Tensor, setting: float) -> Tensor:
         return log_kernel_density(points, references, setting * self.median_distance)
 
+    @cached_property
+    def _by_class(self) -> list[Tensor]:
+        """A class without training images takes all."""
+        members = self.labels == torch.arange(self.probe.classes)[:, None]
+        return [self.hidden[rows] if rows.any() else self.hidden for rows in members]
+
     def features(self, images: Tensor, setting: float) -> Tensor:
         outputs = self.probe.outputs(images)
-        confidence, predicted = outputs.logits.double().softmax(1).max(1)
-        density = torch.empty_like(confidence)
+        points, predicted = outputs.features[-1].double(), outputs.logits.argmax(1)
+        density = points.new_empty(len(points))
         for label in predicted.unique():
-            members = self.labels == label
-            density[predicted == label] = self.density(
-                outputs.features[-1][predicted == label].double(),
-                self.hidden[members] if members.any() else self.hidden,
-                setting,
-            )
-        return torch.stack([density, confidence], dim=1)
+            members = predicted == label
+            density[members] = self.density(points[members], self._by_class[label], setting)
+        return _with_confidence(density, outputs)
+
+    def exported(self, batch: Tensor, found: Columns, labels: Tensor) -> tuple[Tensor, Tensor]:
+        """A graph cannot choose its references by the label, so it tries every class's."""
+        outputs = Outputs.of(found)
+        points = outputs.features[-1].double()
+        each = [self.density(points, references, self.setting) for references in self._by_class]
+        density = torch.stack(each, 1).gather(1, labels[:, None])[:, 0]
+        return labels, self.regression.of_tensor(_with_confidence(density, outputs))

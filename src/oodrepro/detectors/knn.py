@@ -8,14 +8,17 @@ from torch.nn.functional import normalize
 
 from oodrepro.compute.runtime import map_batches
 from oodrepro.core.errors import UserError
-from oodrepro.detectors.base import Detector, as_scores
-from oodrepro.detectors.probe import Probe
+from oodrepro.detectors.base import OutputDetector
+from oodrepro.detectors.probe import Outputs, Probe
 from oodrepro.detectors.state import Learned
-from oodrepro.measurements import Scores
 from oodrepro.training.objective import Examples
 
 
-class NearestNeighbours(Detector):
+def _directions(outputs: Outputs) -> Tensor:
+    return normalize(outputs.features[-1].double())
+
+
+class NearestNeighbours(OutputDetector):
     """score = minus the distance to the k-th nearest training image
 
     Distances are between last hidden layers, scaled to unit length.
@@ -27,23 +30,20 @@ class NearestNeighbours(Detector):
         self.probe = probe
         self.neighbours = neighbours
 
-    def _directions(self, images: Tensor) -> Tensor:
-        return normalize(self.probe.outputs(images).features[-1].double())
-
     def fit(self, train: Examples, held_out: Examples) -> Self:
         if len(train.images) < self.neighbours:
             raise UserError(
                 f"KNN needs {self.neighbours} training images and has {len(train.images)}. "
                 "Lower knn.neighbours."
             )
-        self.references = self._directions(train.images)
+        self.references = _directions(self.probe.outputs(train.images))
         return self
 
-    def score(self, images: Tensor) -> Scores:
+    def of_outputs(self, outputs: Outputs) -> Tensor:
         self.references = self.references.to(self.probe.device)
 
         def distance(points: Tensor) -> Tensor:
             distances = torch.cdist(points, self.references)
             return distances.topk(self.neighbours, largest=False).values[:, -1]
 
-        return as_scores(-map_batches(distance, self.probe.device, self._directions(images)))
+        return -map_batches(distance, self.probe.device, _directions(outputs))

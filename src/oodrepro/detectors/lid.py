@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from oodrepro.core.errors import UserError
-from oodrepro.detectors.probe import Probe
+from oodrepro.detectors.probe import Columns, Outputs, Probe
 from oodrepro.detectors.state import Learned
 from oodrepro.detectors.tuning import RegressionDetector
 from oodrepro.training.objective import Examples
@@ -46,5 +46,11 @@ class Lid(RegressionDetector):
         return self
 
     def features(self, images: Tensor, setting: float) -> Tensor:
-        pairs = zip(self.probe.outputs(images).features, self.layers, strict=True)
+        return self._dimensions(self.probe.outputs(images), setting)
+
+    def _dimensions(self, outputs: Outputs, setting: float) -> Tensor:
+        pairs = zip(outputs.features, self.layers, strict=True)
         return torch.stack([intrinsic_dimension(*pair, int(setting)) for pair in pairs], dim=1)
+
+    def exported(self, batch: Tensor, found: Columns, labels: Tensor) -> tuple[Tensor, Tensor]:
+        return labels, self.regression.of_tensor(self._dimensions(Outputs.of(found), self.setting))

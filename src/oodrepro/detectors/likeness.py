@@ -2,9 +2,12 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
+from torch.nn.utils.rnn import pad_sequence
 
 from oodrepro.detectors.class_density import whitening_of
 
@@ -51,19 +54,28 @@ class Likeness:
         most = min(_MOST_NEIGHBOURS, math.ceil(max(counts) / _IMAGES_FOR_A_NEIGHBOUR))
         return [math.ceil(most * count / max(counts)) for count in counts]
 
+    @cached_property
+    def _members(self) -> tuple[Tensor, Tensor]:
+        """Each class's rows, padded with one past the last, and the weight of each neighbour."""
+        rows = self.labels.argsort().split(self._counts().tolist())
+        ranks = torch.tensor(self._ranks())[:, None]
+        padded = pad_sequence(list(rows), batch_first=True, padding_value=len(self.labels))
+        counted = torch.arange(int(ranks.max())) < ranks.clamp(min=1)
+        return padded, counted / counted.sum(1, keepdim=True)
+
+    @cached_property
+    def _white_means(self) -> Tensor:
+        return self.means @ self.within
+
     def _neighbours(self, features: Tensor) -> Tensor:
-        by_class = self.cosines(features)[:, self.labels.argsort()].split(
-            self._counts().tolist(), 1
-        )
-        nearest = (
-            own.topk(rank).values.mean(1) if rank else own.new_full((len(own),), -1)
-            for own, rank in zip(by_class, self._ranks(), strict=True)
-        )
-        return torch.stack(list(nearest), 1).double()
+        rows, weights = self._members
+        # The padding is as far as an image can be.
+        by_class = pad(self.cosines(features), (0, 1), value=-1)[:, rows]
+        return (by_class.topk(weights.shape[1]).values * weights).sum(2).double()
 
     def __call__(self, features: Tensor) -> dict[str, Tensor]:
         """Each as images x classes. Larger means more alike."""
-        white, means = features.double() @ self.within, self.means @ self.within
+        white, means = features.double() @ self.within, self._white_means
         squares = white.square().sum(1, keepdim=True) - 2 * white @ means.T + means.square().sum(1)
         background = ((features - self.centre) @ self.overall).square().sum(1, keepdim=True)
         near = self._neighbours(features)

@@ -2,12 +2,12 @@
 
 from torch import Tensor
 
-from oodrepro.detectors.base import Detector, as_scores
-from oodrepro.measurements import Scores
+from oodrepro.detectors.base import OutputDetector
+from oodrepro.detectors.probe import Outputs
 
 
-class MaximumLogit(Detector):
+class MaximumLogit(OutputDetector):
     """score = max_y f(x)_y"""
 
-    def score(self, images: Tensor) -> Scores:
-        return as_scores(self.probe.outputs(images).logits.amax(1))
+    def of_outputs(self, outputs: Outputs) -> Tensor:
+        return outputs.logits.amax(1)

@@ -3,9 +3,8 @@
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from oodrepro.detectors.base import Detector, as_scores
-from oodrepro.detectors.probe import top_log_odds
-from oodrepro.measurements import Scores
+from oodrepro.detectors.base import OutputDetector
+from oodrepro.detectors.probe import Outputs, top_log_odds
 
 
 def log_top_probability(logits: Tensor) -> Tensor:
@@ -13,8 +12,8 @@ def log_top_probability(logits: Tensor) -> Tensor:
     return logsigmoid(top_log_odds(logits.double()))
 
 
-class MaximumSoftmax(Detector):
+class MaximumSoftmax(OutputDetector):
     """score = log max_y softmax(f(x))_y"""
 
-    def score(self, images: Tensor) -> Scores:
-        return as_scores(log_top_probability(self.probe.outputs(images).logits))
+    def of_outputs(self, outputs: Outputs) -> Tensor:
+        return log_top_probability(outputs.logits)

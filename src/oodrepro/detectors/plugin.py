@@ -24,7 +24,7 @@ from oodrepro.core.addresses import failure, load_address
 from oodrepro.core.errors import UserError, unknown
 from oodrepro.detectors.base import Detector, as_scores
 from oodrepro.detectors.library import as_plain, is_of_library
-from oodrepro.detectors.probe import PerImages, Probe
+from oodrepro.detectors.probe import Columns, Outputs, PerImages, Probe
 from oodrepro.measurements import Scores
 from oodrepro.methods.library import ADDRESS, PACKAGE
 from oodrepro.training.objective import Examples
@@ -138,6 +138,13 @@ class Plugin(Detector):
             return as_scores(joined(self._each(self._score, images)))
 
         return self._scores.get(images, "scores", compute)
+
+
+class HiddenPlugin(Plugin):
+    """One of our own that reads the last hidden layer."""
+
+    def exported(self, batch: Tensor, found: Columns, labels: Tensor) -> tuple[Tensor, Tensor]:
+        return labels, self.own.score(Outputs.of(found).features[-1])
 
 
 class OwnDetector(Plugin):

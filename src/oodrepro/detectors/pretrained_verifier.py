@@ -15,7 +15,7 @@ from oodrepro.detectors.base import NEAREST, Exemplars, Explanation, as_scores
 from oodrepro.detectors.class_density import ClassDensity
 from oodrepro.detectors.encoded import OnEncoder, places_in_class
 from oodrepro.detectors.likeness import Likeness, PartialLikeness
-from oodrepro.detectors.probe import Predictor, Reader
+from oodrepro.detectors.probe import Columns, Predictor, Reader
 from oodrepro.detectors.state import Learned
 from oodrepro.detectors.summaries import spectrum, stage_summary
 from oodrepro.detectors.verification import Verification
@@ -33,6 +33,11 @@ _PLENTY = 250
 
 def _of_label(values: Tensor, labels: Tensor) -> Tensor:
     return values.gather(1, labels[:, None])[:, 0]
+
+
+def _column(kind: str) -> str:
+    """What the classifier's pass calls this evidence."""
+    return "logits" if kind == "confidence" else kind
 
 
 class PretrainedVerifier(OnEncoder, Verification):
@@ -74,7 +79,7 @@ class PretrainedVerifier(OnEncoder, Verification):
     def _observed(self, kind: str, images: Tensor) -> Tensor:
         """As `_observe`, for a whole set, and from the classifier's shared pass where it can."""
         probe = self.probe
-        if (known := probe.shared(images, "logits" if kind == "confidence" else kind)) is not None:
+        if (known := probe.shared(images, _column(kind))) is not None:
             return known
         compute = partial(map_batches, partial(self._observe, kind), probe.device)
         return probe.remembered(images, kind, compute)
@@ -150,11 +155,17 @@ class PretrainedVerifier(OnEncoder, Verification):
         kinds = list(self.weights)
         return [kinds[index] for index in self._terms_of(pairs).argmin(1)]
 
-    def likeliest_labels(self, images: Tensor, classes: int) -> Tensor:
-        def likeliest(features: Tensor) -> Tensor:
-            return torch.stack(list(self._likenesses(features).values())).sum(0).argmax(1)
+    def _likeliest(self, features: Tensor) -> Tensor:
+        return torch.stack(list(self._likenesses(features).values())).sum(0).argmax(1)
 
-        return map_batches(likeliest, _HOST, self.features(images))
+    def likeliest_labels(self, images: Tensor, classes: int) -> Tensor:
+        return map_batches(self._likeliest, _HOST, self.features(images))
+
+    def exported(self, batch: Tensor, found: Columns, labels: Tensor) -> tuple[Tensor, Tensor]:
+        features = self.network(batch)
+        labels = labels.where(labels >= 0, self._likeliest(features))
+        others = (found[_column(kind)] for kind in self._others)
+        return labels, self._sum(self._terms(features, labels, *others))
 
     def explain(self, pairs: Examples) -> Explanation:
         nearest = self.likeness.cosines(self.features(pairs.images)).topk(NEAREST).indices

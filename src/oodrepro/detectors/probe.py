@@ -53,6 +53,21 @@ class Outputs(NamedTuple):
     # The spatial mean of each stage; the last is the last hidden layer.
     features: list[Tensor]
 
+    @classmethod
+    def of(cls, columns: Columns) -> "Outputs":
+        *earlier, hidden = (column for name, column in columns.items() if name.isdigit())
+        # Few detectors read the earlier stages, which stay on disk.
+        return cls(columns["logits"].cpu(), [*earlier, hidden.cpu()])
+
+
+def one_pass(model: Model, readers: Mapping[str, Reader], batch: Tensor) -> Columns:
+    stages = list(model.stages(batch))
+    means = list(map(pool, stages))
+    found = {str(index): mean for index, mean in enumerate(means)}
+    found["logits"] = model.head(means[-1])
+    found |= {name: reader(stages).float() for name, reader in readers.items()}
+    return {name: column.cpu() for name, column in found.items()}
+
 
 class _Passed:
     """What has been made of the images of one file, so far."""
@@ -152,13 +167,7 @@ class Probe(Predictor):
         return self.outputs(images).logits.argmax(1)
 
     def outputs(self, images: Tensor) -> Outputs:
-        def compute() -> Outputs:
-            columns = self._columns(images)
-            *earlier, hidden = (column for name, column in columns.items() if name.isdigit())
-            # Few detectors read the earlier stages, which stay on disk.
-            return Outputs(columns["logits"].cpu(), [*earlier, hidden.cpu()])
-
-        return self.memory.get(images, "outputs", compute)
+        return self.memory.get(images, "outputs", lambda: Outputs.of(self._columns(images)))
 
     def shared(self, images: Tensor, name: str) -> Tensor | None:
         return self._columns(images).get(name) if name in (*self.readers, "logits") else None
@@ -191,15 +200,7 @@ class Probe(Predictor):
         )
 
     def _passes(self, images: Tensor, readers: Mapping[str, Reader]) -> Iterable[Columns]:
-        @torch.no_grad()
-        def of_batch(batch: Tensor) -> Columns:
-            stages = list(self.model.stages(batch))
-            means = list(map(pool, stages))
-            found = {str(index): mean for index, mean in enumerate(means)}
-            found["logits"] = self.model.head(means[-1])
-            found |= {name: reader(stages).float() for name, reader in readers.items()}
-            return {name: column.cpu() for name, column in found.items()}
-
+        of_batch = torch.no_grad()(partial(one_pass, self.model, readers))
         total = -(-len(images) // batch_size(self.device, images))
         return progress(each_batch(of_batch, self.device, images), "Running the model", total)
 

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from oodrepro.detectors.plugin import Plugin
+from oodrepro.detectors.plugin import HiddenPlugin
 from oodrepro.networks.model import Model
 
 
@@ -38,5 +38,5 @@ class ReAct:
         self.ceiling = float(state["ceiling"])
 
 
-class ReActDetector(Plugin):
+class ReActDetector(HiddenPlugin):
     plain = ReAct

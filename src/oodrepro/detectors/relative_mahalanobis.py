@@ -5,14 +5,14 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from oodrepro.detectors.base import Detector, as_scores
+from oodrepro.detectors.base import OutputDetector
 from oodrepro.detectors.mahalanobis import TiedGaussians
+from oodrepro.detectors.probe import Outputs
 from oodrepro.detectors.state import Learned
-from oodrepro.measurements import Scores
 from oodrepro.training.objective import Examples
 
 
-class RelativeMahalanobis(Detector):
+class RelativeMahalanobis(OutputDetector):
     """score = (d_0 - min_y d_y) / 2
 
     d_y is the squared distance of the last hidden layer from class y, and d_0 that from one
@@ -31,6 +31,6 @@ class RelativeMahalanobis(Detector):
         self.background = TiedGaussians.fitted(hidden, torch.zeros_like(train.targets), ridge)
         return self
 
-    def score(self, images: Tensor) -> Scores:
-        hidden = self.probe.outputs(images).features[-1].to(self.probe.device)
-        return as_scores(self.classes.confidence(hidden) - self.background.confidence(hidden))
+    def of_outputs(self, outputs: Outputs) -> Tensor:
+        hidden = outputs.features[-1].to(self.probe.device)
+        return self.classes.confidence(hidden) - self.background.confidence(hidden)

@@ -6,7 +6,7 @@ host: a detector moves those that it wants on the device when it scores.
 """
 
 from collections.abc import Mapping
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from typing import Annotated, Any, TypeVar, get_args, get_origin, get_type_hints
 
 import numpy as np
@@ -32,8 +32,10 @@ def flattened(name: str, value: Any) -> dict[str, Tensor]:
         return {name: torch.from_numpy(np.asarray(value))}
     if isinstance(value, list):
         value = dict(enumerate(value))
+    if is_dataclass(value):
+        value = {field.name: getattr(value, field.name) for field in fields(value)}
     tensors: dict[str, Tensor] = {}
-    for key, part in (value if isinstance(value, dict) else vars(value)).items():
+    for key, part in value.items():
         tensors |= flattened(f"{name}.{key}", part)
     return tensors
 
@@ -46,8 +48,8 @@ def rebuilt(name: str, kind: Any, state: Mapping[str, Tensor]) -> Any:
     if kind in (float, int):
         return state[name].item()
     if isinstance(kind, type) and is_dataclass(kind):
-        fields = get_type_hints(kind).items()
-        return kind(**{key: rebuilt(f"{name}.{key}", part, state) for key, part in fields})
+        hints = get_type_hints(kind).items()
+        return kind(**{key: rebuilt(f"{name}.{key}", part, state) for key, part in hints})
     inside = (key.removeprefix(f"{name}.") for key in state if key.startswith(f"{name}."))
     keys = {key.partition(".")[0] for key in inside}
     parts = {key: rebuilt(f"{name}.{key}", get_args(kind)[-1], state) for key in keys}

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
+import torch
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
@@ -44,8 +45,12 @@ class Regression:
     coefficients: Scores
     intercept: Scores
 
+    def of_tensor(self, features: Tensor) -> Tensor:
+        centre, scale, coefficients, intercept = map(torch.from_numpy, vars(self).values())
+        return ((features - centre) / scale @ coefficients.T + intercept)[:, 0]
+
     def log_odds(self, features: Scores) -> Scores:
-        return ((features - self.centre) / self.scale @ self.coefficients.T + self.intercept)[:, 0]
+        return self.of_tensor(torch.from_numpy(features)).numpy()
 
 
 class RegressionDetector(Detector):

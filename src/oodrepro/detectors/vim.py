@@ -5,14 +5,13 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from oodrepro.detectors.base import Detector, as_scores
-from oodrepro.detectors.probe import Probe
+from oodrepro.detectors.base import OutputDetector
+from oodrepro.detectors.probe import Outputs, Probe
 from oodrepro.detectors.state import Learned
-from oodrepro.measurements import Scores
 from oodrepro.training.objective import Examples
 
 
-class VirtualLogit(Detector):
+class VirtualLogit(OutputDetector):
     """score = log sum_y exp f(x)_y - alpha |r|
 
     r is what the principal directions of the last hidden layer leave of it, measured from the
@@ -45,14 +44,12 @@ class VirtualLogit(Detector):
         self.minor = torch.linalg.eigh(centred.T @ centred)[1].flip(1)[:, principal:]
         # The weights may lower all logits alike too, and then their mean serves as zero.
         zero = shift.minimum(outputs.logits.mean()) if centres else 0
-        self.alpha = (top - zero) / self._residual(train.images).mean()
+        self.alpha = (top - zero) / self._residual(outputs).mean()
         return self
 
-    def _residual(self, images: Tensor) -> Tensor:
-        centred = self.probe.outputs(images).features[-1] - self.origin
-        length: Tensor = (centred @ self.minor).norm(dim=1)
+    def _residual(self, outputs: Outputs) -> Tensor:
+        length: Tensor = ((outputs.features[-1] - self.origin) @ self.minor).norm(dim=1)
         return length
 
-    def score(self, images: Tensor) -> Scores:
-        energy = self.probe.outputs(images).logits.double().logsumexp(1)
-        return as_scores(energy - self.alpha * self._residual(images))
+    def of_outputs(self, outputs: Outputs) -> Tensor:
+        return outputs.logits.double().logsumexp(1) - self.alpha * self._residual(outputs)

@@ -110,6 +110,13 @@ def load_detector_header(path: Path, kind: type[H], code: str | None = None) -> 
         return kind(**stored["verifier"])
 
 
+def method_in(path: Path) -> str:
+    if not path.is_file():
+        raise refusal(path)
+    with refusing_damage(path):
+        return str(load_tensor_header(path, "verifier")["verifier"]["method"])
+
+
 def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}
 

@@ -3,13 +3,16 @@
 import logging
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy import stats
+from torch import Tensor
 
 from oodrepro.adapters.own import ModelSource
+from oodrepro.adapters.reading import ModelReading
 from oodrepro.compute.isolation import isolated
 from oodrepro.core.errors import UserError
 from oodrepro.data.classes import Classes
@@ -70,47 +73,27 @@ def _require_other_images(collection: Collection, good: Good, made: VerifierHead
     logger.warning("This verifier is too old to notice its training images among these.")
 
 
-@isolated()
-def calibrate(
-    verifier: Location,
-    images: Location,
-    out: Location,
-    *,
-    accept: float | None = None,
-    per_class: bool | None = None,
-    keep_examples: bool = False,
-    predictions: Location | None = None,
-    model: ModelSource | None = None,
-    size: int | None = None,
-    class_map: Location | None = None,
-    detector: MethodSource | None = None,
-    encoder: Location | None = None,
-    device: str = "auto",
-) -> None:
-    """Write the verifier to `out`, with p-values from `images`, which it was not fitted on.
+class Recalibration(NamedTuple):
+    calibration: Calibration
+    seen: Observed
+    images: Tensor
+    # The model may turn out to number the classes otherwise.
+    reading: ModelReading
 
-    Their labels come from their classes, `predictions`, `model`, or else the verifier itself.
-    `accept` and `per_class` stay as they were unless given.
-    """
-    require_one_source_of_labels(predictions, model)
-    require_writable_file(Path(out), VERIFIER, verifier)
-    collection = Collection(images)
-    loaded = Verifier(
-        verifier,
-        model,
-        size=size,
-        class_map=class_map,
-        detector=detector,
-        encoder=encoder,
-        device=device,
-    )
+
+def recalibrated(
+    loaded: Verifier,
+    collection: Collection,
+    accept: float,
+    per_class: bool | None = None,
+    predictions: Location | None = None,
+) -> Recalibration:
     before, made, classes = loaded._calibration, loaded._made, Classes(loaded.classes)
-    accept = before.given.keep if accept is None else accept
     by_class = made.by_class or (
         "always" if before.given.by_class == "always" else "where possible"
     )
     by_class = by_class if per_class is None else _BY_CLASS[per_class]
-    names, beside = collection.names(), dict(loaded._saved.beside)
+    names, beside = collection.names(), loaded._saved.beside
     require_enough(accept, len(names))
     labels = truth = class_indices_if_any(collection, names, classes)
     if truth is not None and predictions is not None:
@@ -157,7 +140,47 @@ def calibrate(
         if labels is None and not classifier:
             after = after._replace(given=_as_if_labelled(after.given, before))
     after.given.require_usable(classes.names)
+    return Recalibration(after, seen, pixels, reading)
 
+
+@isolated()
+def calibrate(
+    verifier: Location,
+    images: Location,
+    out: Location,
+    *,
+    accept: float | None = None,
+    per_class: bool | None = None,
+    keep_examples: bool = False,
+    predictions: Location | None = None,
+    model: ModelSource | None = None,
+    size: int | None = None,
+    class_map: Location | None = None,
+    detector: MethodSource | None = None,
+    encoder: Location | None = None,
+    device: str = "auto",
+) -> None:
+    """Write the verifier to `out`, with p-values from `images`, which it was not fitted on.
+
+    Their labels come from their classes, `predictions`, `model`, or else the verifier itself.
+    `accept` and `per_class` stay as they were unless given.
+    """
+    require_one_source_of_labels(predictions, model)
+    require_writable_file(Path(out), VERIFIER, verifier)
+    collection = Collection(images)
+    loaded = Verifier(
+        verifier,
+        model,
+        size=size,
+        class_map=class_map,
+        detector=detector,
+        encoder=encoder,
+        device=device,
+    )
+    before, made, beside = loaded._calibration, loaded._made, dict(loaded._saved.beside)
+    accept = before.given.keep if accept is None else accept
+    after, seen, _, reading = recalibrated(loaded, collection, accept, per_class, predictions)
+    by_class = after.given.by_class
     spec = made.spec.model_copy(update={"settings": made.spec.settings | {"keep": accept}})
     changes = {"spec": spec, "depth": collection.depth, "by_class": by_class, "reading": reading}
     if not keep_examples:
@@ -165,7 +188,7 @@ def calibrate(
         changes["remembered"] = ()
     saved = loaded._saved._replace(beside=beside | after.tensors())
     save_detector(Path(out), made.model_copy(update=changes), saved)
-    after.tell(classes.names)
+    after.tell(loaded.classes)
     then = before.own or before.given
     accepted = then.accepts(then.p_values(seen.own_scores, seen.own_labels))
     logger.info("Before, it accepted %.1f%% of these.", 100 * accepted.mean())

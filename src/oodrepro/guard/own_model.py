@@ -67,14 +67,20 @@ def _skill(predicted: Labels, labels: Labels) -> float:
     return (right / len(labels) - chance) / (1 - chance)
 
 
+def is_order_open(model: TappedModel, classes: Classes) -> bool:
+    """Whether its outputs could follow numbered classes as text."""
+    is_settled = model.reading.class_map or model.function.output_names
+    is_in_order = model.columns == list(range(len(classes)))
+    return not is_settled and is_in_order and sorted(classes.names) != classes.names
+
+
 def better_order(
     model: TappedModel, classes: Classes, predicted: Labels, labels: Labels
 ) -> list[str] | None:
     """The classes in the order of the model's outputs, if that is 0, 1, 10, 11, 2 after all."""
-    as_text = sorted(classes.names)
-    is_settled = model.reading.class_map or model.function.output_names
-    if is_settled or as_text == classes.names or model.columns != list(range(len(classes))):
+    if not is_order_open(model, classes):
         return None
+    as_text = sorted(classes.names)
     otherwise = np.array([classes.index(name) for name in as_text])[predicted]
     return as_text if _skill(otherwise, labels) > _skill(predicted, labels) + _CLEAR_LEAD else None
 

@@ -3,14 +3,16 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import NDArray
+import torch
 from scipy.special import betaincinv
+from torch import Tensor
 
 from oodrepro.core.errors import UserError
-from oodrepro.detectors.calibration import conformal, threshold_rank
+from oodrepro.detectors.calibration import p_value, threshold_rank
 from oodrepro.measurements import Labels, Scores
 
 # Whether an image is held only against those of its own label.
@@ -61,20 +63,36 @@ class References:
                 "nothing. Check that the images differ, and the model, or choose another method."
             )
 
-    def p_values(self, scores: Scores, labels: Labels) -> Scores:
-        """Among the references of the image's class.
+    @cached_property
+    def _ordered(self) -> tuple[Tensor, Tensor]:
+        """The scores, and a number for each that orders them by class and then by score."""
+        scores, order = torch.from_numpy(self.scores).sort()
+        keys = torch.from_numpy(self.labels)[order] * len(order) + torch.arange(len(order))
+        return scores, keys.sort().values
+
+    def p_tensor(self, scores: Tensor, labels: Tensor) -> Tensor:
+        """Among the references of the image's class. A score that is not finite gets 0.
 
         Below all of those, a small class has nothing more to tell, and all classes together do.
         """
-        found = conformal(self.scores, scores)
-        for label in () if self.by_class == "never" else np.intersect1d(labels, self.labels):
-            members, own = labels == label, self.scores[self.labels == label]
-            within = conformal(own, scores[members])
-            is_beyond = (scores[members] < own.min()) & (self.by_class != "always")
-            found[members] = np.where(is_beyond, np.minimum(within, found[members]), within)
-        return found
+        (ordered, keys), total = self._ordered, len(self.scores)
+        at_or_below = torch.searchsorted(ordered, scores, right=True)
+        found = p_value(at_or_below.double(), total)
+        if self.by_class != "never":
+            first, place, end = (
+                torch.searchsorted(keys, labels * total + offset).double()
+                for offset in (0, at_or_below, total)
+            )
+            within = p_value(place - first, end - first)
+            is_beyond = first == (end if self.by_class == "always" else place)
+            found = within.minimum(found).where(is_beyond, within)
+        return found.where(scores.isfinite(), 0)
 
-    def accepts(self, p_values: Scores) -> NDArray[np.bool_]:
+    def p_values(self, scores: Scores, labels: Labels) -> Scores:
+        return self.p_tensor(torch.tensor(scores).double(), torch.tensor(labels)).numpy()
+
+    def accepts(self, p_values: Any) -> Any:
+        """Of an array or a tensor."""
         return p_values > round(1 - self.keep, 9)
 
     def unpromised(self, classes: Sequence[str]) -> list[str]:

@@ -311,6 +311,13 @@ FITTABLE = (
     *PRETRAINED,
     *(n for n in COMPARED if METHODS[n].verifier and n not in EVALUATED),
 )
+# Those that train no network and take no gradient. On grey images, the strict form's spectrum
+# measures rounding, which differs from one runtime to another.
+EXPORTABLE = tuple(
+    name
+    for name in FITTABLE
+    if not (METHODS[name].verifier or GRADIENT in METHODS[name].needs or name.endswith("_strict"))
+)
 
 
 def family(name: str) -> list[Method]:

@@ -1,0 +1,44 @@
+"""Judge 8-bit images with an exported guard, without torch: python serve.py guard.onnx *.jpg"""
+
+import json
+import math
+import sys
+
+import numpy as np
+import onnxruntime
+from PIL import Image, ImageOps
+
+guard = onnxruntime.InferenceSession(sys.argv[1])
+about = {key: json.loads(text) for key, text in guard.get_modelmeta().custom_metadata_map.items()}
+
+
+def resized(image: Image.Image, width, height, filter, first, rounding) -> Image.Image:
+    if first is None:
+        return ImageOps.fit(image, (width, height), Image.Resampling[filter])
+    size = [first * n // min(image.size) for n in image.size] if type(first) is int else first
+    rounded = round if rounding == "even" else math.floor
+    left, top = rounded((size[0] - width) / 2), rounded((size[1] - height) / 2)
+    return image.resize(size, Image.Resampling[filter]).crop(
+        (left, top, left + width, top + height)
+    )
+
+
+def check(path: str) -> tuple[str, float, float, bool]:
+    image = ImageOps.exif_transpose(file := Image.open(path))
+    has_frames = getattr(file, "is_animated", False) and file.format != "MPO"
+    if has_frames or image.mode[0] in "IF" or max(image.size) > 100 * min(image.size):
+        raise ValueError("it is no single photograph of 8 bits")
+    inputs = {
+        n: np.array([resized(image.convert("RGB"), **how)]) for n, how in about["resize"].items()
+    }
+    if "labels" in (each.name for each in guard.get_inputs()):
+        inputs["labels"] = np.array([-1])  # or the index of your classifier's prediction
+    label, score, p_value, accepted = (column.item() for column in guard.run(None, inputs))
+    return [*about["classes"], ""][label], score, p_value, accepted
+
+
+for path in sys.argv[2:]:
+    try:
+        print(path, *check(path), sep="\t")
+    except (OSError, ValueError, Image.DecompressionBombError) as error:
+        print(path, "", "nan", 0.0, False, error, sep="\t")

@@ -1,0 +1,39 @@
+"""`oodrepro export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import oodrepro
+from oodrepro.cli.options import MODEL_HELP, Accept, ClassMap, Encoder, Size
+
+
+def export(
+    verifier: Annotated[Path, typer.Argument(help="A file that `oodrepro fit` wrote.")],
+    out: Annotated[Path, typer.Option(help="The ONNX file.")],
+    model: Annotated[str | None, typer.Option(help=f"It goes into the file. {MODEL_HELP}")] = None,
+    int8: Annotated[
+        bool, typer.Option("--int8", help="Quantise, for speed. It needs --calibration.")
+    ] = False,
+    calibration: Annotated[
+        Path | None, typer.Option(help="For --int8: good images that it was not fitted on.")
+    ] = None,
+    accept: Accept = None,
+    size: Size = None,
+    class_map: ClassMap = None,
+    encoder: Encoder = None,
+) -> None:
+    """Write a guard as one ONNX file, which runs without torch."""
+    oodrepro.export(
+        verifier,
+        out,
+        model=model,
+        int8=int8,
+        calibration=calibration,
+        accept=accept,
+        size=size,
+        class_map=class_map,
+        encoder=encoder,
+    )
+    print(f"Wrote {out}.")

@@ -1,0 +1,1 @@
+"""A guard as one ONNX file, which runs without torch."""
