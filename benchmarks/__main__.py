@@ -1,8 +1,8 @@
 """Time ours and a baseline on the same work, and check that both give the same answer.
 
 It reads CIFAR-10, CIFAR-100 and SVHN from --data-dir, or downloads them; --preset demo needs no
-data. Training is timed once, without any compiling, and the others keep their best run. A run
-replaces only its own device's rows.
+data. check_one and evaluate_200 download a model. Training is timed once, without any compiling. A
+run replaces only its own device's rows.
 """
 
 import argparse
@@ -22,7 +22,9 @@ from benchmarks import (
     precision,
     pretrained,
     scaling,
+    serving,
     training,
+    waiting,
     work,
 )
 from benchmarks.race import Race
@@ -43,6 +45,11 @@ RACES: dict[str, Callable[[Workload], Race]] = {
     "score_baselines": baselines.race,
     "dvn_score": dvn.race,
     **{f"pretrained_verify_{n}": partial(pretrained.race, count=n) for n in (1, 25)},
+    "serve_cold_start": serving.cold_start,
+    "serve_cold_start_mb": partial(serving.cold_start, memory=True),
+    "serve_int8": serving.int8,
+    "check_one": waiting.check_one,
+    "evaluate_200": waiting.evaluate,
 }
 _ON_REQUEST = {"precision": precision, "scaling": scaling, "work": work}
 

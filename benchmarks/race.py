@@ -17,7 +17,7 @@ AUROC_TOLERANCE = 0.1
 
 
 class Race(NamedTuple):
-    # Seconds.
+    # Seconds, or MB where the name says so.
     ours: float
     baseline: float
     agree: bool

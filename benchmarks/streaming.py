@@ -14,13 +14,26 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
+from typing import NamedTuple
 
 from benchmarks.folders import write_folders
 
-COLUMNS = ("name", "device", "images", "seconds", "peak_mb", "auroc_gap")
-
+MODEL = "hf://timm/resnet18.a1_in1k"
 _JOBS = ("evaluate", "pytorch_ood", "pytorch_ood_on_features", "fit", "verify")
-_METHODS = ("msp", "energy", "max_logit", "knn", "vim", "relative_mahalanobis", "react")
+METHODS = ("msp", "energy", "max_logit", "knn", "vim", "relative_mahalanobis", "react")
+
+
+# With fewer images than features, we regularise these two, and pytorch-ood does not.
+_NEED_IMAGES, _ENOUGH = {"vim", "relative_mahalanobis"}, 2000
+
+
+class Row(NamedTuple):
+    name: str
+    device: str
+    images: int
+    seconds: float
+    peak_mb: int
+    auroc_gap: float | None
 
 
 def _run(
@@ -42,7 +55,7 @@ def _run(
     return device, seconds, peak.ru_maxrss * 1024 // 10**6, aurocs
 
 
-def measure(options: argparse.Namespace) -> Iterator[tuple[object, ...]]:
+def measure(options: argparse.Namespace) -> Iterator[Row]:
     for count in options.images:
         with tempfile.TemporaryDirectory() as folder:
             write_folders(Path(folder), count, options.side)
@@ -51,23 +64,24 @@ def measure(options: argparse.Namespace) -> Iterator[tuple[object, ...]]:
                 with ProcessPoolExecutor(1, get_context("spawn")) as pool:
                     found = pool.submit(_run, job, Path(folder), options)
                     device, seconds, peak, aurocs = found.result()
-                gaps = {name: abs(aurocs[name] - ours[name]) for name in aurocs.keys() & ours}
+                alike = aurocs.keys() & ours.keys() - (_NEED_IMAGES if count < _ENOUGH else set())
+                gaps = {name: abs(aurocs[name] - ours[name]) for name in alike}
                 ours = aurocs if job == "evaluate" else ours
                 print(f"{job}, {count} images: {seconds:.1f} s, {peak} MB", aurocs, flush=True)
                 where = f"{device}, threads={options.threads}, model={options.model}"
                 where += f", width={options.width}" * (options.model == "tiny")
                 name = f"{job} {options.fitted}" if job in ("fit", "verify") else job
-                yield name, where, count, seconds, peak, max(gaps.values(), default=None)
+                yield Row(name, where, count, seconds, peak, max(gaps.values(), default=None))
 
 
 def _arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.streaming", description=__doc__)
-    parser.add_argument("--model", default="hf://timm/resnet18.a1_in1k", help="of timm, or tiny")
+    parser.add_argument("--model", default=MODEL, help="of timm, or tiny")
     parser.add_argument("--width", type=int, default=64, help="of tiny's last hidden layer")
     parser.add_argument("--images", type=int, nargs="+", default=[400, 4000], help="from 200")
     parser.add_argument("--side", type=int, default=224, help="of the files, in pixels")
     parser.add_argument("--jobs", nargs="+", choices=_JOBS, default=_JOBS)
-    parser.add_argument("--methods", nargs="+", default=_METHODS, help="of evaluate")
+    parser.add_argument("--methods", nargs="+", default=METHODS, help="of evaluate")
     parser.add_argument("--fitted", default="vim", help="the method of fit and verify")
     parser.add_argument("--device", choices=["auto", "cpu", "cuda"], default="auto")
     parser.add_argument("--threads", type=int, default=1)
@@ -76,9 +90,9 @@ def _arguments() -> argparse.Namespace:
     if "verify" in options.jobs and "fit" not in options.jobs:
         parser.error("verify reads what fit writes. Add fit to the jobs.")
     if any("pytorch_ood" in job for job in options.jobs) and (
-        options.model == "tiny" or not set(options.methods) <= set(_METHODS)
+        options.model == "tiny" or not set(options.methods) <= set(METHODS)
     ):
-        parser.error(f"pytorch-ood is run on a model of timm, with {', '.join(_METHODS)}.")
+        parser.error(f"pytorch-ood is run on a model of timm, with {', '.join(METHODS)}.")
     return options
 
 
@@ -87,7 +101,7 @@ def main() -> None:
     rows = list(measure(options))
     from benchmarks.__main__ import record
 
-    record(options.out / "streaming.csv", COLUMNS, rows)
+    record(options.out / "streaming.csv", Row._fields, rows)
 
 
 if __name__ == "__main__":

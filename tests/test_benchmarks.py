@@ -30,7 +30,10 @@ def workload():
 
 @pytest.mark.parametrize(
     "name",
-    ["frozen_densenet100", "deepfool_10", "score_baselines", "dvn_score", "pretrained_verify_25"],
+    [
+        *("frozen_densenet100", "deepfool_10", "score_baselines", "dvn_score"),
+        *("pretrained_verify_25", "serve_int8"),
+    ],
 )
 def test_both_sides_give_the_same_answer(workload, name):
     race = benchmarks.RACES[name](workload)

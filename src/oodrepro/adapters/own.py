@@ -22,6 +22,7 @@ from oodrepro.adapters.hub.load import load_hub_network
 from oodrepro.adapters.hub.network import HubNetwork
 from oodrepro.adapters.logits import class_scores
 from oodrepro.adapters.model_files import load_model_file
+from oodrepro.compute.runtime import as_input
 from oodrepro.core.addresses import failure, hub_address, load_address, source_file
 from oodrepro.core.errors import UserError
 from oodrepro.core.storage import fingerprint
@@ -94,7 +95,7 @@ class OwnFunction:
                 what = f"{self.name} cannot be copied to the {device}. Export it with torch.export"
                 raise failure(what, error) from error
             loaded = loaded.float() if self._widened else loaded
-        self._device = device
+        self._device, self._layout = device, torch.contiguous_format
         self._function: Callable[[Tensor], Any] = loaded
 
     def _read_limits(self, program: ExportedProgram) -> None:
@@ -127,9 +128,9 @@ class OwnFunction:
         rows = []
         for batch in images.split(self._most):
             padding = batch[:1].detach().expand(max(0, self._fewest - len(batch)), -1, -1, -1)
-            results = run(torch.cat([batch, padding]).contiguous())
+            results = run(torch.cat([batch, padding]).contiguous(memory_format=self._layout))
             rows.append([result[: len(batch)] for result in results])
-        return [torch.cat(column) for column in zip(*rows, strict=True)]
+        return rows[0] if len(rows) == 1 else [torch.cat(c) for c in zip(*rows, strict=True)]
 
     def run(self, batch: Tensor) -> Tensor:
         try:
@@ -156,12 +157,29 @@ class OwnFunction:
         return self.in_batches(lambda batch: [self.run(batch)], images)[0]
 
     @torch.no_grad()
-    def try_single_images(self, sample: Tensor) -> None:
-        """torch.export says that a batch starts at two images, though most graphs take one."""
-        if self._fewest == 2 < self._most:
+    def try_shortcuts(self, sample: Tensor) -> None:
+        """Keep each faster way of calling it that gives the same answer."""
+        expected = self(sample)
+
+        def agrees(batch: Tensor) -> bool:
             with suppress(UserError):
-                if torch.allclose(self.run(sample[:1]), self(sample[:1]), rtol=1e-3, atol=1e-3):
-                    self._fewest = 1
+                return torch.allclose(self.run(batch), expected[: len(batch)], 1e-4, 1e-4)
+            return False
+
+        # torch.export says that a batch starts at two images, though most graphs take one.
+        if self._fewest == 2 < self._most and agrees(sample[:1]):
+            self._fewest = 1
+        # A CPU convolves and pools faster so, but a model that calls `view` may fail.
+        if self._fewest == 1 < self._most:
+            self._arrange(torch.channels_last)
+            if not agrees(as_input(sample)):
+                self._arrange(torch.contiguous_format)
+
+    def _arrange(self, layout: torch.memory_format) -> None:
+        self._layout = layout
+        for weight in self._function.parameters() if isinstance(self._function, nn.Module) else ():
+            if weight.ndim == 4:
+                weight.data = weight.data.contiguous(memory_format=layout)
 
     def _other_precisions(self) -> list[tuple[bool, torch.dtype]]:
         """Whether to widen the weights, and the images' type. Float32 keeps gradients exact."""

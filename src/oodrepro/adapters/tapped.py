@@ -67,7 +67,7 @@ class TappedModel(Model):
         )
         with torch.no_grad():
             self._require_steadiness()
-            function.try_single_images(self._sample)
+            function.try_shortcuts(self._sample)
             function.in_batches(self._study, self._sample)
         self.eval().requires_grad_(False)
 

@@ -126,8 +126,8 @@ def _board(subject: tuple[str, str], found: list[Result], results: Results) -> B
     groups = {g: names for g in GROUPS if (names := [n for n in kinds if kinds[n] == g])}
     for group, negatives in groups.items():
         for entrant in rows.values():
-            own = (result for name in negatives if (result := entrant.results.get(name)))
-            if "C" not in entrant.marks and not all(_alike(r, usual[r.cell.negative]) for r in own):
+            met = (entrant.results[name] for name in negatives if name in entrant.results)
+            if "C" not in entrant.marks and not all(_alike(r, usual[r.cell.negative]) for r in met):
                 entrant.elsewhere.add(group)
         _rank(list(rows.values()), group, negatives)
     return Board(subject, groups, sorted(rows.values(), key=Entrant.standing))

@@ -26,7 +26,7 @@ from oodrepro.measure.bench import Bench
 from oodrepro.measure.cells import Fitted, fit_detector, measure_cell
 from oodrepro.measure.networks import Trained, train_network
 from oodrepro.measure.pictures import galleries
-from oodrepro.measure.timing import milliseconds_an_image
+from oodrepro.measure.timing import ONE_BY_ONE, milliseconds_an_image
 from oodrepro.measurements import Measurement, save_measurement
 from oodrepro.methods.networks import PLAIN, options
 from oodrepro.methods.specs import method_spec
@@ -143,7 +143,7 @@ class Contest:
             since = time.perf_counter()
         measured = list(filter(self._has_enough, measured))
         if cells[0].negative:
-            self.outcome.milliseconds[name] = milliseconds_an_image(bench, fitted) or 0
+            self.outcome.milliseconds[name] = milliseconds_an_image(bench, fitted, ONE_BY_ONE) or 0
             self._save(fitted, trained, measured, cells[0])
         return measured
 

@@ -39,12 +39,13 @@ def knows_labels(leads: NDArray[np.float64]) -> bool:
     return bool(variance and stats.norm.sf(lead / np.sqrt(variance)) < _SIGNIFICANCE)
 
 
-def _noise(good: Examples) -> Examples:
-    """Uniform between the darkest and the brightest of these images' values."""
+def _noise(good: Examples) -> tuple[Examples, Examples]:
+    """Uniform between the darkest and the brightest of these images' values, and two copies."""
     sample = as_input(good.images[-_NOISE_IMAGES:])
     draws = torch.rand(sample.shape, generator=torch.Generator().manual_seed(0))
     low, high = sample.min(), sample.max()
-    return Examples(low + (high - low) * draws, good.targets[-_NOISE_IMAGES:])
+    noise, labels = low + (high - low) * draws, good.targets[-_NOISE_IMAGES:]
+    return Examples(noise, labels), Examples(noise[:2].clone(), labels[:2])
 
 
 def require_fit_to_guard(
@@ -56,9 +57,9 @@ def require_fit_to_guard(
     *,
     reads_model: bool,
 ) -> None:
-    noise, faults = _noise(good), []
-    scores = detector.explain(noise).scores
-    again = detector.explain(Examples(noise.images[:2].clone(), noise.targets[:2])).scores
+    # The same tensors for every detector on this probe, which then pass through the model once.
+    noise, faults = detector.probe.memory.get(good.images, "noise", lambda: _noise(good)), []
+    scores, again = (detector.explain(each).scores for each in noise)
     slack = _ROUNDING * (references.std() + np.abs(again - np.median(references)))
     if (np.abs(again - scores[:2]) > slack).any():
         raise UserError(

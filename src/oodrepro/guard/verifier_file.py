@@ -1,6 +1,7 @@
 """What a verifier's file says of itself, and how one is written from any fitted detector."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,6 +27,7 @@ from oodrepro.data.copies import Sketches
 from oodrepro.data.depth import SIXTEEN_BITS, Depth
 from oodrepro.data.pixels import Framed, Shape
 from oodrepro.detectors.base import Detector, as_scores
+from oodrepro.detectors.probe import Predictor
 from oodrepro.formats import v1
 from oodrepro.formats.detectors import DetectorHeader, Saved, save_detector
 from oodrepro.guard.calibration import Calibration, Fresh, Observed
@@ -72,11 +74,17 @@ def reads_model(method: str, spec: MethodSpec) -> bool:
     return not (spec.verifier or spec.encoder) or not METHODS[method].is_black_box
 
 
+@lru_cache(maxsize=1)
+def _cards(height: int, width: int) -> Tensor:
+    """One tensor for all detectors, so that a probe passes it through its model once."""
+    return test_cards(Shape(height, width))
+
+
 def score_test_cards(detector: Detector, shape: Shape, device: torch.device) -> Scores:
     with kept_random_state(device):
         # In a file of format 2, a user's detector may draw random numbers.
         seed_on(device, 0)
-        return detector.score(test_cards(shape))
+        return detector.score(_cards(*shape))
 
 
 def scores_alike(now: Scores, then: Scores, reference: Scores) -> bool:
@@ -85,9 +93,11 @@ def scores_alike(now: Scores, then: Scores, reference: Scores) -> bool:
     return int(np.sum(~np.isclose(now, then, 0, 0.1 * scale, equal_nan=True))) <= 1
 
 
-def model_answers(model: Model, shape: Shape) -> Scores:
-    """Its first logits on the test cards."""
-    return as_scores(map_batches(model, model.device, test_cards(shape))[:, :10].flatten())
+def model_answers(model: Model, shape: Shape, probe: Predictor | None = None) -> Scores:
+    """Its first logits on the test cards, from the `probe` if that has them."""
+    known = probe.shared(_cards(*shape), "logits") if probe else None
+    logits = map_batches(model, model.device, _cards(*shape)) if known is None else known
+    return as_scores(logits[:, :10].flatten())
 
 
 def is_its_model(header: VerifierHeader, model: TappedModel) -> bool:
@@ -167,7 +177,7 @@ def write_verifier(
         shape=shape,
         model_shape=model.shape if model else model_shape or shape,
         model_fingerprint=read.fingerprint() if read else None,
-        model_answers=model_answers(read, shape).tolist() if read else None,
+        model_answers=model_answers(read, shape, detector.probe).tolist() if read else None,
         test_card_scores=score_test_cards(detector, shape, device).tolist() if read else None,
         reading=model.reading if model else ModelReading(),
         depth=lineage.depth,

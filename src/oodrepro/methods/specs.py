@@ -31,18 +31,18 @@ def method_spec(
     method, verifier = method_of(Cell(in_dist, backbone, "", name, "")), None
     if method.verifier:
         verifier = training_spec(method.verifier, in_dist, "", seed, settings)
-    detector, keywords = method.detector, method.settings(settings)
-    if "remembered" in keywords:
-        keywords |= {"remembered": settings.remembered_of(in_dist)}
+    detector, options = method.detector, method.settings(settings)
+    if "remembered" in options:
+        options |= {"remembered": settings.remembered_of(in_dist)}
     if (
         method.under_lee
         and settings.follows_lee(in_dist, backbone)
         and _suits_lee(method, settings)
     ):
         detector = method.under_lee
-        keywords |= {"protocol": lee.LEE, **method.lee_settings}
+        options |= {"protocol": lee.LEE, **method.lee_settings}
     return MethodSpec(
-        detector=f"oodrepro.detectors.{detector}", settings=keywords, verifier=verifier
+        detector=f"oodrepro.detectors.{detector}", settings=options, verifier=verifier
     )
 
 

@@ -1,6 +1,7 @@
 """Write a results folder's tables, figures, listings and page from its measurements."""
 
 from pathlib import Path
+from typing import Any
 
 from oodrepro.core.storage import write_text
 from oodrepro.evaluation.comparison import compare
@@ -67,20 +68,26 @@ def render_all(
     root: Path, results: Results, *, pictures: bool = True, indexed: bool = False
 ) -> list[str]:
     """A page that is `indexed` leads back to the index in the folder above."""
-    from oodrepro.report.dvn_evidence import dvn_evidence
-    from oodrepro.report.figures import agreement, why_dvn
-    from oodrepro.report.figures.draw import save
     from oodrepro.report.page.assemble import page
 
-    files, found, evidence = render_listings(root, results), overview_of(results), None
+    files, found = render_listings(root, results), overview_of(results)
+    of_papers: dict[str, Any] = {"evidence": None}
     if results.run.concerns_papers:
+        # A user's own evaluation draws no figure, and is spared matplotlib.
+        from oodrepro.report.dvn_evidence import dvn_evidence
+        from oodrepro.report.figures import agreement, why_dvn
+        from oodrepro.report.figures.draw import save
+        from oodrepro.report.page.papers import about_the_papers, why_dvn_fails
+
         files += [f for each in ARTEFACTS.values() for f in _if_measured(root, each, results)]
         evidence = dvn_evidence(results, found.comparisons)
         save(lambda: agreement.compose(results), [root / name for name in agreement.FILES])
         save(lambda: why_dvn.compose(results, evidence), [root / name for name in why_dvn.FILES])
         files += [*agreement.FILES, *why_dvn.FILES]
+        of_papers |= about_the_papers(root, results, found.comparisons)
+        of_papers |= why_dvn_fails(root, results, evidence) if evidence else {}
     shown = load_galleries(root / GALLERIES) if pictures and (root / GALLERIES).exists() else []
-    write_text(root / "report.html", page(root, found, evidence, shown, indexed=indexed))
+    write_text(root / "report.html", page(found, of_papers, shown, indexed=indexed))
     return [*files, "report.html"]
 
 

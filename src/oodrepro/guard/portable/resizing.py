@@ -4,6 +4,7 @@ Libraries spell this in many ways, so it is read from what they do.
 """
 
 import math
+from collections.abc import Callable
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from oodrepro.core.errors import UserError
 from oodrepro.data.pixels import Framed, Shape, fitted
 
 _FILTERS = ("BICUBIC", "BILINEAR", "LANCZOS", "NEAREST")
-_ROUNDINGS = {"even": round, "down": math.floor}
+_ROUNDINGS: dict[str, Callable[[float], int]] = {"even": round, "down": math.floor}
 # In grey levels. torchvision rounds otherwise than Pillow.
 _MEAN_ERROR = 0.5
 # Their margins are odd and even, so that they show how a crop is rounded.

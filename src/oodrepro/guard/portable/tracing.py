@@ -67,10 +67,14 @@ def traced(
     try:
         with quietly():
             program = torch.export.export(module, example).run_decompositions(_SPELLED_OUT)
-            names = {"input_names": list(inputs), "output_names": outputs}
             # Its full optimiser takes a small constant, such as a variance's floor, for zero.
             made = torch.onnx.export(
-                program, opset_version=_OPSET, optimize=False, verbose=False, **names
+                program,
+                opset_version=_OPSET,
+                optimize=False,
+                verbose=False,
+                input_names=list(inputs),
+                output_names=outputs,
             )
             assert made
             optimizer.fold_constants(made.model, input_size_limit=_ANY, output_size_limit=_ANY)

@@ -43,7 +43,7 @@ _PACKAGE = "oodrepro.report.page"
 
 def _picture(pixels: NDArray[np.uint8]) -> str:
     png = io.BytesIO()
-    Image.fromarray(pixels).save(png, "PNG")
+    Image.fromarray(pixels).save(png, "PNG", compress_level=1)
     return embedded(png.getvalue())
 
 
