@@ -37,7 +37,7 @@ from oodrepro.workflow.selection import seeds_of
 from toys import REPOSITORY, settings
 
 GUIDE, REFERENCE, RESULTS = "docs/guide.md", "docs/reference.md", "docs/results.md"
-ON_OWN_FILES = ("fit", "verify", "calibrate", "evaluate", "metrics", "audit")
+ON_OWN_FILES = ("fit", "verify", "calibrate", "evaluate", "export", "metrics", "audit")
 TO_THE_LISTS = ["cd", "data/benchmark_imglist/cifar10"]
 # `tests/workflow/test_installed.py` runs these, with the wheel.
 IN_EXAMPLES = [["cd", "examples"], ["python", "make_inputs.py"], ["oodrepro", "run", "compare"]]
@@ -62,6 +62,11 @@ def test_every_link_leads_somewhere(page):
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
     assert prose(page).count("](") == len(links) + prose(page).count("](https://")
+
+
+def test_the_manual_stays_short():
+    pages = [page for page in manual.PAGES if page != "CHANGELOG.md"]
+    assert sum(len(manual.text(page).split()) for page in pages) <= 9000
 
 
 def test_the_readme_leads_to_every_page():
@@ -249,7 +254,7 @@ def test_the_guide_works_from_top_to_bottom(tmp_path, monkeypatch, capsys):
     assert "Far OOD: test_mnist, test_places365" in Path(
         "openood/tables/leaderboard.md"
     ).read_text().replace("\\", "")
-    for shown in ("AUROC (%)", "Recommended: ", "Accepted ", "The batch has drifted"):
+    for shown in ("AUROC (%)", "Recommended: ", "Accepted ", "Wrote small.onnx"):
         assert shown in printed
     assert set(re.findall(r"^  (\w+) +\d", manual.text(GUIDE), re.M)) <= set(printed.split())
 

@@ -240,5 +240,5 @@ def test_an_old_verifier_keeps_it_after_calibrate_without_labels(files, model, t
     save_tensors(tmp_path / "old", "verifier", header, old)
     oodrepro.calibrate(tmp_path / "old", files / "flat.npz", tmp_path / "v")
     assert_kept_in_every_use(tmp_path / "v", model)
-    with pytest.raises(UserError, match="holds the verifier's training images"):
+    with pytest.raises(UserError, match="holds the guard's training images"):
         oodrepro.calibrate(tmp_path / "old", files / "train.npz", tmp_path / "v")

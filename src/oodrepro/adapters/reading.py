@@ -48,13 +48,13 @@ def chosen_stages(layers: Sequence[int], shapes: Sequence[Sequence[int]]) -> lis
 
 
 class ModelReading(Record):
-    """A verifier stores it."""
+    """A guard stores it."""
 
     # The output of a class, by name or by index, where the class's own name does not tell.
     class_map: dict[str, str] = Field(default_factory=dict)
     # Stages, numbered from 1.
     layers: list[int] | None = None
-    # A verifier keeps the stages that it was fitted with.
+    # A guard keeps the stages that it was fitted with.
     stages_of_format_1: bool = False
 
     @classmethod

@@ -20,9 +20,11 @@ from oodrepro.cli.options import (
 
 
 def calibrate(
-    verifier: Annotated[Path, typer.Argument(help="A file that `oodrepro fit` wrote.")],
+    verifier: Annotated[
+        Path, typer.Argument(metavar="GUARD", help="A file that `oodrepro fit` wrote.")
+    ],
     images: Annotated[Path, typer.Argument(help="Good images that it was not fitted on.")],
-    out: Annotated[Path, typer.Option(help="The new verifier's file.")],
+    out: Annotated[Path, typer.Option(help="The new guard's file.")],
     accept: Accept = None,
     per_class: Annotated[
         bool | None,
@@ -41,9 +43,9 @@ def calibrate(
     encoder: Encoder = None,
     device: Device = "auto",
 ) -> None:
-    """Calibrate a verifier on new good images, without training it again.
+    """Calibrate a guard on new good images, without training it again.
 
-    Their labels come from their class folders, the predictions, the model, or else the verifier.
+    Their labels come from their class folders, the predictions, the model, or else the guard.
     """
     oodrepro.calibrate(
         verifier,

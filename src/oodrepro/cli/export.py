@@ -10,7 +10,9 @@ from oodrepro.cli.options import MODEL_HELP, Accept, ClassMap, Encoder, Size
 
 
 def export(
-    verifier: Annotated[Path, typer.Argument(help="A file that `oodrepro fit` wrote.")],
+    verifier: Annotated[
+        Path, typer.Argument(metavar="GUARD", help="A file that `oodrepro fit` wrote.")
+    ],
     out: Annotated[Path, typer.Option(help="The ONNX file.")],
     model: Annotated[str | None, typer.Option(help=f"It goes into the file. {MODEL_HELP}")] = None,
     int8: Annotated[

@@ -23,7 +23,7 @@ from oodrepro.cli.options import (
 
 def fit(
     images: Annotated[Path, typer.Argument(help="Class folders, or an .npz with x and y.")],
-    out: Annotated[Path, typer.Option(help="The verifier's file.")],
+    out: Annotated[Path, typer.Option(help="The guard's file.")],
     method: Annotated[
         str,
         typer.Option(
@@ -52,7 +52,7 @@ def fit(
     encoder: Encoder = None,
     device: Device = "auto",
 ) -> None:
-    """Fit a detector on your in-distribution images, and save it as a verifier.
+    """Fit a detector on your in-distribution images, and save it as a guard.
 
     Without a folder for --calibration, a detector that is cheap to fit is cross-fitted, so that
     every image calibrates it too, up to 2,500. The others hold out an eighth of the images, from
@@ -60,7 +60,7 @@ def fit(
     tuned on FGSM, but from at most 200. dvn reads 32x32 images, and the feature verifiers at most
     64x64 pixels' worth.
 
-    A verifier that has learned nothing is not saved: one that tells the classes no better than
+    A guard that has learned nothing is not saved: one that tells the classes no better than
     chance, and either is a black-box feature verifier or accepts half of ten noise images. Any
     other with one of those faults is saved with a warning.
     """

@@ -23,7 +23,9 @@ _SOME_UNREADABLE = 3
 
 
 def verify(
-    verifier: Annotated[Path, typer.Argument(help="A file that `oodrepro fit` wrote.")],
+    verifier: Annotated[
+        Path, typer.Argument(metavar="GUARD", help="A file that `oodrepro fit` wrote.")
+    ],
     images: Annotated[Path, typer.Argument(help="A folder, an archive, an .npz or one image.")],
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
     predictions: Predictions = None,
@@ -44,7 +46,7 @@ def verify(
     """Say whether each image is likely, given the label predicted for it.
 
     Writes image, label, score, p_value and accepted. With neither predictions nor a model, each
-    image is judged under the label that the verifier itself finds likeliest. Ends by saying whether
+    image is judged under the label that the guard itself finds likeliest. Ends by saying whether
     the batch as a whole has drifted. An image that cannot be read is rejected, and the exit status
     is then 3.
     """
@@ -63,7 +65,7 @@ def verify(
         encoder=encoder,
         device=device,
     )
-    whose = "" if predictions or model else ", under the verifier's own labels"
+    whose = "" if predictions or model else ", under the guard's own labels"
     page = f" and {report}" if report else ""
     print(f"Accepted {tally.accepted:,} of {tally.images:,}{whose}. Wrote {out}{page}.")
     print(tally.drift or "Too few images to check the batch for drift.")

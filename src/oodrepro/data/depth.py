@@ -16,7 +16,7 @@ from oodrepro.core.errors import UserError
 Depth = Mapping[str, int]
 
 SIXTEEN_BITS: Depth = {"uint16": 2**16 - 1}
-# For a kind that a verifier has never met.
+# For a kind that a guard has never met.
 _USUAL: Depth = {**SIXTEEN_BITS, "integer": 255, "float": 1}
 _WHITES = (1, *(2**bits - 1 for bits in (8, 10, 12, 14, 16)))
 # Resizing and half precision overshoot by less than this share.

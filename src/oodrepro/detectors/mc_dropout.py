@@ -23,7 +23,7 @@ class McDropout(Detector):
     def _agreement(self, features: Tensor) -> Tensor:
         model = self.probe.model
         assert isinstance(model, DropoutClassifier)
-        # Every image meets the same thinned networks, so its score does not depend on its batch.
+        # Every image meets the same dropout masks, so its score does not depend on its batch.
         generator = torch.Generator().manual_seed(model.spec.seed)
         hidden = features.expand(self.passes, -1, -1)
         for layer in model.head.children():

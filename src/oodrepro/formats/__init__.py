@@ -1,1 +1,1 @@
-"""Weights and verifiers on disk. Measurements are in `oodrepro.measurements`."""
+"""Weights and guards on disk. Measurements are in `oodrepro.measurements`."""

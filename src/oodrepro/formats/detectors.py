@@ -45,7 +45,7 @@ H = TypeVar("H", bound=DetectorHeader)
 
 def refusal(path: Path) -> UserError:
     return UserError(
-        f"{path} is not a whole verifier. Name a file that `oodrepro fit` wrote, "
+        f"{path} is not a whole guard. Name a file that `oodrepro fit` wrote, "
         "or copy it anew if it was damaged."
     )
 

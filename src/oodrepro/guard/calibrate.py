@@ -1,4 +1,4 @@
-"""Give a saved verifier new calibration images. What it has learned stays as it is."""
+"""Give a saved guard new calibration images. What it has learned stays as it is."""
 
 import logging
 from dataclasses import replace
@@ -69,8 +69,8 @@ def _as_if_labelled(new: References, before: Calibration) -> References:
 def _require_other_images(collection: Collection, good: Good, made: VerifierHeader) -> None:
     """An old file knows only its training set as a whole."""
     if len(good.names) == made.data.count and good.images.fingerprint() == made.data.fingerprint:
-        raise UserError(f"{collection.path} holds the verifier's training images. Give others.")
-    logger.warning("This verifier is too old to notice its training images among these.")
+        raise UserError(f"{collection.path} holds the guard's training images. Give others.")
+    logger.warning("This guard is too old to notice its training images among these.")
 
 
 class Recalibration(NamedTuple):
@@ -122,7 +122,7 @@ def recalibrated(
     else:
         targets = own_labels(loaded._detector, pixels, len(classes), reads_model=is_tied)
     if classifier and (truth is not None or not is_tied):
-        # Without true labels, the verifier's own show whether the model's are in order.
+        # Without true labels, the guard's own show whether the model's are in order.
         sample = Examples(as_images(good.for_model), targets[: len(good.for_model)])
         classifier, probe = checked(classifier, classes, sample, may_reorder=not is_tied)
         reading = reading if is_tied else classifier.reading
@@ -160,9 +160,9 @@ def calibrate(
     encoder: Location | None = None,
     device: str = "auto",
 ) -> None:
-    """Write the verifier to `out`, with p-values from `images`, which it was not fitted on.
+    """Write the guard to `out`, with p-values from `images`, which it was not fitted on.
 
-    Their labels come from their classes, `predictions`, `model`, or else the verifier itself.
+    Their labels come from their classes, `predictions`, `model`, or else the guard itself.
     `accept` and `per_class` stay as they were unless given.
     """
     require_one_source_of_labels(predictions, model)

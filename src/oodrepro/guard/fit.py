@@ -1,4 +1,4 @@
-"""Fit a detector on a user's images, and save it as a verifier."""
+"""Fit a detector on a user's images, and save it as a guard."""
 
 import logging
 from collections.abc import Iterable, Sequence

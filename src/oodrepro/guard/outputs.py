@@ -19,7 +19,7 @@ class Output(NamedTuple):
     start: bytes
 
 
-VERIFIER = Output("verifier", rb'.{8}\{"__metadata__":\{"header":".{0,200}\\"verifier\\": \{')
+VERIFIER = Output("guard", rb'.{8}\{"__metadata__":\{"header":".{0,200}\\"verifier\\": \{')
 VERDICTS = Output("file of verdicts", rb"image,label,score,p_value,accepted[,\r\n]")
 GRAPH = Output("exported guard", rb"\x08.\x12\x08oodrepro")
 PAGE = Output("page of verdicts", rb"<!(?i:doctype) html>.*<title>oodrepro: verdicts</title>")

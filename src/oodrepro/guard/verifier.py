@@ -1,4 +1,4 @@
-"""A fitted verifier, loaded from its file."""
+"""A fitted guard, loaded from its file."""
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -71,7 +71,7 @@ class Verdict:
 
 
 class Verifier:
-    """A verifier from `fit`, with the model that it checks if that is given.
+    """A guard from `fit`, with the model that it checks if that is given.
 
     `accept` replaces its share of good images to accept. `detector` names a user's own again.
     `encoder` says where a pretrained verifier's encoder lies now.
@@ -100,7 +100,7 @@ class Verifier:
         self._device = choose_device(device)
         self._classifier, self._model_shape = None, header.shape
         self._shape = header.shape
-        # The model's labels beside the verifier's own.
+        # The model's labels beside the guard's own.
         self._recent = deque[tuple[int, int]](maxlen=_MOST_TO_TELL)
         probe = Predictor()
         reading = self._reading(class_map)
@@ -148,13 +148,13 @@ class Verifier:
         return any(verdict.accepted for verdict in self._judge(shaped, None))
 
     def _reading(self, class_map: Location | None) -> ModelReading:
-        """A verifier that reads no model's insides may check another model than its first."""
+        """A guard that reads no model's insides may check another model than its first."""
         stored = self._made.reading
         asked = stored if class_map is None else ModelReading.asked(self._classes, class_map)
         if self._made.model_fingerprint is None:
             return ModelReading(class_map=asked.class_map)
         if asked.class_map != stored.class_map:
-            raise UserError(f"The verifier was not fitted with {class_map}. Leave that out.")
+            raise UserError(f"The guard was not fitted with {class_map}. Leave that out.")
         return stored
 
     def _same_model(self, path: Path) -> Model:
@@ -175,7 +175,7 @@ class Verifier:
         """Judge one image or many under their labels, given as names or integer indices.
 
         An image is a path, a file's bytes, a Pillow image, an array or a tensor. Without labels,
-        the model's predictions serve, or else the verifier's own. An image that cannot be read is
+        the model's predictions serve, or else the guard's own. An image that cannot be read is
         rejected, and its verdict says why.
         """
         indices = None if labels is None else self._indices(labels)

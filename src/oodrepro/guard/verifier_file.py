@@ -1,4 +1,4 @@
-"""What a verifier's file says of itself, and how one is written from any fitted detector."""
+"""What a guard's file says of itself, and how one is written from any fitted detector."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -48,10 +48,10 @@ _ROUNDING = 1e-4
 
 
 class VerifierHeader(DetectorHeader):
-    # What the verifier reads, and what a model is given unless it is told otherwise.
+    # What the guard reads, and what a model is given unless it is told otherwise.
     shape: Shape
     model_shape: Shape
-    # The weights of the model whose insides or framing the verifier depends on, if it does.
+    # The weights of the model whose insides or framing the guard depends on, if it does.
     model_fingerprint: str | None
     # They tell that model too, if a new version of its library holds the weights otherwise.
     model_answers: list[float] | None = None

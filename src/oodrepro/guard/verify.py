@@ -77,7 +77,7 @@ def verify(
 ) -> Tally:
     """Write `image, label, score, p_value, accepted` to the CSV file `out`.
 
-    The labels come from `predictions`, from `model`, or else from the verifier itself.
+    The labels come from `predictions`, from `model`, or else from the guard itself.
     `explain` adds the column `reason`, as does an image that cannot be read. Such images are
     rejected, and listed in the result's `unreadable`. Its `drift` judges the rest as a whole.
     With a pretrained verifier, `explain` also adds `looks_like`, and the nearest training images

@@ -248,10 +248,10 @@ _RECORDS = (
     ),
     _DIRICHLET,
     _rescored_dirichlet(
-        "plain", "Dirichlet without smoothing or step", smoothing="identity", step=0
+        "plain", "Dirichlet without smoothing or perturbation", smoothing="identity", step=0
     ),
-    _rescored_dirichlet("no_step", "Dirichlet without the step", step=0),
-    _rescored_dirichlet("literal_step", "Dirichlet with a step of 0.01 px", step=0.01),
+    _rescored_dirichlet("no_step", "Dirichlet without perturbation", step=0),
+    _rescored_dirichlet("literal_step", "Dirichlet perturbed by 0.01 px", step=0.01),
     *(
         _rescored_dirichlet(f"smoothing_{name}", f"Dirichlet smoothing {name}", smoothing=name)
         for name in _OTHER_SMOOTHINGS
@@ -288,7 +288,7 @@ _RECORDS = (
     _on_softmax(PLAIN, "Cross-entropy", "msp:MaximumSoftmax", {LOGITS}, purpose=Purpose.ACCURACY),
     _on_softmax(
         "odin_mahalanobis",
-        "After ODIN's step",
+        "After ODIN's perturbation",
         "odin:SteppedSoftmax",
         {LOGITS, GRADIENT},
         lambda s: options(s.stepped_accuracy),

@@ -23,7 +23,7 @@ def _passing_table(results: Results, rows: list[Cell]) -> Table:
     negatives = ", ".join(deciding_negatives(results))
     return Table(
         "own_passing",
-        "The percentage of unwanted images that each saved verifier accepts.",
+        "The percentage of unwanted images that each saved guard accepts.",
         (Column("Method"), *(Column(f"Accepting {rate:.0%} of good images") for rate in RATES)),
         tuple((method_title(row), *passing(results, row.method)) for row in rows),
         (f"The mean over {negatives}. A dash means too few good images to set that rate by.",),

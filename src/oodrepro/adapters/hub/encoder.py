@@ -60,7 +60,7 @@ def are_alike(ours: Tensor, theirs: Tensor) -> bool:
 
 def other_encoder() -> UserError:
     return UserError(
-        "The verifier was fitted with another encoder. Give --encoder that one, or fit again."
+        "The guard was fitted with another encoder. Give --encoder that one, or fit again."
     )
 
 

@@ -39,7 +39,7 @@ CLAIMS = (
     ),
     Claim(
         "dirichlet_smoothing_helps",
-        "Smoothing helps, with the input step and without",
+        "Smoothing helps, with the input perturbation and without",
         "Figure 5",
         beats("dirichlet_no_step", ["dirichlet_plain"], FIGURES[5])
         + beats("dirichlet", ["dirichlet_smoothing_identity"], FIGURES[5]),
@@ -47,7 +47,7 @@ CLAIMS = (
     ),
     Claim(
         "dirichlet_step_helps",
-        "The input step adds to smoothing",
+        "The input perturbation adds to smoothing",
         "Figure 5",
         beats("dirichlet", ["dirichlet_no_step"], FIGURES[5]),
         ablation=True,

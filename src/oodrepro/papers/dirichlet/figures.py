@@ -27,7 +27,7 @@ FIGURES = {
     ),
     5: _ablation(
         5,
-        "Smoothing and the input step",
+        "Smoothing and the input perturbation",
         {
             "dirichlet_plain": "Neither",
             "dirichlet_no_step": "Smoothing only",

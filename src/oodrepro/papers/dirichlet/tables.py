@@ -79,7 +79,7 @@ def _readings() -> Table:
 
     return Table(
         "dirichlet_readings",
-        "Not in the paper. AUROC of the Dirichlet score under each way to read its input step.",
+        "Not in the paper. AUROC of the Dirichlet score under each reading of its perturbation.",
         (Column(InDist("cifar10", "vgg13")), *(Column(Negative(name)) for name in negatives)),
         tuple(map(row, methods)),
         ("The paper's step of 0.01 names no unit. Dirichlet takes it as 0.0025 px.", _RELEASED),

@@ -61,7 +61,7 @@ CLAIMS = (
     ),
     Claim(
         "dvn_input_step_costs_accuracy",
-        "ODIN's input step makes the classifier less accurate",
+        "ODIN's input perturbation makes the classifier less accurate",
         "Table 4",
         more_accurate("cross_entropy", "odin_mahalanobis", TABLES[4]),
         metric="test_accuracy",

@@ -108,7 +108,7 @@ def _table3() -> Table:
 def _table4() -> Table:
     sets = ("cifar10", "cifar100")
     methods = {
-        "odin_mahalanobis": "ODIN/Mahalanobis (with the input step)",
+        "odin_mahalanobis": "ODIN/Mahalanobis (with the input perturbation)",
         "cross_entropy": "DenseNet/DVN (without it)",
     }
 
