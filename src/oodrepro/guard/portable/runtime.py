@@ -1,5 +1,6 @@
 """Graphs under ONNX Runtime."""
 
+from copy import deepcopy
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -41,6 +42,9 @@ def quantised(scorer: onnx.ModelProto) -> onnx.ModelProto:
         # Networks use linear layers, and detectors plain products.
         if any(note.key == _ORIGIN and "'matmul" in note.value for note in node.metadata_props)
     ]
+    # The quantiser transposes weights in place, and older ones then trip over the noted shapes.
+    scorer = deepcopy(scorer)
+    del scorer.graph.value_info[:]
     with TemporaryDirectory() as folder, quietly():
         out = Path(folder, "int8.onnx")
         # Seven bits, so that processors with and without VNNI give the same sums.

@@ -1,8 +1,8 @@
 """Deep Verifier Networks.
 
 Table 4's "ODIN/SUF" errors are those of ODIN's unmodified checkpoints, so ours are shown with and
-without ODIN's input perturbation. Figure 4's Tiny-ImageNet is resized to 32x32. Table 8 does not say which
-COCO and LSUN images it uses: we take val2017, and any full-size scenes.
+without ODIN's input perturbation. Figure 4's Tiny-ImageNet is resized to 32x32. Table 8 does not
+say which COCO and LSUN images it uses: we take val2017, and any full-size scenes.
 """
 
 from oodrepro.papers.dvn.claims import CLAIMS
