@@ -24,13 +24,13 @@ def resized(image: Image.Image, width, height, filter, first, rounding) -> Image
 
 
 def check(path: str) -> tuple[str, float, float, bool]:
-    image = ImageOps.exif_transpose(file := Image.open(path))
+    file = Image.open(path)
+    is_deep = file.mode[0] in "IF" or ";16" in str(file.tile) or "'RGB', 65535" in str(file.tile)
     has_frames = getattr(file, "is_animated", False) and file.format != "MPO"
-    if has_frames or image.mode[0] in "IF" or max(image.size) > 100 * min(image.size):
+    if is_deep or has_frames or max(file.size) > 100 * min(file.size):
         raise ValueError("it is no single photograph of 8 bits")
-    inputs = {
-        n: np.array([resized(image.convert("RGB"), **how)]) for n, how in about["resize"].items()
-    }
+    image = ImageOps.exif_transpose(file).convert("RGB")
+    inputs = {n: np.array([resized(image, **how)]) for n, how in about["resize"].items()}
     if "labels" in (each.name for each in guard.get_inputs()):
         inputs["labels"] = np.array([-1])  # or the index of your classifier's prediction
     label, score, p_value, accepted = (column.item() for column in guard.run(None, inputs))
@@ -40,5 +40,5 @@ def check(path: str) -> tuple[str, float, float, bool]:
 for path in sys.argv[2:]:
     try:
         print(path, *check(path), sep="\t")
-    except (OSError, ValueError, Image.DecompressionBombError) as error:
+    except Exception as error:  # Pillow answers damage with errors of many types
         print(path, "", "nan", 0.0, False, error, sep="\t")

@@ -1,5 +1,6 @@
 """An exported guard, held against the guard that it came from."""
 
+import io
 import json
 import subprocess
 import sys
@@ -11,11 +12,18 @@ import pytest
 import torch
 from PIL import Image
 from torch import nn
+from torchvision.transforms import functional
 
 import oodrepro
 import own_files
 from oodrepro.config.pretrained_verifier import UNTRAINED
+from oodrepro.data.pixels import Framed
+from oodrepro.guard.calibration import Calibration
 from oodrepro.guard.portable import parts
+from oodrepro.guard.portable.resizing import resizing_of
+from oodrepro.guard.portable.runtime import session
+from oodrepro.guard.portable.tracing import traced
+from oodrepro.guard.references import References
 from oodrepro.methods.records import EXPORTABLE
 from toys import REPOSITORY
 
@@ -105,6 +113,12 @@ def test_the_example_serves_jpegs_of_any_size_without_torch(guard, tmp_path):
         image = Image.fromarray(pixels).resize((side + more // 10, side))
         image.convert("L" if index % 2 else "RGB").save(folder / f"{index}.jpg", exif=exif)
     (folder / "cut.jpg").write_bytes((folder / "1.jpg").read_bytes()[:200])
+    png = io.BytesIO()
+    Image.fromarray(mixed()[0]).save(png, "PNG")
+    (folder / "bad.png").write_bytes(png.getvalue()[:60] + bytes(200))
+    (folder / "deep.ppm").write_bytes(
+        b"P6 16 16 65535 " + (mixed()[0] * 1.0).astype(">u2").tobytes()
+    )
     rows = own_files.verified(guard, folder)
     command = [REPOSITORY / "examples/serve.py", guard.with_suffix(".onnx"), *rows.image]
     printed = subprocess.check_output(
@@ -153,7 +167,29 @@ def test_it_replaces_only_an_exported_guard(guard, tmp_path):
         oodrepro.export(guard, out)
     out.write_bytes(guard.with_suffix(".onnx").read_bytes())
     oodrepro.export(guard, out, accept=0.9)
-    assert onnx.load(out).metadata_props[2].value == "0.9"
+    assert {each.key: each.value for each in onnx.load(out).metadata_props}["accept"] == "0.9"
+
+
+def test_a_p_value_at_the_threshold_is_rejected():
+    references = References(0.99, np.arange(99.0), np.zeros(99, np.int64), "where possible")
+    inputs = {"label": np.array(0), "score": np.array(-1.0), "is_own": np.array(False)}
+    tensors = {name: torch.tensor(value) for name, value in inputs.items()}
+    graph = traced(parts.Judge(Calibration(references)), tensors, ["p_value", "accepted"])
+    assert session(graph.SerializeToString()).run(None, inputs) == [0.01, False]
+
+
+@pytest.mark.parametrize(("side", "crop"), [(288, 256), (384, 384), (235, 224)])
+@pytest.mark.parametrize("rounding", ["even", "down"])
+def test_a_librarys_resizing_is_found_from_what_it_does(side, crop, rounding):
+    def frame(image):
+        image = functional.resize(image, side)
+        if rounding == "even":
+            return np.asarray(functional.center_crop(image, crop))
+        top, left = ((length - crop) // 2 for length in image.size[::-1])
+        return np.asarray(image)[top : top + crop, left : left + crop]
+
+    found = resizing_of(Framed.by(frame, crop, crop))
+    assert (found["first"], found["filter"], found["rounding"]) == (side, "BILINEAR", rounding)
 
 
 def test_a_graph_that_computes_something_else_is_not_kept(guard, tmp_path, monkeypatch):
@@ -161,6 +197,11 @@ def test_a_graph_that_computes_something_else_is_not_kept(guard, tmp_path, monke
     with pytest.raises(oodrepro.UserError, match="other verdicts"):
         oodrepro.export(guard, tmp_path / "guard.onnx")
     assert not list(tmp_path.iterdir())
+
+
+class WithSoftmax(nn.Module):
+    def forward(self, logits):
+        return logits.softmax(1), logits
 
 
 class Branching(nn.Module):
@@ -177,13 +218,13 @@ def test_a_model_that_torch_cannot_export_is_refused(guard, tmp_path):
         oodrepro.export(guard, tmp_path / "guard.onnx", model=Branching())
 
 
-@pytest.mark.parametrize("form", ["script", "softmax", "larger"])
+@pytest.mark.parametrize("form", ["traced", "both", "larger"])
 def test_models_in_other_forms(form, guard, tmp_path):
     model, size = own_files.trained_model(), None
-    if form == "script":
-        model = torch.jit.script(model)
-    elif form == "softmax":
-        model = nn.Sequential(model, nn.Softmax(1))
+    if form == "traced":
+        model = torch.jit.trace(model, torch.rand(2, 3, 16, 16))
+    elif form == "both":
+        model = nn.Sequential(model, WithSoftmax())
     else:
         model, size = nn.Sequential(nn.AvgPool2d(2), model), 32
     oodrepro.export(guard, tmp_path / "guard.onnx", model=model, size=size)

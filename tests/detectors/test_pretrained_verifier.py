@@ -67,3 +67,15 @@ def test_an_attack_follows_the_score_itself(name):
         pixels + 1e-4 * gradient.sign(), detector.predict(images)
     )
     assert (stepped > score).all()
+
+
+def test_neighbours_are_each_classs_nearest_however_uneven_the_classes():
+    counts = torch.tensor([0, 300, 3, 41, 60, 1, 0, 170])
+    labels = torch.arange(8).repeat_interleave(counts)[torch.randperm(int(counts.sum()))]
+    features, new = (torch.nn.functional.normalize(torch.randn(n, 6)) for n in (len(labels), 5))
+    found = Likeness.fitted(features, labels, 8)(new)["neighbours"]
+    for label, rank in enumerate([0, 10, 1, 2, 2, 1, 0, 6]):
+        nearest = (new @ features[labels == label].T).sort(descending=True).values[:, :rank]
+        assert found[:, label].tolist() == pytest.approx(
+            nearest.mean(1).nan_to_num(-1).tolist(), abs=1e-6
+        )

@@ -51,26 +51,31 @@ def _as_rows(tensor: Tensor, images: int) -> Tensor | None:
     return None
 
 
-def class_scores(output: Any, batch: Tensor, classes: int | None, name: str) -> Tensor:
-    """N x outputs in float32. Of several tensors, the one named `logits`, or that alone fits."""
+def class_scores(output: Any, batch: Tensor, name: str) -> list[Tensor]:
+    """Each tensor of N x outputs, in float32. Only that named `logits`, if one is."""
     rows = (_as_rows(t, len(batch)) for t in _tensors(output) if t.is_floating_point())
     found = [scores.to(batch.device, torch.float32) for scores in rows if scores is not None]
     if not found:
         raise UserError(f"{name} must return logits or probabilities, as floats of N x classes.")
-    if len(found) > 1:
-        fitting = [scores for scores in found if scores.shape[1] == classes]
-        if classes == 2 and not fitting:
-            fitting = [scores for scores in found if scores.shape[1] == 1]
-        if len(fitting) == 2:
-            first, second = fitting
-            for logits, other in ((first, second), (second, first)):
-                made = logits.softmax(1) if logits.shape[1] > 1 else logits.sigmoid()
-                if torch.allclose(made, other, atol=_ROUNDING):
-                    return logits
-        if len(fitting) != 1:
-            raise UserError(
-                f"{name} returns {len(found)} tensors that could be its logits. "
-                "Return only those, or a dictionary that calls them 'logits'."
-            )
-        found = fitting
-    return found[0]
+    return found
+
+
+def place_of_logits(found: list[Tensor], classes: int | None, name: str) -> int:
+    """Of several tensors, the one that alone fits, or from which the other is made."""
+    if len(found) == 1:
+        return 0
+    fitting = [place for place, scores in enumerate(found) if scores.shape[1] == classes]
+    if classes == 2 and not fitting:
+        fitting = [place for place, scores in enumerate(found) if scores.shape[1] == 1]
+    if len(fitting) == 2:
+        for place, other in (fitting, fitting[::-1]):
+            logits = found[place]
+            made = logits.softmax(1) if logits.shape[1] > 1 else logits.sigmoid()
+            if torch.allclose(made, found[other], atol=_ROUNDING):
+                return place
+    if len(fitting) != 1:
+        raise UserError(
+            f"{name} returns {len(found)} tensors that could be its logits. "
+            "Return only those, or a dictionary that calls them 'logits'."
+        )
+    return fitting[0]

@@ -20,7 +20,7 @@ from torch.export.passes import move_to_device_pass
 from oodrepro.adapters.copies import frozen_copy
 from oodrepro.adapters.hub.load import load_hub_network
 from oodrepro.adapters.hub.network import HubNetwork
-from oodrepro.adapters.logits import class_scores
+from oodrepro.adapters.logits import class_scores, place_of_logits
 from oodrepro.adapters.model_files import load_model_file
 from oodrepro.compute.runtime import as_input
 from oodrepro.core.addresses import failure, hub_address, load_address, source_file
@@ -67,7 +67,7 @@ class OwnFunction:
             self.name = os.fspath(source)
             is_file = source_file(self.name) == Path(source)
             self._loaded = load_model_file(Path(source)) if is_file else _built(self.name)
-        self._widened, self._dtype = False, torch.float32
+        self._widened, self._dtype, self._place = False, torch.float32, 0
         # How many classes the user has, which tells the logits from other tensors beside them.
         self.classes: int | None = None
         # The image shape and the batch sizes that an exported graph is limited to.
@@ -142,8 +142,13 @@ class OwnFunction:
             shape = " x ".join(map(str, batch.shape))
             what = f"{self.name} fails on images of {shape}. Check its size, channels and device"
             raise failure(what, error) from error
-        scores = class_scores(output, batch, self.classes, self.name)
-        if not is_exporting() and (broken := scores.isnan().any(1)).any():
+        found = class_scores(output, batch, self.name)
+        # An exporter shows no values.
+        if is_exporting():
+            return found[self._place]
+        self._place = place_of_logits(found, self.classes, self.name)
+        scores = found[self._place]
+        if (broken := scores.isnan().any(1)).any():
             channels = batch[broken].flatten(2)
             if (channels.amin(2) == channels.amax(2)).any(1).all():
                 raise UserError(
@@ -171,11 +176,11 @@ class OwnFunction:
             self._fewest = 1
         # A CPU convolves and pools faster so, but a model that calls `view` may fail.
         if self._fewest == 1 < self._most:
-            self._arrange(torch.channels_last)
+            self.arrange(torch.channels_last)
             if not agrees(as_input(sample)):
-                self._arrange(torch.contiguous_format)
+                self.arrange(torch.contiguous_format)
 
-    def _arrange(self, layout: torch.memory_format) -> None:
+    def arrange(self, layout: torch.memory_format) -> None:
         self._layout = layout
         for weight in self._function.parameters() if isinstance(self._function, nn.Module) else ():
             if weight.ndim == 4:

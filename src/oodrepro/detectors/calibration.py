@@ -40,6 +40,11 @@ def threshold_rank(keep: float, count: int) -> int:
     return int(round((1 - keep) * (1 + count), 9))
 
 
+def level(keep: float) -> float:
+    """The highest p-value that is rejected."""
+    return round(1 - keep, 9)
+
+
 def p_value(at_or_below: Any, references: Any) -> Any:
     """A fresh in-distribution image gets p <= a with probability at most a."""
     return (1 + at_or_below) / (1 + references)
@@ -65,7 +70,7 @@ class Calibrated:
         return cls(detector, keep, detector.reference_scores(held_out))
 
     def accepts(self, scores: Scores) -> NDArray[np.bool_]:
-        return conformal(self.reference, scores) > round(1 - self.keep, 9)
+        return conformal(self.reference, scores) > level(self.keep)
 
     @property
     def threshold(self) -> float:

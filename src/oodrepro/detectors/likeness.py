@@ -3,11 +3,11 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import groupby
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
-from torch.nn.utils.rnn import pad_sequence
 
 from oodrepro.detectors.class_density import whitening_of
 
@@ -55,23 +55,32 @@ class Likeness:
         return [math.ceil(most * count / max(counts)) for count in counts]
 
     @cached_property
-    def _members(self) -> tuple[Tensor, Tensor]:
-        """Each class's rows, padded with one past the last, and the weight of each neighbour."""
-        rows = self.labels.argsort().split(self._counts().tolist())
-        ranks = torch.tensor(self._ranks())[:, None]
-        padded = pad_sequence(list(rows), batch_first=True, padding_value=len(self.labels))
-        counted = torch.arange(int(ranks.max())) < ranks.clamp(min=1)
-        return padded, counted / counted.sum(1, keepdim=True)
+    def _groups(self) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
+        """Classes of about one size go together, and the last tensor puts them back in order.
+
+        Each group has its classes' rows, padded with one past the last, and a weight for each
+        neighbour.
+        """
+        counts, ranks = self._counts().tolist(), torch.tensor(self._ranks()).clamp(min=1)
+        rows, end = self.labels.argsort().split(counts), len(self.labels)
+        order, groups = sorted(range(len(counts)), key=counts.__getitem__), []
+        for _, alike in groupby(order, lambda label: counts[label].bit_length()):
+            labels = list(alike)
+            width = max(counts[labels[-1]], most := int(ranks[labels].max()))
+            padded = [pad(rows[label], (0, width - counts[label]), value=end) for label in labels]
+            counted = torch.arange(most) < ranks[labels, None]
+            groups.append((torch.stack(padded), counted / ranks[labels, None]))
+        return groups, torch.tensor(order).argsort()
 
     @cached_property
     def _white_means(self) -> Tensor:
         return self.means @ self.within
 
     def _neighbours(self, features: Tensor) -> Tensor:
-        rows, weights = self._members
         # The padding is as far as an image can be.
-        by_class = pad(self.cosines(features), (0, 1), value=-1)[:, rows]
-        return (by_class.topk(weights.shape[1]).values * weights).sum(2).double()
+        cosines, (groups, order) = pad(self.cosines(features), (0, 1), value=-1), self._groups
+        means = [(cosines[:, rows].topk(w.shape[1]).values * w).sum(2) for rows, w in groups]
+        return torch.cat(means, 1)[:, order].double()
 
     def __call__(self, features: Tensor) -> dict[str, Tensor]:
         """Each as images x classes. Larger means more alike."""

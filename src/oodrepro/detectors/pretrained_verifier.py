@@ -1,6 +1,7 @@
 """A verifier that asks a frozen, pretrained encoder whether an image looks like its label."""
 
 from collections.abc import Mapping
+from dataclasses import fields
 from functools import partial
 from typing import Any, Self
 
@@ -108,7 +109,8 @@ class PretrainedVerifier(OnEncoder, Verification):
     def refitted(self, train: Examples, held_out: Examples) -> Self:
         twin = super().refitted(train, held_out)
         twin.scales = self.scales
-        twin.likeness = PartialLikeness(**vars(twin.likeness), whole=self.likeness)
+        parts = {field.name: getattr(twin.likeness, field.name) for field in fields(Likeness)}
+        twin.likeness = PartialLikeness(**parts, whole=self.likeness)
         return twin
 
     def restore(self, state: Mapping[str, Tensor]) -> Self:

@@ -67,12 +67,11 @@ def _require_size(loaded: Verifier) -> None:
 
 def _require_known_order(loaded: Verifier) -> None:
     """`verify` finds out from the images, which a graph cannot."""
-    made, model = loaded._made, loaded._classifier
-    was_checked = made.model_fingerprint or "model_accuracy" in made.held_out
-    if model and not was_checked and is_order_open(model, loaded._classes):
+    model = loaded._classifier
+    if model and not loaded._made.model_fingerprint and is_order_open(model, loaded._classes):
         raise UserError(
             "The model's outputs may follow the numbered classes as 1, 2, 10 or as 1, 10, 2. "
-            "Give --class-map, or give the model to `fit`."
+            "Give --class-map."
         )
 
 
@@ -91,7 +90,7 @@ def _whole(loaded: Verifier, scorer: onnx.ModelProto, metadata: dict[str, Any]) 
     scored = {"label": torch.tensor(0), "score": torch.zeros(()).double()}
     inputs = scored | {"is_own": torch.tensor(True)}
     parts.append(traced(Judge(loaded._calibration), inputs, ["p_value", "accepted"]))
-    return joined(parts, metadata)
+    return joined(parts, metadata | {"accept": loaded._calibration.given.keep})
 
 
 def _require_same(graph: bytes, loaded: Verifier) -> None:
@@ -119,12 +118,16 @@ def _require_same(graph: bytes, loaded: Verifier) -> None:
             )
 
 
-def _to_int8(loaded: Verifier, scorer: onnx.ModelProto, images: Collection) -> onnx.ModelProto:
+def _to_int8(
+    loaded: Verifier, scorer: onnx.ModelProto, images: Collection, accept: float | None
+) -> onnx.ModelProto:
     """`loaded` then judges through the new graph, with its new calibration."""
     small, before = quantised(scorer), loaded._calibration
     exact, rough = (GraphDetector(each, loaded._detector) for each in (scorer, small))
     loaded._detector = rough
-    after, _, pixels, _ = recalibrated(loaded, images, before.given.keep)
+    after, _, pixels, _ = recalibrated(
+        loaded, images, before.given.keep if accept is None else accept
+    )
     loaded._calibration = after
     after.tell(loaded.classes)
 
@@ -161,7 +164,8 @@ def export(
 ) -> None:
     """Write the guard to the ONNX file `out`, with `model` inside it if that is given.
 
-    `int8` quantises its networks, and calibrates it again on the good images in `calibration`.
+    `int8` quantises the networks that the detector reads, and calibrates it again on the good
+    images in `calibration`.
     """
     if int8 != (calibration is not None):
         raise UserError(
@@ -175,20 +179,25 @@ def export(
             f"{method} cannot be exported. Serve it with torch, or fit one of these: "
             f"{', '.join(EXPORTABLE)}."
         )
-    options = {"size": size, "class_map": class_map, "encoder": encoder, "accept": accept}
+    options = {
+        "size": size,
+        "class_map": class_map,
+        "encoder": encoder,
+        "accept": None if int8 else accept,
+    }
     loaded = Verifier(verifier, model, device="cpu", **options)
     _require_size(loaded)
     _require_known_order(loaded)
-    metadata = {
-        "method": method,
-        "classes": loaded.classes,
-        "accept": loaded._calibration.given.keep,
-        "resize": {name: resizing_of(shape) for name, shape in _shapes(loaded).items()},
-    }
+    if loaded._classifier:
+        # The exporter loses track of TorchScript's tensors in any other layout.
+        loaded._classifier.function.arrange(torch.contiguous_format)
+    resize = {name: resizing_of(shape) for name, shape in _shapes(loaded).items()}
+    metadata: dict[str, Any] = {"method": method, "classes": loaded.classes, "resize": resize}
+    metadata["white"] = loaded._depth
     scorer = _scorer(loaded)
     _require_same(graph := _whole(loaded, scorer, metadata), loaded)
     if images:
-        small = _to_int8(loaded, scorer, images)
+        small = _to_int8(loaded, scorer, images, accept)
         _require_same(graph := _whole(loaded, small, metadata), loaded)
     with atomic(Path(out)) as unfinished:
         unfinished.write_bytes(graph)

@@ -4,15 +4,16 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from scipy.special import betaincinv
 from torch import Tensor
 
 from oodrepro.core.errors import UserError
-from oodrepro.detectors.calibration import p_value, threshold_rank
+from oodrepro.detectors.calibration import level, p_value, threshold_rank
 from oodrepro.measurements import Labels, Scores
 
 # Whether an image is held only against those of its own label.
@@ -21,9 +22,9 @@ ByClass = Literal["never", "where possible", "always"]
 
 def references_needed(keep: float) -> int:
     """With fewer, no p-value is low enough to reject an image."""
-    if not 0 < round(1 - keep, 9) < 1:
+    if not 0 < level(keep) < 1:
         raise UserError(f"accept is {keep}. Choose a share between 0 and 1, such as 0.99.")
-    return max(1, math.ceil(round(1 / round(1 - keep, 9), 6)) - 1)
+    return max(1, math.ceil(round(1 / level(keep), 6)) - 1)
 
 
 def require_enough(keep: float, count: int, whose: str = "") -> None:
@@ -91,9 +92,8 @@ class References:
     def p_values(self, scores: Scores, labels: Labels) -> Scores:
         return self.p_tensor(torch.tensor(scores).double(), torch.tensor(labels)).numpy()
 
-    def accepts(self, p_values: Any) -> Any:
-        """Of an array or a tensor."""
-        return p_values > round(1 - self.keep, 9)
+    def accepts(self, p_values: Scores) -> NDArray[np.bool_]:
+        return p_values > level(self.keep)
 
     def unpromised(self, classes: Sequence[str]) -> list[str]:
         """The classes that have too few references to keep the rate."""

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from oodrepro.compute.runtime import as_input
 from oodrepro.detectors.base import Detector
+from oodrepro.detectors.calibration import level
 from oodrepro.detectors.probe import Reader, one_pass
 from oodrepro.guard.calibration import Calibration
 from oodrepro.guard.predictions import NO_LABEL
@@ -48,7 +49,9 @@ class Scorer(nn.Module):
         known = asked.clamp(NO_LABEL, self.classes - 1)
         labels, scores = self.detector.exported(batch, found, known)
         is_class = asked == known
-        scores = scores.double().where(is_class, torch.nan)
+        # Quantising turns a NaN into a number.
+        sound = [is_class[0], *(column.isfinite().all() for column in found.values())]
+        scores = scores.double().where(torch.stack(sound).all(), torch.nan)
         return labels.where(is_class, NO_LABEL)[0], scores[0], (asked == NO_LABEL)[0]
 
 
@@ -60,4 +63,5 @@ class Judge(nn.Module):
     def forward(self, label: Tensor, score: Tensor, is_own: Tensor) -> tuple[Tensor, Tensor]:
         own, given = (each.p_tensor(score[None], label[None])[0] for each in (self.own, self.given))
         p_value = own.where(is_own, given)
-        return p_value, self.given.accepts(p_value)
+        # A plain number would be exported in single precision.
+        return p_value, p_value > p_value.new_tensor(level(self.given.keep))

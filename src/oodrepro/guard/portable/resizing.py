@@ -18,8 +18,8 @@ _FILTERS = ("BICUBIC", "BILINEAR", "LANCZOS", "NEAREST")
 _ROUNDINGS: dict[str, Callable[[float], int]] = {"even": round, "down": math.floor}
 # In grey levels. torchvision rounds otherwise than Pillow.
 _MEAN_ERROR = 0.5
-# Their margins are odd and even, so that they show how a crop is rounded.
-_SIZES = ((97, 64), (64, 90), (83, 59), (61, 75), (70, 67), (300, 411), (509, 380))
+# So many margins show how a crop is rounded, and the large ones how an image is shrunk.
+_SIZES = (*((59, side) for side in range(61, 93)), (83, 59), (300, 411), (509, 380))
 
 
 class Resizing(NamedTuple):

@@ -41,6 +41,7 @@ _SPELLED_OUT = {
     torch.ops.aten.softplus.default: _softplus,
     torch.ops.aten.searchsorted.Tensor: _searchsorted,
     torch.ops.aten.cdist.default: _cdist,
+    torch.ops.aten._convolution.default: lambda *given: torch.ops.aten.convolution(*given[:9]),
 }
 
 
@@ -81,5 +82,8 @@ def traced(
             optimizer.remove_unused_nodes(made.model)
     except Exception as error:
         what = "torch cannot export the model or the encoder. Give one that torch.export takes"
-        raise failure(what, error) from error
+        cause = error
+        while isinstance(cause.__cause__, Exception):
+            cause = cause.__cause__
+        raise failure(what, cause) from error
     return made.model_proto
