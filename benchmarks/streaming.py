@@ -69,7 +69,7 @@ def measure(options: argparse.Namespace) -> Iterator[Row]:
                 ours = aurocs if job == "evaluate" else ours
                 print(f"{job}, {count} images: {seconds:.1f} s, {peak} MB", aurocs, flush=True)
                 where = f"{device}, threads={options.threads}, model={options.model}"
-                where += f", width={options.width}" * (options.model == "tiny")
+                where += f", width={options.width}" if options.model == "tiny" else ""
                 name = f"{job} {options.fitted}" if job in ("fit", "verify") else job
                 yield Row(name, where, count, seconds, peak, max(gaps.values(), default=None))
 
