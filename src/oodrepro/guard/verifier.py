@@ -41,7 +41,6 @@ from oodrepro.guard.verifier_file import (
     score_test_cards,
     scores_alike,
 )
-from oodrepro.methods.records import DEFAULT_GUARD
 from oodrepro.networks.model import Model
 from oodrepro.training.objective import Examples
 
@@ -162,7 +161,7 @@ class Verifier:
         if not (model and tuple(self._model_shape) == made.shape and is_its_model(made, model)):
             raise UserError(
                 f"{path} works only with the model that it was fitted with, at {made.shape}. "
-                f"Give that model, or fit {DEFAULT_GUARD}."
+                "Give that model, or fit the default guard, which needs none."
             )
         return model
 

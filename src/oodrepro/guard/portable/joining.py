@@ -46,9 +46,14 @@ def joined(parts: Sequence[onnx.ModelProto], metadata: Mapping[str, object]) -> 
     body = _body(parts)
     inputs, outputs = (list(map(_for_a_batch, values)) for values in (body.input, body.output))
     names = [value.name for value in inputs]
+    # ONNX Runtime copies the weights inside a loop again, but rewrites convolutions only there.
+    matrices = [weight for weight in body.initializer if len(weight.dims) == 2]
+    others = [weight for weight in body.initializer if len(weight.dims) != 2]
+    body.ClearField("initializer")
+    body.initializer.extend(others)
     scan = helper.make_node("Scan", names, OUTPUTS, body=body, num_scan_inputs=len(names))
     model = helper.make_model(
-        helper.make_graph([scan], "guard", inputs, outputs),
+        helper.make_graph([scan], "guard", inputs, outputs, matrices),
         producer_name="oodrepro",
         producer_version=version("oodrepro"),
         ir_version=parts[-1].ir_version,
