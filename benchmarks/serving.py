@@ -65,9 +65,9 @@ def _started(workload: Workload) -> list[tuple[float, float, list[str]]]:
 def cold_start(workload: Workload, *, memory: bool = False) -> Race:
     """From the start of a process to its first verdict."""
     ours, theirs = _started(workload)
-    which = 1 if memory else 0
     found = ours[2][1], theirs[2][0]
-    return Race(ours[which], theirs[which], found[0] == found[1], f"labels {found}")
+    costs = (ours[1], theirs[1]) if memory else (ours[0], theirs[0])
+    return Race(*costs, found[0] == found[1], f"labels {found}")
 
 
 def int8(workload: Workload) -> Race:

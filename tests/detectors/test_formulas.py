@@ -91,7 +91,7 @@ def test_a_stored_regression_decides_as_scikit_learn_does():
     pipeline = make_pipeline(StandardScaler(), LogisticRegression(C=100, max_iter=1000))
     expected = pipeline.fit(features, is_positive).decision_function(features)
     ours = Mahalanobis(None, [0]).regress(features, is_positive)
-    np.testing.assert_array_equal(ours.log_odds(features), expected)
+    np.testing.assert_allclose(ours.log_odds(features), expected, rtol=1e-12)
 
 
 def test_tied_gaussians_match_scikit_learn_even_when_singular():

@@ -179,7 +179,7 @@ def export(
             f"{method} cannot be exported. Serve it with torch, or fit one of these: "
             f"{', '.join(EXPORTABLE)}."
         )
-    options = {
+    options: dict[str, Any] = {
         "size": size,
         "class_map": class_map,
         "encoder": encoder,

@@ -78,7 +78,7 @@ class References:
         """
         (ordered, keys), total = self._ordered, len(self.scores)
         at_or_below = torch.searchsorted(ordered, scores, right=True)
-        found = p_value(at_or_below.double(), total)
+        found: Tensor = p_value(at_or_below.double(), total)
         if self.by_class != "never":
             first, place, end = (
                 torch.searchsorted(keys, labels * total + offset).double()
