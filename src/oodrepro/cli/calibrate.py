@@ -12,6 +12,7 @@ from oodrepro.cli.options import (
     ClassMap,
     Device,
     Encoder,
+    Guard,
     KeepExamples,
     OwnDetector,
     Predictions,
@@ -20,9 +21,7 @@ from oodrepro.cli.options import (
 
 
 def calibrate(
-    verifier: Annotated[
-        Path, typer.Argument(metavar="GUARD", help="A file that `oodrepro fit` wrote.")
-    ],
+    verifier: Guard,
     images: Annotated[Path, typer.Argument(help="Good images that it was not fitted on.")],
     out: Annotated[Path, typer.Option(help="The new guard's file.")],
     accept: Accept = None,

@@ -6,13 +6,11 @@ from typing import Annotated
 import typer
 
 import oodrepro
-from oodrepro.cli.options import MODEL_HELP, Accept, ClassMap, Encoder, Size
+from oodrepro.cli.options import MODEL_HELP, Accept, ClassMap, Encoder, Guard, Size
 
 
 def export(
-    verifier: Annotated[
-        Path, typer.Argument(metavar="GUARD", help="A file that `oodrepro fit` wrote.")
-    ],
+    verifier: Guard,
     out: Annotated[Path, typer.Option(help="The ONNX file.")],
     model: Annotated[str | None, typer.Option(help=f"It goes into the file. {MODEL_HELP}")] = None,
     int8: Annotated[

@@ -11,6 +11,7 @@ MODEL_HELP = "hf://ORG/NAME or such a folder, a torch.export file, module:name o
 
 ACCEPT_HELP = "The share of good images to accept, such as 0.99."
 
+Guard = Annotated[Path, typer.Argument(metavar="GUARD", help="A file that `oodrepro fit` wrote.")]
 Accept = Annotated[float | None, typer.Option(help=f"{ACCEPT_HELP} By default, the guard's own.")]
 OwnDetector = Annotated[
     str | None, typer.Option(help="Your own detector again, as file.py:Class or module:Class.")

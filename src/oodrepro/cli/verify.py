@@ -13,6 +13,7 @@ from oodrepro.cli.options import (
     ClassMap,
     Device,
     Encoder,
+    Guard,
     OwnDetector,
     Predictions,
     Size,
@@ -23,9 +24,7 @@ _SOME_UNREADABLE = 3
 
 
 def verify(
-    verifier: Annotated[
-        Path, typer.Argument(metavar="GUARD", help="A file that `oodrepro fit` wrote.")
-    ],
+    verifier: Guard,
     images: Annotated[Path, typer.Argument(help="A folder, an archive, an .npz or one image.")],
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
     predictions: Predictions = None,

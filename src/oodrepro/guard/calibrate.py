@@ -84,11 +84,12 @@ class Recalibration(NamedTuple):
 def recalibrated(
     loaded: Verifier,
     collection: Collection,
-    accept: float,
+    accept: float | None,
     per_class: bool | None = None,
     predictions: Location | None = None,
 ) -> Recalibration:
     before, made, classes = loaded._calibration, loaded._made, Classes(loaded.classes)
+    accept = before.given.keep if accept is None else accept
     by_class = made.by_class or (
         "always" if before.given.by_class == "always" else "where possible"
     )
@@ -178,9 +179,8 @@ def calibrate(
         device=device,
     )
     before, made, beside = loaded._calibration, loaded._made, dict(loaded._saved.beside)
-    accept = before.given.keep if accept is None else accept
     after, seen, _, reading = recalibrated(loaded, collection, accept, per_class, predictions)
-    by_class = after.given.by_class
+    accept, by_class = after.given.keep, after.given.by_class
     spec = made.spec.model_copy(update={"settings": made.spec.settings | {"keep": accept}})
     changes = {"spec": spec, "depth": collection.depth, "by_class": by_class, "reading": reading}
     if not keep_examples:

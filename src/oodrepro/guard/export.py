@@ -48,8 +48,9 @@ def _shapes(loaded: Verifier) -> dict[str, Shape]:
     return {"images": loaded._shape} | ({"model_images": loaded._model_shape} if differs else {})
 
 
-def _blank(shape: Shape) -> torch.Tensor:
-    return (255 * test_cards(shape)[0]).byte().permute(1, 2, 0).contiguous()
+def _cards(shape: Shape) -> torch.Tensor:
+    """The test cards, as the file takes images."""
+    return (255 * test_cards(shape)).byte().permute(0, 2, 3, 1).contiguous()
 
 
 def _require_size(loaded: Verifier) -> None:
@@ -78,7 +79,7 @@ def _require_known_order(loaded: Verifier) -> None:
 def _scorer(loaded: Verifier) -> onnx.ModelProto:
     model = loaded._classifier if loaded._reads else None
     module = Scorer(loaded._detector, len(loaded.classes), model, readers_of([loaded._made.spec]))
-    inputs = {"images": _blank(loaded._shape)} | ({} if model else {"labels": torch.tensor(0)})
+    inputs = {"images": _cards(loaded._shape)[0]} | ({} if model else {"labels": torch.tensor(0)})
     return traced(module, inputs, ["label", "score", "is_own"])
 
 
@@ -86,7 +87,7 @@ def _whole(loaded: Verifier, scorer: onnx.ModelProto, metadata: dict[str, Any]) 
     parts = [scorer]
     if loaded._classifier and not loaded._reads:
         name, shape = list(_shapes(loaded).items())[-1]
-        parts.insert(0, traced(Labeller(loaded._classifier), {name: _blank(shape)}, ["labels"]))
+        parts.insert(0, traced(Labeller(loaded._classifier), {name: _cards(shape)[0]}, ["labels"]))
     scored = {"label": torch.tensor(0), "score": torch.zeros(()).double()}
     inputs = scored | {"is_own": torch.tensor(True)}
     parts.append(traced(Judge(loaded._calibration), inputs, ["p_value", "accepted"]))
@@ -95,7 +96,7 @@ def _whole(loaded: Verifier, scorer: onnx.ModelProto, metadata: dict[str, Any]) 
 
 def _require_same(graph: bytes, loaded: Verifier) -> None:
     """On test cards, under each kind of label that the file takes."""
-    cards = (255 * test_cards(loaded._shape)).byte().permute(0, 2, 3, 1).numpy()
+    cards = _cards(loaded._shape).numpy()
     shaped = [loaded._shaped(Image.fromarray(card)) for card in (*cards, *cards[..., [0, 0, 0]])]
     inputs = {n: np.stack([each[shape] for each in shaped]) for n, shape in _shapes(loaded).items()}
     running, references = session(graph), loaded._calibration.given.scores
@@ -125,9 +126,7 @@ def _to_int8(
     small, before = quantised(scorer), loaded._calibration
     exact, rough = (GraphDetector(each, loaded._detector) for each in (scorer, small))
     loaded._detector = rough
-    after, _, pixels, _ = recalibrated(
-        loaded, images, before.given.keep if accept is None else accept
-    )
+    after, _, pixels, _ = recalibrated(loaded, images, accept)
     loaded._calibration = after
     after.tell(loaded.classes)
 
@@ -179,13 +178,15 @@ def export(
             f"{method} cannot be exported. Serve it with torch, or fit one of these: "
             f"{', '.join(EXPORTABLE)}."
         )
-    options: dict[str, Any] = {
-        "size": size,
-        "class_map": class_map,
-        "encoder": encoder,
-        "accept": None if int8 else accept,
-    }
-    loaded = Verifier(verifier, model, device="cpu", **options)
+    loaded = Verifier(
+        verifier,
+        model,
+        size=size,
+        class_map=class_map,
+        encoder=encoder,
+        accept=None if int8 else accept,
+        device="cpu",
+    )
     _require_size(loaded)
     _require_known_order(loaded)
     if loaded._classifier:
