@@ -10,9 +10,16 @@ from oodrepro.attacks.generate import run_attack
 from oodrepro.compute.runtime import started
 from oodrepro.core.cells import ATTACKS
 from oodrepro.core.errors import explain
+from oodrepro.methods.networks import NETWORKS
 from oodrepro.training.loop import train
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+
+# The last of each kind, and the one whose critic takes further steps.
+OBJECTIVES = [
+    *{n.objective: name for name, n in NETWORKS.items()}.values(),
+    "dvn_reading_lambda_100",
+]
 
 
 @pytest.fixture
@@ -34,7 +41,19 @@ def test_the_seed_decides_the_weights(gpu, name):
     torch.testing.assert_close(first, again, rtol=0, atol=0)
 
 
-def test_cuda_graphs_train_as_well(gpu):
+@pytest.mark.parametrize("name", OBJECTIVES)
+def test_a_replayed_pass_trains_to_the_weights_of_a_plain_one(gpu, name, monkeypatch):
+    def weights():
+        network = toys.untrained(name, gpu, epochs=2, batch_size=8)
+        train(network, toys.head(toys.examples_for(name), 32))
+        return network.state_dict()
+
+    replayed = weights()
+    monkeypatch.setattr("oodrepro.training.loop.Replayed", lambda one_pass, _: one_pass)
+    torch.testing.assert_close(replayed, weights(), rtol=0, atol=0)
+
+
+def test_a_compiled_loss_trains_as_well(gpu):
     plain, compiled = (
         trained_on(gpu, "cross_entropy", compiled=flag).assess(toys.digits("test"))["accuracy"]
         for flag in (False, True)

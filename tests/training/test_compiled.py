@@ -47,7 +47,7 @@ def test_every_objective_trains_to_the_same_weights_in_one_graph(name, monkeypat
     torch.compiler.reset()
     with torch.compiler.set_stance(force_backend=backend):
         assert train(compiled, examples, compiled=True) == pytest.approx(losses, rel=1e-3)
-    # Only an unbroken graph can be replayed whole on a GPU.
+    # A break would mean that the loss reads a value on the host, which a GPU cannot replay.
     assert len(graphs) == 1
     torch.testing.assert_close(compiled.state_dict(), plain.state_dict(), rtol=1e-2, atol=1e-3)
 

@@ -60,7 +60,7 @@ class Settings(Section):
     threads: PositiveInt = 1
     # How many jobs share each GPU. `None` means two, or one if the card has no room for two.
     gpu_jobs: PositiveInt | None = None
-    # Train through `torch.compile`, with CUDA graphs on a GPU. Like `device`, it is in no spec.
+    # Train through `torch.compile`. Like `device`, it is in no spec.
     compile: bool = False
     seeds: Seeds = (0,)
     # Points by which a measured number may differ from the published one and count as reproduced.

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from oodrepro.config.dirichlet import CopyGradient
+from oodrepro.networks.heads import is_class
 
 # Beyond this, the asymptotic series below are more accurate than the direct forms.
 _LARGE = 1e4
@@ -35,8 +36,8 @@ def entropy(alpha: Tensor) -> Tensor:
 
 def expected_surprise(alpha: Tensor, labels: Tensor) -> Tensor:
     """digamma(alpha_0) - digamma(alpha_y), which is E[-log z_y]: minus the first term of Eq. 4."""
-    own = alpha.gather(1, labels[:, None])[:, 0]
-    rest = alpha.scatter(1, labels[:, None], 0).sum(1)
+    is_own = is_class(labels, alpha.shape[1])
+    own, rest = alpha.where(is_own, 0).sum(1), alpha.where(~is_own, 0).sum(1)
     small, large = own.clamp_max(_LARGE), own.clamp_min(_LARGE)
     difference = (small + rest).digamma() - small.digamma()
     # The difference would round to zero, and the input step takes its logarithm.
@@ -52,8 +53,9 @@ def divergence_from_uniform(alpha: Tensor) -> Tensor:
 
 def divergence_from_preserving(alpha: Tensor, kept: Tensor, gradient: CopyGradient) -> Tensor:
     """KL from the prior of ones into which the concentration of class `kept` is copied."""
-    copy = (alpha if gradient == "both" else alpha.detach()).gather(1, kept[:, None])
+    is_kept = is_class(kept, alpha.shape[1])
+    copy = (alpha if gradient == "both" else alpha.detach()).where(is_kept, 0).sum(1, keepdim=True)
     if gradient == "none":
-        alpha = alpha.scatter(1, kept[:, None], copy)
+        alpha = copy.where(is_kept, alpha)
     log_beta = -(copy + torch.arange(alpha.shape[1] - 1, device=alpha.device)).log().sum(1)
     return log_beta - entropy(alpha) + (copy[:, 0] - 1) * expected_surprise(alpha, kept)

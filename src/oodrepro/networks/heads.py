@@ -11,6 +11,11 @@ from oodrepro.networks.backbone import scaled
 _HIDDEN = 512
 
 
+def is_class(labels: Tensor, classes: int) -> Tensor:
+    """A mask, since on a GPU the repeatable forms of `gather` and `scatter` have to sort."""
+    return labels[:, None] == torch.arange(classes, device=labels.device)
+
+
 def dropout_head(features: int, classes: int, width: float, dropout: float) -> nn.Sequential:
     """Two hidden layers, each followed by dropout."""
     hidden = scaled(_HIDDEN, width)

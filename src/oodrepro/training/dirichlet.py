@@ -10,7 +10,7 @@ from oodrepro.networks.dirichlet import (
     divergence_from_uniform,
     expected_surprise,
 )
-from oodrepro.networks.heads import dropout_head
+from oodrepro.networks.heads import dropout_head, is_class
 from oodrepro.training.classification import Classifier
 
 
@@ -23,7 +23,7 @@ def divergence_from_prior(alpha: Tensor, labels: Tensor, options: DirichletLoss)
         case "uniform":
             return divergence_from_uniform(alpha)
         case "released":
-            return divergence_from_uniform(alpha.scatter(1, labels[:, None], 1))
+            return divergence_from_uniform(alpha.where(~is_class(labels, alpha.shape[1]), 1))
         case "none":
             return torch.zeros_like(alpha[:, 0])
 

@@ -10,6 +10,7 @@ from oodrepro.compute.runtime import batch_size, map_batches
 from oodrepro.config.dvn import DvnNetwork
 from oodrepro.config.specs import TrainingSpec
 from oodrepro.core.cells import BENCHMARK_SIDE
+from oodrepro.networks.heads import is_class
 from oodrepro.networks.vae import Decoder, Encoder, two_layer_network
 from oodrepro.training.dvn_terms import (
     INDEPENDENT,
@@ -53,7 +54,7 @@ class DeepVerifier(Objective):
 
     def code(self, targets: Tensor) -> Tensor:
         """What the decoder is told about each prediction."""
-        return (targets[:, None] == torch.arange(self.classes, device=targets.device)).float()
+        return is_class(targets, self.classes).float()
 
     def log_likelihood(self, images: Tensor, z: Tensor, code: Tensor) -> Tensor:
         """log p(x|z,y), for z as samples x images x latent."""

@@ -5,11 +5,13 @@ import math
 import time
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from oodrepro.compute.replay import Replayed
 from oodrepro.compute.runtime import as_input, has_native_bfloat16, seed_on
 from oodrepro.compute.stored import StoredTensor
 from oodrepro.config.base import Recipe
@@ -92,7 +94,10 @@ def train(
         images = images.to(device)
     size = min(recipe.batch_size, len(images))
     steps = len(images) // size
-    loss_of = torch.compile(objective.loss, mode="reduce-overhead") if compiled else None
+    loss_of = torch.compile(objective.loss) if compiled else None
+    one_pass: Loss = partial(backpropagate, objective, loss_of=loss_of)
+    if device.type == "cuda":
+        one_pass = Replayed(one_pass, objective.parameters())
 
     objective.train()
     for epoch in range(len(losses), recipe.epochs):
@@ -104,8 +109,7 @@ def train(
             done = (epoch + (step + 0.5) / steps) / recipe.epochs
             optimiser.param_groups[0]["lr"] = learning_rate(recipe, done)
             batch = order[step]
-            inputs = images[batch].to(device)
-            total += backpropagate(objective, inputs, targets[batch], loss_of)
+            total += one_pass(images[batch].to(device), targets[batch])
             optimiser.step()
             objective.after_step(optimiser)
         losses.append(total.item() / steps)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from oodrepro.config.specs import TrainingSpec
 from oodrepro.data.word_vectors import label_vectors
-from oodrepro.networks.heads import SemanticHead
+from oodrepro.networks.heads import SemanticHead, is_class
 from oodrepro.training.classification import Classifier
 
 
@@ -21,5 +21,5 @@ class SemanticClassifier(Classifier):
 
     def loss(self, images: Tensor, targets: Tensor) -> Tensor:
         """The cosine distance (1 - cos) / 2 to the label's word, summed over the heads."""
-        cosines: Tensor = self(images).gather(1, targets[:, None])
+        cosines: Tensor = self(images).where(is_class(targets, self.classes), 0).sum(1)
         return (self.heads - cosines.float().mean()) / 2
