@@ -25,7 +25,7 @@ splits: {test: 3000}
 attacks: {images: 1000, adaptive_pgd: {steps: 50, images: 100}}
 caps:
   cifar100: {deepfool: 300}
-  svhn: {remembered: 2000, width: 0.25, epochs: 8}
+  svhn: {remembered: 2000, width: 0.25, epochs: 24}
 pretrained_verifier:
   tested: 500
   changed: 200
@@ -35,7 +35,7 @@ pretrained_verifier:
 classifiers:
   vgg13: &short {width: 0.5, epochs: 30, schedule: one_cycle}
   resnet34: {<<: *short, width: 0.25, epochs: 24}
-  resnet18: {<<: *short, width: 0.25, epochs: 45}
+  resnet18: {<<: *short, epochs: 45}
   wrn16_8: {<<: *short, width: 0.125}
 dvn:
   recipe: {epochs: 8}
