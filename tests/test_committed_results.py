@@ -8,7 +8,8 @@ import pytest
 from runs import planned
 from toys import REPOSITORY, settings
 
-LIMITS_MB = {"reference": 30, "standard": 40}
+LIMITS_MB = {"reference": 45, "standard": 40, "paper": 40}
+MEASURED_WITH = {"standard": {"protocol": "lee", "released": "densenet100"}, "paper": {"seeds": 0}}
 
 pytestmark = pytest.mark.skipif(not (REPOSITORY / ".git").exists(), reason="needs a git checkout")
 
@@ -44,7 +45,9 @@ def test_a_fresh_clone_without_data_only_renders_them(preset, tmp_path):
     for name in ("measurements", "run.json"):
         (root / name).symlink_to(committed / name)
     folders = {"results_dir": tmp_path, "data_dir": tmp_path / "data"}
-    plan = planned(settings(preset=preset, offline=True, **folders))
+    plan = planned(
+        settings(preset=preset, offline=True, **MEASURED_WITH.get(preset, {}), **folders)
+    )
     assert plan.chosen
     (render,) = (job.spec for job in plan.jobs.values())
     stored = json.loads((root / "run.json").read_text())

@@ -29,15 +29,15 @@ def gpu(tmp_path):
     torch.use_deterministic_algorithms(False)
 
 
-def trained_on(gpu, name, **options):
-    network = toys.untrained(name, gpu, shift=2)
-    train(network, toys.digits("train"), **options)
+def trained_on(gpu, name, compiled=False, **recipe):
+    network = toys.untrained(name, gpu, **recipe)
+    train(network, toys.digits("train"), compiled=compiled)
     return network
 
 
 @pytest.mark.parametrize("name", ["cross_entropy", "dvn", "encoders"])
 def test_the_seed_decides_the_weights(gpu, name):
-    first, again = (trained_on(gpu, name).state_dict() for _ in range(2))
+    first, again = (trained_on(gpu, name, shift=2).state_dict() for _ in range(2))
     torch.testing.assert_close(first, again, rtol=0, atol=0)
 
 
@@ -54,11 +54,12 @@ def test_a_replayed_pass_trains_to_the_weights_of_a_plain_one(gpu, name, monkeyp
 
 
 def test_a_compiled_loss_trains_as_well(gpu):
+    """To the end, since halfway there the least change moves the accuracy by many points."""
     plain, compiled = (
-        trained_on(gpu, "cross_entropy", compiled=flag).assess(toys.digits("test"))["accuracy"]
+        trained_on(gpu, "cross_entropy", flag, epochs=12).assess(toys.digits("test"))["accuracy"]
         for flag in (False, True)
     )
-    assert compiled == pytest.approx(plain, abs=10)
+    assert compiled == pytest.approx(plain, abs=3)
 
 
 @pytest.mark.parametrize("name", ATTACKS)

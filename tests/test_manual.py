@@ -164,11 +164,13 @@ def test_a_long_command_is_understood(words, tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_the_commands_to_redo_the_runs_measure_every_committed_cell(tmp_path):
-    covered, root = set(), REPOSITORY / "results/reference"
+    covered, results = set(), REPOSITORY / "results"
     for words in filter(is_run, manual.commands(RESULTS)):
         chosen, cells = planned(words, tmp_path)
+        root = results / chosen.preset
         covered |= {measurement_path(root, c, s) for c in cells for s in seeds_of(c, chosen)}
-    committed = set(measurement_paths(root))
+    presets = ("reference", "standard", "paper")
+    committed = {path for preset in presets for path in measurement_paths(results / preset)}
     assert committed
     assert not committed - covered, f"Widen the commands in {RESULTS}."
 

@@ -28,6 +28,7 @@ from oodrepro.formats.detectors import (
 )
 from oodrepro.methods.records import METHODS, method_of
 from oodrepro.training.networks import frozen
+from oodrepro.training.objective import Examples
 
 EVERY_METHOD = {name: method for name, method in METHODS.items() if "_eta_" not in name} | {
     "dvn_captions": method_of(Cell("", CAPTIONER, "", "dvn", ""))
@@ -64,7 +65,9 @@ def ready(name, device=toys.CPU):
     network = spec.verifier and frozen(spec.verifier, 10, weights_of(spec), device)
     detector = build_detector(spec, probe_of(classifier), network)
     examples = toys.examples_for(method.classifier)
-    assert detector.fit(toys.head(examples, 200), toys.head(examples, 20)) is detector
+    # Held-out images that it was also fitted on would leave Gram dividing by rounding errors.
+    held_out = Examples(*(tensor[200:220] for tensor in examples))
+    assert detector.fit(toys.head(examples, 200), held_out) is detector
     assert detector.tune([toys.digits("test").images[:40]], toys.patches()[:40]) is detector
     return detector, classifier, examples.images[-12:]
 

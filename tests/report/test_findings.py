@@ -14,6 +14,7 @@ from oodrepro.evaluation.run import Run
 from oodrepro.report.dvn_evidence import drop_needed, dvn_evidence, rank_correlation
 from oodrepro.report.page.index import index_page
 from oodrepro.report.page.overview import overview_of
+from oodrepro.report.render import render_all
 from synthetic import as_toys, measurement
 
 DVN = Cell("cifar10", "densenet100", "svhn", "dvn", "none")
@@ -110,6 +111,29 @@ def test_the_index_puts_the_best_evidence_first():
     assert "<b> #1" not in page
     assert 'href="%3Cb%3E%20%231/report.html#claims-dvn"' in page
     assert "it measures 6 and tests 0." in page
+
+
+def test_the_index_takes_a_firm_answer_over_one_that_rests_on_more_numbers():
+    isun = Cell("cifar10", "vgg13", "isun", "dirichlet", "none")
+    narrow = {"scores": REVERSED, "recipe": {"width": 0.5}}
+    openings = {
+        "reference": opening(measurement(DVN), measurement(CW), measurement(isun, **narrow)),
+        "paper": opening(measurement(isun, scores=PERFECT)),
+    }
+    cards = re.findall(
+        r"<strong>(.*?)</strong>.*From the preset <a .*>(.*)</a>", index_page(openings)
+    )
+    assert [preset for _, preset in cards] == ["reference", "paper"]
+    assert cards[1][0] == "Holds where tested."
+
+
+def test_dvns_figure_goes_when_dvn_is_not_measured(tmp_path):
+    figure = tmp_path / "figures/why_dvn.png"
+    render_all(tmp_path, results(measurement(DVN)))
+    assert figure.exists()
+    files = render_all(tmp_path, results(measurement(DVN._replace(method="msp"))))
+    assert not figure.exists()
+    assert all((tmp_path / file).exists() for file in files)
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -1,5 +1,6 @@
 """Write a results folder's tables, figures, listings and page from its measurements."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -80,12 +81,17 @@ def render_all(
         from oodrepro.report.page.papers import about_the_papers, why_dvn_fails
 
         files += [f for each in ARTEFACTS.values() for f in _if_measured(root, each, results)]
-        evidence = dvn_evidence(results, found.comparisons)
         save(lambda: agreement.compose(results), [root / name for name in agreement.FILES])
-        save(lambda: why_dvn.compose(results, evidence), [root / name for name in why_dvn.FILES])
-        files += [*agreement.FILES, *why_dvn.FILES]
+        files += agreement.FILES
         of_papers |= about_the_papers(root, results, found.comparisons)
-        of_papers |= why_dvn_fails(root, results, evidence) if evidence else {}
+        why = [root / name for name in why_dvn.FILES]
+        if evidence := dvn_evidence(results, found.comparisons):
+            save(partial(why_dvn.compose, results, evidence), why)
+            files += why_dvn.FILES
+            of_papers |= why_dvn_fails(root, results, evidence)
+        else:
+            for path in why:
+                path.unlink(missing_ok=True)
     shown = load_galleries(root / GALLERIES) if pictures and (root / GALLERIES).exists() else []
     write_text(root / "report.html", page(found, of_papers, shown, indexed=indexed))
     return [*files, "report.html"]

@@ -9,6 +9,8 @@ from oodrepro.papers.dirichlet.tables import READINGS_TABLE, TABLES
 from oodrepro.papers.paper import Paper
 from oodrepro.papers.published import read_published
 
+_DROPOUT = "the paper does not say where its dropout lies, and ours is in the head alone"
+
 PAPER = Paper(
     "Dirichlet",
     method="dirichlet",
@@ -16,6 +18,7 @@ PAPER = Paper(
     tables=(*TABLES.values(), READINGS_TABLE),
     figures=tuple(FIGURES.values()),
     claims=CLAIMS,
+    doubt=lambda number: _DROPOUT * (number.method == "mc_dropout"),
     full_title="A Variational Dirichlet Framework for Out-of-Distribution Detection",
     authors="anonymous version under review",
 )

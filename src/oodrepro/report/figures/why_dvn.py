@@ -75,21 +75,20 @@ def _under_a_wrong_label(axes: Axes, effect: LabelEffect) -> None:
     _legend_below(axes)
 
 
-def compose(results: Results, evidence: Evidence | None, *, narrow: bool = False) -> Figure:
+def compose(results: Results, evidence: Evidence, *, narrow: bool = False) -> Figure:
     page = Figure((WIDTH[narrow], 10 if narrow else 4.1), layout="constrained")
-    about = f"{evidence.classifier}, " if evidence else ""
-    caveat = "; untested" if evidence and evidence.untested else ""
-    entitle(page, f"DVN's score ({about}preset {results.run.preset}{caveat})", narrow=narrow)
+    about = f"{evidence.classifier}, preset {results.run.preset}"
+    about += "; untested" if evidence.untested else ""
+    entitle(page, f"DVN's score ({about})", narrow=narrow)
     charts = aurocs, roughness, labels = panels(page, 3, narrow=narrow)
     aurocs.set_title("A. How well it detects")
     roughness.set_title("B. Against roughness")
     labels.set_title("C. Under a wrong label")
-    if evidence:
-        _aurocs(aurocs, evidence)
-        if evidence.smoothness:
-            _against_roughness(roughness, evidence.smoothness)
-        if evidence.label_effect:
-            _under_a_wrong_label(labels, evidence.label_effect)
+    _aurocs(aurocs, evidence)
+    if evidence.smoothness:
+        _against_roughness(roughness, evidence.smoothness)
+    if evidence.label_effect:
+        _under_a_wrong_label(labels, evidence.label_effect)
     for axes in charts:
         finish(axes, legend=False)
     return page

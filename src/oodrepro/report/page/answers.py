@@ -19,6 +19,8 @@ class Answer(NamedTuple):
     statement: Statement
     # Whether a deviation from the paper could explain it.
     indicative: bool
+    # An answer that tests nothing is neither.
+    firm: bool
     # The verdict of each claim, in the order of `CLAIM_VERDICTS`.
     claims: list[str]
 
@@ -101,11 +103,13 @@ def _answer(name: str, rows: list[Comparison], claims: list[Finding], run: Run) 
         statement = Statement("Not tested", _why_not_tested(paper.title, own, verdicts, run))
     links = [("Its claims", f"#claims-{name}")]
     links += [("What its score responds to", "#why-dvn")] * (name == "dvn" and bool(tests))
+    firm = bool(tests) and _is_firm(own, claims)
     return Answer(
         name,
         paper,
         statement._replace(links=(*statement.links, *links)),
-        bool(tests) and not _is_firm(own, claims),
+        bool(tests) and not firm,
+        firm,
         sorted(verdicts.elements(), key=CLAIM_VERDICTS.index),
     )
 

@@ -1,5 +1,6 @@
 """`index.html`: one page that leads to every preset's report, the best evidence first."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from urllib.parse import quote
@@ -29,4 +30,10 @@ def index_page(openings: Mapping[str, Opening]) -> str:
 
     names = sorted(openings, key=strength, reverse=True)
     reports = [(name, f"{quote(name)}/report.html", openings[name]) for name in names]
-    return filled("index.html", best=openings[names[0]], reports=reports)
+    by_paper = defaultdict(list)
+    for name, report, opening in reports:
+        for answer in opening.answers:
+            by_paper[answer.name].append((answer, report, name))
+    # However many numbers an indicative answer rests on, it never hides a firm one.
+    answers = [max(each, key=lambda found: found[0].firm) for each in by_paper.values()]
+    return filled("index.html", answers=answers, reports=reports)
