@@ -1,4 +1,4 @@
-# Evidence to cite, from a CPU: Lee et al.'s own DenseNets and protocol, on samples of the tests.
+# Evidence to cite, within reach of a CPU: Lee et al.'s own DenseNets and protocol, on samples.
 # If you have their ResNets too, add `resnet34`.
 released: [densenet100]
 protocol: lee
