@@ -8,8 +8,13 @@ import pytest
 from runs import planned
 from toys import REPOSITORY, settings
 
-LIMITS_MB = {"reference": 45, "standard": 40, "paper": 40}
-MEASURED_WITH = {"standard": {"protocol": "lee", "released": "densenet100"}, "paper": {"seeds": 0}}
+LIMITS_MB = {"reference": 45, "standard_lee": 40, "paper": 40}
+MEASURED_WITH = {
+    "reference": {"preset": "reference"},
+    # Not in `results/standard`, where it would stop every run with that preset's own settings.
+    "standard_lee": {"preset": "standard", "protocol": "lee", "released": "densenet100"},
+    "paper": {"preset": "paper", "seeds": 0},
+}
 
 pytestmark = pytest.mark.skipif(not (REPOSITORY / ".git").exists(), reason="needs a git checkout")
 
@@ -36,19 +41,25 @@ def test_no_report_shows_a_data_sets_images():
         assert not has_pictures, f"Render {path} with `oodrepro report --no-pictures`."
 
 
-@pytest.mark.parametrize("preset", [p for p in LIMITS_MB if (REPOSITORY / "results" / p).exists()])
+@pytest.mark.parametrize("preset", MEASURED_WITH)
 @pytest.mark.slow
 def test_a_fresh_clone_without_data_only_renders_them(preset, tmp_path):
     """A change to a preset or a default that would orphan a measurement fails here."""
-    committed, root = REPOSITORY / "results" / preset, tmp_path / preset
+    config = MEASURED_WITH[preset]
+    committed, root = REPOSITORY / "results" / preset, tmp_path / config["preset"]
     root.mkdir()
     for name in ("measurements", "run.json"):
         (root / name).symlink_to(committed / name)
     folders = {"results_dir": tmp_path, "data_dir": tmp_path / "data"}
-    plan = planned(
-        settings(preset=preset, offline=True, **MEASURED_WITH.get(preset, {}), **folders)
-    )
+    plan = planned(settings(offline=True, **config, **folders))
     assert plan.chosen
     (render,) = (job.spec for job in plan.jobs.values())
     stored = json.loads((root / "run.json").read_text())
     assert all(stored[key] == render.run[key] for key in ("preset", "toy_data", "tolerance"))
+
+
+@pytest.mark.parametrize("preset", ["standard", "paper"])
+@pytest.mark.slow
+def test_they_do_not_stop_a_plain_run_of_a_preset(preset, tmp_path):
+    plan = planned(settings(preset=preset, results_dir=REPOSITORY / "results", data_dir=tmp_path))
+    assert len(plan.jobs) > 100

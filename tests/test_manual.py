@@ -165,12 +165,12 @@ def test_a_long_command_is_understood(words, tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_the_commands_to_redo_the_runs_measure_every_committed_cell(tmp_path):
     covered, results = set(), REPOSITORY / "results"
+    folders = {"reference": "reference", "standard": "standard_lee", "paper": "paper"}
     for words in filter(is_run, manual.commands(RESULTS)):
         chosen, cells = planned(words, tmp_path)
-        root = results / chosen.preset
+        root = results / folders[chosen.preset]
         covered |= {measurement_path(root, c, s) for c in cells for s in seeds_of(c, chosen)}
-    presets = ("reference", "standard", "paper")
-    committed = {path for preset in presets for path in measurement_paths(results / preset)}
+    committed = {path for name in folders.values() for path in measurement_paths(results / name)}
     assert committed
     assert not committed - covered, f"Widen the commands in {RESULTS}."
 

@@ -120,9 +120,9 @@ def test_a_new_cell_makes_only_what_it_needs_though_its_job_has_more(plan, root)
 
 
 def test_a_new_seed_leaves_the_stored_one_alone(plan):
-    jobs = specs(plan(seeds="0,1"), ScoringSpec)
+    jobs = specs(plan(seeds="0,7"), ScoringSpec)
     assert [(job.classifier.seed, cell.method) for job in jobs for cell in job.cells] == [
-        (1, "dvn")
+        (7, "dvn")
     ] * 2
 
 
