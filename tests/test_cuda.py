@@ -10,16 +10,12 @@ from oodrepro.attacks.generate import run_attack
 from oodrepro.compute.runtime import started
 from oodrepro.core.cells import ATTACKS
 from oodrepro.core.errors import explain
-from oodrepro.methods.networks import NETWORKS
 from oodrepro.training.loop import train
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
-# The last of each kind, and the one whose critic takes further steps.
-OBJECTIVES = [
-    *{n.objective: name for name, n in NETWORKS.items()}.values(),
-    "dvn_reading_lambda_100",
-]
+# With the one whose critic takes further steps.
+OBJECTIVES = [*toys.ONE_OF_EACH_OBJECTIVE, "dvn_reading_lambda_100"]
 
 
 @pytest.fixture

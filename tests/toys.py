@@ -19,6 +19,7 @@ from oodrepro.workflow.specs import Specs
 
 REPOSITORY = Path(__file__).parents[1]
 CPU = torch.device("cpu")
+ONE_OF_EACH_OBJECTIVE = [*{network.objective: name for name, network in NETWORKS.items()}.values()]
 # Than the demo trains them.
 _LONGER = {"classifiers": {"resnet18": {"epochs": 4}}, "dvn": {"recipe": {"epochs": 5}}}
 _SHALLOW = ((3, 8, 2), (8, 16, 2))

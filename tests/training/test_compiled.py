@@ -7,7 +7,6 @@ import torch
 from torch._inductor import config
 
 import toys
-from oodrepro.methods.networks import NETWORKS
 from oodrepro.networks import backbones
 from oodrepro.training.loop import train
 
@@ -15,10 +14,9 @@ pytestmark = pytest.mark.slow
 
 # Like the real compiler, and unlike `aot_eager`, its backward pass may repeat a `clone`.
 TRACING = "aot_eager_decomp_partition"
-OBJECTIVES = {network.objective: name for name, network in NETWORKS.items()}.values()
 
 
-@pytest.mark.parametrize("name", OBJECTIVES)
+@pytest.mark.parametrize("name", toys.ONE_OF_EACH_OBJECTIVE)
 @config.patch(fallback_random=True)  # Dropout then draws the same masks as it does uncompiled.
 def test_every_objective_trains_to_the_same_weights_in_one_graph(name, monkeypatch):
     monkeypatch.setitem(backbones.ARCHITECTURES, "resnet18", toys.shallow)
