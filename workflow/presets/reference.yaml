@@ -6,6 +6,7 @@ extra_tables:
   - leaderboard
   - dvn_same_images
   - dvn_readings
+  - dvn_ablations
   - dvn_lengths
   - dirichlet_readings
   - pretrained_detection
@@ -17,8 +18,6 @@ leave_out:
   - cifar100/resnet34
   - wrn28_10
   - show_attend_tell
-  - dirichlet_prior_uniform
-  - dirichlet_prior_prediction
 
 # `uncapped: true` lifts the limits on images in these four.
 splits: {test: 3000}

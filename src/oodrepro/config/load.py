@@ -67,13 +67,18 @@ def with_folders_as_typed(config: Mapping[str, Any], words: Sequence[str]) -> di
     return {**config, **{key: text for key, _, text in typed if key in _FOLDERS & config.keys()}}
 
 
-def load_settings(config: Mapping[str, Any], presets: Path) -> Settings:
-    defaults = Settings().model_dump()
+def _layers(preset: str, presets: Path) -> list[dict[str, Any]]:
+    """A preset's keys, after those of the one that it `extends`."""
     files = {path.stem: path for path in presets.glob("*.yaml")}
-    preset = str(config.get("preset", defaults["preset"]))
     if preset not in files:
         raise UserError(unknown("preset", preset, files))
-    layers = (yaml.safe_load(files[preset].read_text(encoding="utf-8")), config)
+    own = yaml.safe_load(files[preset].read_text(encoding="utf-8"))
+    return [*_layers(own.pop("extends"), presets), own] if "extends" in own else [own]
+
+
+def load_settings(config: Mapping[str, Any], presets: Path) -> Settings:
+    defaults = Settings().model_dump()
+    layers = (*_layers(str(config.get("preset", defaults["preset"])), presets), config)
     try:
         return Settings.model_validate(reduce(_merge, layers, defaults))
     except ValidationError as error:

@@ -23,6 +23,8 @@ MISTAKES = "mistakes"
 CAPTIONER = "show_attend_tell"
 # The control of caption verification: test images, each with another image's caption.
 MISMATCHED_CAPTIONS = "mismatched_captions"
+# The control of a diagnostic that treats negatives otherwise: the positives themselves.
+TEST_IMAGES = "test_images"
 
 
 def without_positives(negative: str) -> str:
@@ -41,7 +43,7 @@ def is_adaptive(negative: str) -> bool:
 
 def is_image_set(negative: str) -> bool:
     """Whether these negatives are read from files, and not made with the classifier."""
-    made = negative in ("", MISTAKES, MISMATCHED_CAPTIONS, *HARMLESS)
+    made = negative in ("", MISTAKES, MISMATCHED_CAPTIONS, TEST_IMAGES, *HARMLESS)
     return not (made or is_adaptive(negative) or attack_of(negative))
 
 

@@ -6,7 +6,8 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from oodrepro.compute.runtime import map_batches
+from oodrepro.compute.runtime import as_input, map_batches
+from oodrepro.config.checkpoints import COLOURS
 from oodrepro.detectors.base import as_scores
 from oodrepro.detectors.calibration import LowerTail
 from oodrepro.detectors.dvn import Dvn
@@ -30,6 +31,18 @@ class BatchBound(Bound):
     """For a verifier that normalises each batch by itself."""
 
     reads_its_batch = True
+
+
+class NormalisedNegatives(Bound):
+    """A diagnostic and no detector, since it is told which images are the negatives.
+
+    The verifier sees those normalised by mean and deviation, as Lee et al.'s loaders and stored
+    attacks hold them, and the positives in [0, 1]. The classifier sees both as it should.
+    """
+
+    def score_negatives(self, images: Tensor) -> Scores:
+        mean, deviation = torch.tensor(COLOURS["densenet100"])[..., None, None]
+        return self.verify(Examples((as_input(images) - mean) / deviation, self.predict(images)))
 
 
 class Reconstruction(Dvn):

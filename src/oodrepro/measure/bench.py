@@ -9,7 +9,7 @@ from torch import Tensor
 
 from oodrepro.compute.runtime import as_tensor, round_to_8_bits
 from oodrepro.config.base import Splits
-from oodrepro.core.cells import ATTACKS, EIGHT_BIT, HARMLESS
+from oodrepro.core.cells import ATTACKS, EIGHT_BIT, HARMLESS, TEST_IMAGES
 from oodrepro.core.provenance import DataRecord, NetworkRecord
 from oodrepro.data.catalogue import SETS, evaluation_split, training_split
 from oodrepro.data.harmless import harmlessly_changed
@@ -116,6 +116,8 @@ class Bench:
         return self._beside(rounded[survives], clean)
 
     def _load_negatives(self, name: str) -> Negatives:
+        if name == TEST_IMAGES:
+            return Negatives([], self.validation.images, self.test.images)
         if name.endswith(EIGHT_BIT):
             made = self.negatives(name.removesuffix(EIGHT_BIT))
             validation, test = map(self._rounded_survivors, (made.validation, made.test))

@@ -29,6 +29,7 @@ from oodrepro.core.errors import UserError
 from oodrepro.core.provenance import AttackRecord, NetworkRecord, Provenance
 from oodrepro.detectors.base import Detector, build_detector
 from oodrepro.detectors.calibration import Calibrated
+from oodrepro.detectors.dvn_readings import NormalisedNegatives
 from oodrepro.detectors.probe import Predictor
 from oodrepro.measure.bench import Bench, TriplePositives
 from oodrepro.measure.examples import as_examples
@@ -135,7 +136,10 @@ def _detection(
     if calibrated:
         details |= calibrated.details(images, negatives)
     positives = _triple_scores(detector, triples, clean) if triples else None
-    return Detection(clean, correct, detector.score(negatives), twins, positives), details
+    score = (
+        detector.score_negatives if isinstance(detector, NormalisedNegatives) else detector.score
+    )
+    return Detection(clean, correct, score(negatives), twins, positives), details
 
 
 def _refuse_nan(detection: Detection, cell: Cell) -> None:

@@ -34,6 +34,8 @@ class Purpose(Enum):
     CONTROL = auto()
     # It runs only where a table or a figure names it.
     ABLATION = auto()
+    # It is told which images are the negatives, so it enters no verdict and no ranking.
+    DIAGNOSTIC = auto()
     # It names only accuracy cells.
     ACCURACY = auto()
 

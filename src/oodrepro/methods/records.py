@@ -242,6 +242,16 @@ _RECORDS = (
     _reading("reconstruction", "DVN's reconstruction error alone", "Reconstruction", "plain"),
     _reading("ratio", "DVN's likelihood over that under any label", "LikelihoodRatio", "plain"),
     _reading("class_thresholds", "DVN with a threshold for each class", "ClassThresholds", "plain"),
+    _variant(
+        _DVN,
+        "normalised_negatives",
+        "DVN with only the negatives normalised",
+        detector="dvn_readings:NormalisedNegatives",
+        settings=lambda s: s.dvn.score.model_dump(exclude={"keep"}),
+        verifier="dvn_reading_plain",
+        group=READINGS,
+        purpose=Purpose.DIAGNOSTIC,
+    ),
     *(
         _retrained_dvn(f"length_{n}", f"DVN trained {n} times as long", group=LENGTH_SERIES)
         for n in LENGTHS

@@ -95,12 +95,15 @@ class Captioner(Objective):
     def assess(self, held_out: Examples) -> dict[str, float]:
         images, words = held_out.images, self.encode(held_out).targets[:, 0]
 
-        def perplexity(shown: Tensor) -> float:
-            nats = map_batches(lambda *b: self._teacher_forced(*b)[0], self.device, shown, words)
-            return (nats.sum() / (words != PAD).sum()).exp().item()
-
+        own, other = (
+            map_batches(lambda *b: self._teacher_forced(*b)[0], self.device, shown, words)
+            for shown in (images, images.roll(1, dims=0))
+        )
+        length = (words != PAD).sum()
         return {
-            "perplexity": perplexity(images),
-            "perplexity_with_wrong_image": perplexity(images.roll(1, dims=0)),
+            "perplexity": (own.sum() / length).exp().item(),
+            "perplexity_with_wrong_image": (other.sum() / length).exp().item(),
+            # How often a caption is likelier with its own image than with another. Chance is 50.
+            "own_image_preferred": 100 * (own < other).double().mean().item(),
             "distinct_captions": 100 * len(set(self.caption(images))) / len(images),
         }

@@ -15,6 +15,7 @@ from oodrepro.core.cells import (
     MISMATCHED_CAPTIONS,
     MISTAKES,
     NOISY_TWINS,
+    TEST_IMAGES,
     Cell,
     without_positives,
 )
@@ -31,7 +32,8 @@ _OWN_CLASSIFIERS_SETS = ["cifar10", "cifar100", "svhn"]
 
 def check_names(settings: Settings) -> None:
     attacks = [attack + suffix for attack in ATTACKS for suffix in _SUFFIXES]
-    negatives = [*SETS, *attacks, ADAPTIVE, *BUDGETS, *HARMLESS, MISTAKES, MISMATCHED_CAPTIONS]
+    controls = [*HARMLESS, MISMATCHED_CAPTIONS, TEST_IMAGES]
+    negatives = [*SETS, *attacks, ADAPTIVE, *BUDGETS, MISTAKES, *controls]
     own = settings.own
     left_out = [name for entry in settings.leave_out for name in entry.split("/")]
     for kind, names, known, added in (

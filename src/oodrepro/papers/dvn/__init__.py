@@ -9,7 +9,7 @@ from oodrepro.papers.dvn.claims import CLAIMS
 from oodrepro.papers.dvn.design import further_cells
 from oodrepro.papers.dvn.doubts import doubt, miscopy
 from oodrepro.papers.dvn.figures import FIGURES, LENGTHS_FIGURE
-from oodrepro.papers.dvn.readings import READINGS_TABLE, SAME_IMAGES
+from oodrepro.papers.dvn.readings import ABLATIONS_TABLE, READINGS_TABLE, SAME_IMAGES
 from oodrepro.papers.dvn.tables import TABLES
 from oodrepro.papers.paper import Paper
 from oodrepro.papers.published import read_published
@@ -18,7 +18,7 @@ PAPER = Paper(
     "DVN",
     method="dvn",
     numbers=read_published(__name__),
-    tables=(*TABLES.values(), SAME_IMAGES, READINGS_TABLE),
+    tables=(*TABLES.values(), SAME_IMAGES, READINGS_TABLE, ABLATIONS_TABLE),
     figures=(*FIGURES.values(), LENGTHS_FIGURE),
     claims=CLAIMS,
     further_cells=further_cells,

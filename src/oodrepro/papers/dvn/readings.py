@@ -1,12 +1,18 @@
-"""Tables that give DVN its best chance. The paper has neither."""
+"""Tables that give DVN its best chance. The paper has none of them."""
 
-from oodrepro.core.cells import Cell
+from oodrepro.core.cells import TEST_IMAGES, Cell
 from oodrepro.methods.cells import measured_cell
 from oodrepro.methods.records import CONTROLS, METHODS, ON_ANY_CLASSIFIER, READINGS, family
 from oodrepro.papers.names import METRICS
 from oodrepro.papers.table import DASH, Best, Column, InDist, Negative, Numbers, Printed, Row, Table
 
+_OOD = ("svhn", "tinyimagenet_resize", "lsun_resize")
 _ATTACKS = ("bim", "deepfool", "cw")
+_DIAGNOSTIC = "dvn_normalised_negatives"
+
+
+def _cell(method: str, negative: str) -> Cell:
+    return measured_cell("cifar10", "densenet100", negative, method)
 
 
 def _same_images() -> Table:
@@ -44,39 +50,48 @@ def _same_images() -> Table:
 
 
 def _readings() -> Table:
-    methods = ("dvn", *(method.name for method in family("dvn") if method.group == READINGS))
-    negatives = ("svhn", "tinyimagenet_resize", *_ATTACKS)
+    narrow = (m.name for m in family("dvn") if m.group == READINGS and m.name != _DIAGNOSTIC)
+    methods = ("dvn", "dvn_learned_variance", "dvn_bernoulli", *narrow)
+    negatives = (*_OOD, *_ATTACKS)
     figures = ("probe_accuracy", "label_accuracy", "bits_per_dimension")
 
-    def cell(method: str, negative: str) -> Cell:
-        return measured_cell("cifar10", "densenet100", negative, method)
+    def aurocs(method: str) -> list[Numbers]:
+        return [Numbers((_cell(method, negative),), "auroc") for negative in negatives]
+
+    def control(method: str) -> Numbers:
+        return Numbers((_cell(method, TEST_IMAGES),), "auroc")
 
     def row(method: str) -> Row:
-        aurocs = (Numbers((cell(method, negative),), "auroc") for negative in negatives)
-        return (
-            METHODS[method].title,
-            *aurocs,
-            *(Numbers((cell(method, "svhn"),), f) for f in figures),
-        )
+        held_out = (Numbers((_cell(method, "svhn"),), figure) for figure in figures)
+        has_control = method in ("dvn_reading_plain", _DIAGNOSTIC)
+        title = "Diagnostic: " * (method == _DIAGNOSTIC) + METHODS[method].title
+        return (title, *aurocs(method), control(method) if has_control else DASH, *held_out)
 
-    best = (Best(tuple(cell(m, negative) for m in methods), "auroc") for negative in negatives)
-    printed = (Printed(cell("dvn", negative), "auroc") for negative in negatives)
+    best = (Best(tuple(_cell(m, negative) for m in methods), "auroc") for negative in negatives)
+    printed = (Printed(_cell("dvn", negative), "auroc") for negative in negatives)
+    blanks = [DASH] * (1 + len(figures))
     return Table(
         "dvn_readings",
         "Not in the paper. DVN under each way to read it.",
         (
             Column(InDist("cifar10", "densenet100")),
             *(Column(Negative(name), "AUROC") for name in negatives),
+            Column("Control", "AUROC"),
             *(Column(METRICS[name], "The verifier, on held-out images") for name in figures),
         ),
         (
-            ("Published in the paper", *printed, *(DASH for _ in figures)),
+            ("Published in the paper", *printed, *blanks),
             *map(row, methods),
-            ("Upper bound: the best, chosen on the test", *best, *(DASH for _ in figures)),
+            ("The best reading, chosen on the test", *best, *blanks),
+            row(_DIAGNOSTIC),
         ),
         (
-            "The first row is not measured.",
-            "The last row is no method: it picks a reading for each negative after the test.",
+            "The first row is not measured. The best reading is no method: it is picked for each "
+            "negative after the test.",
+            "The diagnostic normalises the negatives by mean and deviation, and leaves the "
+            "positives in [0, 1]. Its control takes CIFAR-10's own test images as the negatives, "
+            "on which a real detector gets 50. It enters no verdict, and nothing shows that the "
+            "authors did this.",
             "Label read from z is the accuracy of a new network that is trained on draws of z. "
             "Label found by the score is how often the true label scores best. Chance is 10.",
             "A uniform density has 8 bits per dimension. The paper's Gaussian of variance 1, on "
@@ -90,5 +105,22 @@ def _readings() -> Table:
     )
 
 
+def _ablations() -> Table:
+    methods = ("dvn", "dvn_no_disentanglement", "dvn_gaussian_prior", "dvn_label_encoder")
+    return Table(
+        "dvn_ablations",
+        "Not in the paper. AUROC of the ablations of DVN's Tables 5 to 7, on every OOD set.",
+        (Column(InDist("cifar10", "densenet100")), *(Column(Negative(name)) for name in _OOD)),
+        tuple(
+            (METHODS[method].title, *(Numbers((_cell(method, name),), "auroc") for name in _OOD))
+            for method in methods
+        ),
+        ("The paper ablates on SVHN alone, where every variant is below chance.",),
+        decimals=2,
+        extra=True,
+    )
+
+
 SAME_IMAGES = _same_images()
 READINGS_TABLE = _readings()
+ABLATIONS_TABLE = _ablations()
