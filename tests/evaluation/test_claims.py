@@ -6,7 +6,7 @@ from oodrepro.core.cells import CAPTIONER, MISMATCHED_CAPTIONS, Cell
 from oodrepro.evaluation.claims import findings, judge
 from oodrepro.evaluation.results import Results, gather
 from oodrepro.evaluation.run import Run
-from oodrepro.papers.claims import Claim, Contest
+from oodrepro.papers.claims import Claim, Pair
 from oodrepro.papers.registry import CLAIMS, every_cell, published
 from synthetic import measurement
 
@@ -20,7 +20,7 @@ def cell(method, negative="svhn"):
 
 
 def claim(negatives=NEGATIVES, **fields):
-    contests = tuple(Contest(cell("dvn", name), cell("msp", name)) for name in negatives)
+    contests = tuple(Pair(cell("dvn", name), cell("msp", name)) for name in negatives)
     return Claim("dvn_wins", "DVN wins", "Table 0", contests, **fields)
 
 
@@ -218,7 +218,7 @@ def test_one_set_of_scores_votes_once():
 
 
 def test_a_rivals_scores_vote_once_too():
-    contests = tuple(Contest(cell(method), cell("msp")) for method in ("knn", "vim"))
+    contests = tuple(Pair(cell(method), cell("msp")) for method in ("knn", "vim"))
     made = (separated(cell(m), shift) for m, shift in (("knn", 2), ("vim", 3), ("msp", 1)))
     assert judge(Claim("dvn_x", "", "", contests), results(*made)).votes == {"won": 1}
 

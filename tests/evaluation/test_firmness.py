@@ -9,7 +9,7 @@ from oodrepro.evaluation.claims import judge
 from oodrepro.evaluation.comparison import compare
 from oodrepro.evaluation.results import Results, gather
 from oodrepro.evaluation.run import Run
-from oodrepro.papers.claims import Claim, Contest
+from oodrepro.papers.claims import Claim, Pair
 from oodrepro.papers.dvn.figures import LENGTHS_FIGURE
 from oodrepro.papers.dvn.tables import TABLES
 from oodrepro.report.grid import fill
@@ -129,6 +129,6 @@ def test_a_claim_is_firm_if_its_firm_contests_decide_it(firm, narrow, needs, ind
     # On a backbone each, since one classifier of two widths would be a mixture.
     backbones = ("densenet100", "resnet34", "vgg13")
     cells = [cell._replace(backbone=name) for cell, name in zip(cells, backbones, strict=True)]
-    claim = Claim("good", "", "", tuple(map(Contest, cells)), threshold=90, needs=needs)
+    claim = Claim("good", "", "", tuple(map(Pair, cells)), threshold=90, needs=needs)
     found = judge(claim, results(*(at(cells[i], 60 + i, recipe={"width": w}) for i, w in widths)))
     assert (found.verdict, found.indicative) == ("contradicted", indicative)

@@ -36,6 +36,7 @@ classifiers:
   resnet34: {<<: *short, width: 0.25, epochs: 24}
   resnet18: {<<: *short, epochs: 45}
   wrn16_8: {<<: *short, width: 0.125}
+  show_attend_tell: {width: 0.25, epochs: 30, learning_rate: 0.003}
 dvn:
   recipe: {epochs: 8}
   readings: {width: 0.25, epochs: 6, learning_rate: 0.002}
@@ -46,5 +47,12 @@ glow:
 pixelcnn:
   recipe: {width: 0.125, epochs: 2, batch_size: 32, learning_rate: 0.005}
   network: {layers: 5, mixtures: 3}
+captions:
+  held_out: 200
+  captioner: {vocabulary: 1000}
+  recipe: {width: 0.25, epochs: 25, batch_size: 32, learning_rate: 0.002}
+  network:
+    prior_recipe: {epochs: 50}
+    text_recipe: {width: 0.25, epochs: 20, learning_rate: 0.003}
 feature_verifier:
   recipe: {width: 0.25, epochs: 6, batch_size: 64, shift: 2}

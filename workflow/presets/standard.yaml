@@ -1,7 +1,7 @@
 # Full-size networks and whole test sets, on short schedules. Meant for one GPU.
 # Without one, the run is refused unless you set device=cpu.
 device: cuda
-extra_tables: [dvn_lengths]
+extra_tables: [dvn_lengths, dvn_ablations]
 
 classifiers:
   resnet34: &short {epochs: 40, batch_size: 256, schedule: one_cycle, learning_rate: 0.2}

@@ -289,6 +289,8 @@ SETS = {entry.name: entry for entry in (*_LABELLED, *_NEGATIVES, *_CAPTIONING, *
 # The fingerprints of two of ODIN's sets, as read from the copies in the repository
 # HunterEWilde-QUT/deep_Mahalanobis_detector_mod. Their archives were packed again.
 COPIED_SETS = {"lsun_resize": "65aebeaa1902", "tinyimagenet_resize": "f189af5df500"}
+# Pixels that were given under a set's name, and are known not to be that set.
+STAND_IN_COPIES = {("coco", "6d8a50ccf6c7"): "COCO's 2014 validation images, squashed to a square"}
 
 # What the demo runs in place of each of the papers' sets.
 TOY_IN_DIST = {

@@ -6,18 +6,32 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
-from oodrepro.evaluation.competence import UNTESTED, why_incompetent
+from oodrepro.evaluation.accuracy_check import UNTESTED, why_untested
 from oodrepro.evaluation.deviations import STAND_IN, Deviation
-from oodrepro.evaluation.firmness import weighed
+from oodrepro.evaluation.evidence import measured_together
+from oodrepro.evaluation.firmness import Range, weigh
 from oodrepro.evaluation.metrics import LOWER_IS_BETTER
+from oodrepro.evaluation.repeats import origin
 from oodrepro.evaluation.results import NOT_RUN, Result, Results
-from oodrepro.evaluation.votes import voter
 from oodrepro.papers.paper import BASELINE, OWN_METHOD, VARIANT
 from oodrepro.papers.published import Published
 from oodrepro.papers.registry import PAPER_TITLES, PAPERS, published
 
 REPRODUCED = "reproduced"
-VERDICTS = (REPRODUCED, "better", "worse", UNTESTED, NOT_RUN)
+JUDGED = (REPRODUCED, "better", "worse")
+VERDICTS = (*JUDGED, UNTESTED, NOT_RUN)
+
+
+class OtherRun(NamedTuple):
+    """What another preset found for the same number."""
+
+    preset: str
+    measured: float
+    verdict: str
+    is_better_evidence: bool
+
+    def __str__(self) -> str:
+        return f"{self.preset} {self.measured:.2f} ({self.verdict})"
 
 
 @dataclass(frozen=True)
@@ -25,12 +39,26 @@ class Comparison:
     published: Published
     verdict: str
     result: Result | None = None
-    measured: float | None = None
-    deviations: tuple[Deviation, ...] = ()
     # Why it was not run, or is untested.
     reason: str = ""
-    # Whether it is the first verdict on this metric of these scores, and so the one that votes.
+    # What could explain the verdict.
+    doubts: tuple[str, ...] = ()
+    # The best evidence first.
+    other_runs: tuple[OtherRun, ...] = ()
+    # Whether it is the first verdict on this metric of these scores.
     counted: bool = False
+
+    @property
+    def measured(self) -> float | None:
+        return self.result.values[self.published.metric] if self.result else None
+
+    @property
+    def preset(self) -> str:
+        return self.result.preset if self.result else ""
+
+    @property
+    def deviations(self) -> tuple[Deviation, ...]:
+        return self.result.deviations if self.result else ()
 
     @property
     def role(self) -> str:
@@ -42,12 +70,15 @@ class Comparison:
 
     @property
     def judged(self) -> bool:
-        return self.verdict not in (UNTESTED, NOT_RUN)
+        return self.verdict in JUDGED
 
     @property
     def indicative(self) -> bool:
-        """Whether a deviation could explain the verdict: a small run never refutes a paper."""
-        return any(deviation.material for deviation in self.deviations)
+        return bool(self.doubts)
+
+    @property
+    def firm(self) -> bool:
+        return self.judged and not self.doubts
 
 
 def verdict(metric: str, printed: float, measured: float, tolerance: float) -> str:
@@ -58,75 +89,92 @@ def verdict(metric: str, printed: float, measured: float, tolerance: float) -> s
     return "better" if (gap < 0) == (metric in LOWER_IS_BETTER) else "worse"
 
 
-def deviations_from(row: Published, result: Result, results: Results) -> tuple[Deviation, ...]:
-    """Each is material if it could change the verdict on this number."""
-    outcome = partial(verdict, row.metric, row.value, tolerance=results.run.tolerance)
-    return weighed([result], row.metric, result.interval(row.metric), outcome, results)
-
-
 def _compare(row: Published, results: Results) -> Comparison:
-    result = results.answer(row.cell)
+    at = partial(verdict, row.metric, row.value, tolerance=results.run.tolerance)
+
+    def verdict_of(result: Result) -> str:
+        return UNTESTED if why_untested(result) else at(result.values[row.metric])
+
+    def outcome(ends: Range) -> str:
+        """Empty if they have different verdicts."""
+        return at(ends.low) if at(ends.low) == at(ends.high) else ""
+
+    result, others, is_ahead = results.answer(row.cell), [], True
+    for (other,) in measured_together([row.cell], results.known):
+        if other is result:
+            is_ahead = False
+        else:
+            others.append(
+                OtherRun(other.preset, other.values[row.metric], verdict_of(other), is_ahead)
+            )
     if result is None:
-        return Comparison(row, NOT_RUN, reason=results.why_unanswered(row.cell))
-    measured = result.values[row.metric]
-    note = PAPERS[row.paper].note(row)
-    notes = (Deviation("note", note, material=False),) if note else ()
-    reason = why_incompetent(result, results)
-    outcome = (
-        UNTESTED if reason else verdict(row.metric, row.value, measured, results.run.tolerance)
-    )
-    deviations = deviations_from(row, result, results) + notes
-    return Comparison(row, outcome, result, measured, deviations, reason)
+        return Comparison(row, NOT_RUN, None, results.why_unanswered(row.cell), (), tuple(others))
+    found, figure = verdict_of(result), result.interval(row.metric)
+    widened, of_the_run = weigh([result], row.metric, figure, outcome, results)
+    doubts = [*of_the_run, PAPERS[row.paper].caveat(row)]
+    if not outcome(Range(figure.low, figure.high)):
+        doubts.append("its interval holds another verdict")
+    elif not outcome(widened):
+        doubts.append("another seed could change it")
+    if any(other.is_better_evidence and other.verdict != found for other in others):
+        doubts.append("better evidence disagrees")
+    reason = why_untested(result)
+    return Comparison(row, found, result, reason, tuple(filter(None, doubts)), tuple(others))
 
 
 def compare(results: Results, artefact: str | None = None) -> list[Comparison]:
     """Of every published number, or of one table's."""
     rows = []
-    voted: set[Hashable] = set()
+    seen: set[Hashable] = set()
     for number in (each for each in published() if artefact in (None, each.artefact)):
         row = _compare(number, results)
-        if row.result and row.judged and (vote := (voter(row.result), number.metric)) not in voted:
-            voted.add(vote)
+        if row.result and row.judged and (key := (origin(row.result), number.metric)) not in seen:
+            seen.add(key)
             row = replace(row, counted=True)
         rows.append(row)
     return rows
 
 
-# A number whose scores have already voted.
-REPEATED = "repeated"
-COLUMNS = (*VERDICTS[:3], REPEATED, *VERDICTS[3:])
-
 _TITLES = {OWN_METHOD: "{} itself", VARIANT: "{}'s variants", BASELINE: "{}'s baselines"}
 
 
-class RoleTally(NamedTuple):
-    paper: str
-    role: str
-    # Every printed number, under one of `COLUMNS`.
-    numbers: Counter[str]
-    # The verdicts of the AUROCs that vote and use no stand-in set.
-    real_aurocs: Counter[str]
+class Tally(NamedTuple):
+    """Of some published numbers, each counted as often as it is printed."""
+
+    title: str
+    rows: Sequence[Comparison]
+    paper: str = ""
+    role: str = ""
 
     @property
-    def title(self) -> str:
-        return _TITLES[self.role].format(PAPER_TITLES[self.paper])
+    def verdicts(self) -> Counter[str]:
+        return Counter(row.verdict for row in self.rows)
 
     @property
-    def real_share(self) -> str:
-        return f"{self.real_aurocs[REPRODUCED]} of {self.real_aurocs.total()}"
+    def firm_verdicts(self) -> Counter[str]:
+        return Counter(row.verdict for row in self.rows if row.firm)
+
+    @property
+    def judged(self) -> int:
+        return sum(row.judged for row in self.rows)
+
+    @property
+    def distinct_aurocs(self) -> list[Comparison]:
+        """Those that are judged on the official sets, with each set of scores once."""
+        aurocs = (row for row in self.rows if row.counted and row.published.metric == "auroc")
+        return [row for row in aurocs if all(d.kind != STAND_IN for d in row.deviations)]
 
 
-def _tally(paper: str, role: str, rows: list[Comparison]) -> RoleTally:
-    numbers = Counter(REPEATED if row.judged and not row.counted else row.verdict for row in rows)
-    aurocs = (row for row in rows if row.counted and row.published.metric == "auroc")
-    real = (row for row in aurocs if all(found.kind != STAND_IN for found in row.deviations))
-    return RoleTally(paper, role, numbers, Counter(row.verdict for row in real))
-
-
-def tallies(comparisons: Sequence[Comparison]) -> list[RoleTally]:
-    groups: dict[tuple[str, str], list[Comparison]] = {
-        (p, r): [] for p in PAPER_TITLES for r in _TITLES
-    }
-    for row in comparisons:
-        groups[row.published.paper, row.role].append(row)
-    return [_tally(*key, rows) for key, rows in groups.items() if rows]
+def tallies(comparisons: Sequence[Comparison]) -> list[Tally]:
+    """For each paper: of its own method, of that method's variants, and of its baselines."""
+    found = (
+        Tally(
+            title.format(name),
+            [row for row in comparisons if (row.published.paper, row.role) == (paper, role)],
+            paper,
+            role,
+        )
+        for paper, name in PAPER_TITLES.items()
+        for role, title in _TITLES.items()
+    )
+    return [tally for tally in found if tally.rows]

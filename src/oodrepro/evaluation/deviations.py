@@ -9,9 +9,9 @@ from oodrepro.config.base import Recipe
 from oodrepro.config.checkpoints import THIRD_PARTY_COPIES
 from oodrepro.config.pretrained_verifier import UNTRAINED
 from oodrepro.config.settings import Settings
-from oodrepro.core.cells import ADAPTIVE, ATTACKS, BUDGETS, Cell
+from oodrepro.core.cells import ADAPTIVE, ATTACKS, BUDGETS, Cell, attack_of
 from oodrepro.core.provenance import DataRecord, NetworkRecord, Provenance
-from oodrepro.data.catalogue import COPIED_SETS, SETS
+from oodrepro.data.catalogue import COPIED_SETS, SETS, STAND_IN_COPIES
 from oodrepro.evaluation.differences import differences
 from oodrepro.methods.method import Need
 from oodrepro.methods.networks import NETWORKS, recipe_changes
@@ -50,9 +50,10 @@ def verifier_recipe(cell: Cell) -> Recipe | None:
 
 STAND_IN = "stand-in set"
 PARTIAL = "partial set"
-MIXED = "mixed slices"
+MIXED = "unlike cells"
 OUTSIDE_DATA = "outside data"
 OPEN_RECIPE = "our reading"
+GUESSED = "guessed workings"
 
 _SPLITS = {"train": "training ", "test": "test "}
 _CAPTION_FOLDS = 5
@@ -63,10 +64,8 @@ _EVERY_IMAGE = {"cutout_share": 1}
 class Deviation(NamedTuple):
     kind: str
     detail: str
-    # Whether it could explain a gap from the published number.
+    # Whether it is a departure: one that could explain a gap from the published number.
     material: bool = True
-    # Whether it only means fewer test images, which the interval already allows for.
-    is_sampling: bool = False
 
     @property
     def text(self) -> str:
@@ -78,7 +77,8 @@ class Deviation(NamedTuple):
 
 
 def _fewer_tested(kind: str, detail: str) -> Deviation:
-    return Deviation(kind, detail, material=False, is_sampling=True)
+    """No departure, since the interval allows for it."""
+    return Deviation(kind, detail, material=False)
 
 
 def is_toy(cell: Cell) -> bool:
@@ -116,6 +116,8 @@ def _sets(cell: Cell, made: Provenance) -> Iterator[Deviation]:
                 f"{data.count:,} of the {size:,} {_SPLITS.get(data.split, '')}images of {title}"
             )
             yield (_fewer_tested if data.split == "test" else Deviation)(PARTIAL, detail)
+        if stand_in := STAND_IN_COPIES.get((data.name, data.fingerprint)):
+            yield Deviation(STAND_IN, stand_in)
         if COPIED_SETS.get(data.name) == data.fingerprint:
             detail = f"the pixels of a third party's copy of {title}, checked in calibration.csv"
             yield Deviation("copied set", detail, material=False)
@@ -229,5 +231,13 @@ def _attacks(cell: Cell, made: Provenance) -> Iterator[Deviation]:
 
 
 def _protocol(cell: Cell, made: Provenance) -> Iterator[Deviation]:
+    if guess := method_of(cell).guessed:
+        yield Deviation(GUESSED, guess)
+    if (
+        cell.tuned_on() == "fgsm"
+        and attack_of(cell.negative) != "fgsm"
+        and method_of(cell).under_lee
+    ):
+        yield Deviation(GUESSED, "Lee et al.'s code does not tune on FGSM for other negatives")
     if method_of(cell).under_lee and lee.covers(*cell[:2]) and not lee.is_followed(made.settings):
         yield Deviation("other protocol", f"{cell.method} is not fitted and tuned as by Lee et al.")

@@ -13,7 +13,6 @@ from oodrepro.evaluation.bootstrap import Interval, interval
 from oodrepro.evaluation.metrics import LOWER_IS_BETTER, Floats
 from oodrepro.evaluation.paired import same_images
 from oodrepro.evaluation.results import Result, Results
-from oodrepro.methods.method import Purpose
 from oodrepro.methods.networks import PLAIN
 from oodrepro.methods.records import family, method_of
 from oodrepro.papers.leaderboard import FAR, GROUPS, NEAR, OTHER, group_of
@@ -147,7 +146,7 @@ def boards(
     negatives = {*negatives, *(TOY_NEGATIVES.get(n, n) for n in negatives if results.run.toy_data)}
     by_subject = defaultdict[tuple[str, str], list[Result]](list)
     for cell, result in results.by_cell.items():
-        is_main = method_of(cell).purpose is not Purpose.ABLATION and cell.backbone != CAPTIONER
+        is_main = method_of(cell).is_main and cell.backbone != CAPTIONER
         is_asked = cell.method in methods if methods else is_main
         if is_asked and cell.negative in (negatives or [cell.negative]) and _group(cell, results):
             by_subject[cell[:2]].append(result)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import combinations, groupby
-from math import hypot
 from typing import Any
 
 import numpy as np
@@ -53,39 +52,3 @@ def difference(first: Result, second: Result, metric: str) -> Interval:
 def pairs_on_the_same_images(results: Results) -> Iterator[tuple[Result, Result]]:
     for _, group in groupby(results.by_cell.values(), lambda result: result.cell[:3]):
         yield from (pair for pair in combinations(group, 2) if share_images(*pair))
-
-
-SEVERAL_SEEDS = 3
-
-
-def _trained_apart(first: Result, second: Result) -> list[str]:
-    """The roles in which one side has a network that the other does not share.
-
-    A verifier that meets a detector without one, on one classifier, has no second training
-    to be luckier than.
-    """
-    ours, theirs = ([trial.weights for trial in side.trials] for side in (first, second))
-    apart = []
-    for role in (role for role in ours[0] if role in theirs[0]):
-        some, others = ({weights[role] for weights in side} for side in (ours, theirs))
-        if not (some <= others or others <= some):
-            apart.append(role)
-    return apart
-
-
-def _trainings(result: Result, roles: list[str], seeds: set[int]) -> int:
-    """Counted by weights, since a released classifier is the same under every seed."""
-    trials = [trial.weights for trial in result.trials if trial.description.seed in seeds]
-    return min(len({weights[role] for weights in trials}) for role in roles)
-
-
-def margin_needed(first: Result, second: Result, metric: str) -> float | None:
-    """How far a lead must lie from its threshold. None if nothing that was measured can say."""
-    sides, roles = (first, second), _trained_apart(first, second)
-    shared = set(first.seeds) & set(second.seeds)
-    if not roles or all(_trainings(side, roles, shared) >= SEVERAL_SEEDS for side in sides):
-        return 0
-    retrained = (side for side in sides if _trainings(side, roles, set(side.seeds)) > 1)
-    spreads = [side.spread(metric) or 0 for side in retrained]
-    # The spread of a difference. A side that was trained once borrows the other's.
-    return hypot(spreads[0], spreads[-1]) if spreads else None

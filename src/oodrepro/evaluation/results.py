@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import fmean, stdev
@@ -34,6 +34,8 @@ class Trial:
     description: Description
     # The positives' and the negatives' scores. An accuracy has none.
     scores: tuple[Scores, Scores] | None
+    # Of its classifier's very weights: on the test set if that was measured, or else held out.
+    accuracy: float | None = None
     # Not a `cached_property`: in Python 3.11 its one lock would let a single thread resample.
     _replicates: dict[str, Floats] = field(default_factory=dict, compare=False, repr=False)
 
@@ -79,7 +81,7 @@ class Trial:
         return {name: share_replicates(v, images, stream) for name, v in self.values.items()}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Result:
     """Every seed of one cell, lowest first."""
 
@@ -87,6 +89,8 @@ class Result:
     trials: tuple[Trial, ...]
     # Where it was made otherwise than the cells beside it.
     mixtures: tuple[Deviation, ...] = ()
+    # The name of the folder that it lies in.
+    preset: str = ""
 
     @cached_property
     def values(self) -> dict[str, float]:
@@ -124,10 +128,32 @@ class Result:
         return [trial.description.seed for trial in self.trials]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Results:
+    """Of one run, or the best evidence for each cell among several."""
+
     run: Run
     by_cell: dict[Cell, Result]
+    # The real runs of its results folder, with its own.
+    peers: "tuple[Results, ...]" = ()
+    is_merged: bool = False
+
+    @property
+    def name(self) -> str:
+        """Of its folder, which is its preset's unless someone has renamed it."""
+        first = None if self.is_merged else next(iter(self.by_cell.values()), None)
+        return (first and first.preset) or self.run.preset
+
+    @property
+    def known(self) -> "tuple[Results, ...]":
+        """Every run that may bear on how firm a verdict is."""
+        return self.peers or (self,)
+
+    @property
+    def sources(self) -> "tuple[Results, ...]":
+        """The runs that its verdicts come from."""
+        drawn_on = self.peers if self.is_merged else ()
+        return tuple(replace(run, peers=self.peers) for run in drawn_on) or (self,)
 
     def answer(self, cell: Cell) -> Result | None:
         """What to hold against a paper's cell: the official sets, or else a stand-in."""
@@ -152,7 +178,7 @@ class Results:
     def warnings(self) -> list[str]:
         found = {mixture.detail for result in self.by_cell.values() for mixture in result.mixtures}
         return [
-            f"Mixed slices: {detail}. Run them all under one setting, or delete one slice."
+            f"Cells made in different ways: {detail}. Measure them all under one setting."
             for detail in sorted(found)
         ]
 
@@ -174,7 +200,7 @@ class Results:
         for name in needs:
             if name in self.run.unavailable:
                 return f"{name} was not available: {self.run.unavailable[name]}"
-        return "not measured in this run"
+        return "not measured" if self.is_merged else "not measured in this run"
 
     @cached_property
     def _measured_negatives(self) -> set[str]:
@@ -188,14 +214,22 @@ def resample(results: Iterable[Result]) -> None:
         list(pool.map(Trial.replicates, trials))
 
 
-def gather(measurements: list[Measurement]) -> dict[Cell, Result]:
+def gather(measurements: list[Measurement], preset: str = "") -> dict[Cell, Result]:
     trials: dict[Cell, list[Trial]] = defaultdict(list)
+    tested = {
+        (*made.cell[:2], made.cell.method, made.provenance.classifier.fingerprint): made.values
+        for made in (measurement.description for measurement in measurements)
+        if not made.cell.negative
+    }
     for measurement in sorted(measurements, key=lambda m: m.description.seed):
         description, pairs = measurement.description, measurement.pairs()
+        network = description.provenance.classifier
+        values = tested.get((*description.cell[:2], network.name, network.fingerprint), {})
+        accuracy = values.get("test_accuracy", network.held_out.get("accuracy"))
+        found = {cell: Trial(description, scores, accuracy) for cell, scores in pairs.items()}
         # That no attempt got through is a finding, though it leaves no scores.
-        found = {cell: Trial(description, scores) for cell, scores in pairs.items()}
         if measurement.detection is None or (description.cell.negative in BUDGETS and not pairs):
-            found[description.cell] = Trial(description, None)
+            found[description.cell] = Trial(description, None, accuracy)
         for cell, trial in found.items():
             if not any(map(trial.repeats, trials[cell])):
                 trials[cell].append(trial)
@@ -203,13 +237,13 @@ def gather(measurements: list[Measurement]) -> dict[Cell, Result]:
         require_same_settings([trial.description for trial in seeds])
     mixed = mixtures(measurement.description for measurement in measurements)
     return {
-        cell: Result(cell, tuple(seeds), tuple(mixed.get(seeds[0].description.cell, ())))
+        cell: Result(cell, tuple(seeds), tuple(mixed.get(seeds[0].description.cell, ())), preset)
         for cell, seeds in sorted(trials.items())
     }
 
 
 def results_in(root: Path, run: Run | None = None) -> Results:
     """`run` takes the place of the folder's own `run.json`."""
-    by_cell = gather(load_measurements(root))
+    by_cell = gather(load_measurements(root), root.resolve().name)
     toy = bool(by_cell) and all(map(is_toy, by_cell))
     return Results(run or load_run(root, toy_data=toy), by_cell)

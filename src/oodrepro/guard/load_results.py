@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
+from oodrepro.evaluation.evidence import merged, presets_in, results_among_peers
 from oodrepro.evaluation.results import resample, results_in
 from oodrepro.measurements import require_measurements
 from oodrepro.report import listings
@@ -22,10 +23,14 @@ class ResultFrames(NamedTuple):
 def load_results(folder: str | PathLike[str]) -> ResultFrames:
     """Work out the metrics, the comparison and the claims from a folder's measurements.
 
+    The folder of several presets, such as `results`, gives each cell from its best evidence.
     A folder from `evaluate` concerns no paper, so its comparison and claims have no rows.
     """
-    require_measurements(Path(folder))
-    results = results_in(Path(folder))
+    if presets := presets_in(Path(folder)):
+        results = merged(map(results_in, presets))
+    else:
+        require_measurements(Path(folder))
+        results = results_among_peers(Path(folder))
     resample(results.by_cell.values())
     rows = slice(None if results.run.concerns_papers else 0)
     comparison, claims = listings.comparison(results)[rows], listings.claims(results)[rows]

@@ -56,6 +56,10 @@ class Method:
     validations: tuple[str, ...] = ("none",)
     purpose: Purpose = Purpose.COMPARED
     variant_of: str | None = None
+    # Whether this variant is another way to read what its paper leaves open.
+    is_reading: bool = False
+    # What we had to guess of a baseline's workings, if anything.
+    guessed: str = ""
     # Methods of one group are scored in one job, and share their forward passes.
     group: str | None = None
     # The detector that takes its place under Lee et al.'s protocol, and the settings that it fixes.
@@ -65,6 +69,11 @@ class Method:
     @property
     def networks(self) -> list[Network]:
         return [NETWORKS[name] for name in (self.classifier, self.verifier) if name]
+
+    @property
+    def is_main(self) -> bool:
+        """Or else it is shown only where it is named."""
+        return self.purpose not in (Purpose.ABLATION, Purpose.DIAGNOSTIC)
 
     @property
     def reads_captions(self) -> bool:

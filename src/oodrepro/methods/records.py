@@ -121,6 +121,7 @@ def _reading(suffix: str, title: str, detector: str = "Bound", network: str = ""
         detector=f"dvn_readings:{detector}",
         verifier=f"dvn_reading_{network or suffix}",
         group=READINGS,
+        is_reading=True,
     )
 
 
@@ -203,6 +204,7 @@ _RECORDS = (
         validations=_FGSM,
         under_lee="lee:LeeKernelDensity",
         lee_settings={"bandwidths": list(lee.BANDWIDTHS)},
+        guessed="Lee et al. released no code for KD+PU",
     ),
     _on_features(
         "react",
@@ -232,8 +234,8 @@ _RECORDS = (
     ),
     _retrained_dvn("no_disentanglement", "DVN without disentangling"),
     _retrained_dvn("label_encoder", "DVN with the label in the encoder"),
-    _retrained_dvn("learned_variance", "DVN with a learned variance"),
-    _retrained_dvn("bernoulli", "DVN with Bernoulli pixels"),
+    _retrained_dvn("learned_variance", "DVN with a learned variance", is_reading=True),
+    _retrained_dvn("bernoulli", "DVN with Bernoulli pixels", is_reading=True),
     _reading("plain", "DVN on the readings' recipe"),
     _reading("lambda_100", "DVN with lambda 100 and five critic steps"),
     _reading("lambda_1000", "DVN with lambda 1,000 and five critic steps"),
@@ -253,7 +255,9 @@ _RECORDS = (
         purpose=Purpose.DIAGNOSTIC,
     ),
     *(
-        _retrained_dvn(f"length_{n}", f"DVN trained {n} times as long", group=LENGTH_SERIES)
+        _retrained_dvn(
+            f"length_{n}", f"DVN trained {n} times as long", group=LENGTH_SERIES, is_reading=True
+        )
         for n in LENGTHS
     ),
     _DIRICHLET,
@@ -282,6 +286,7 @@ _RECORDS = (
         {STAGES},
         lambda s: {"passes": s.mc_dropout.passes},
         classifier="mc_dropout",
+        guessed="the paper does not say where its dropout lies, and ours is in the head alone",
     ),
     Method(
         "learned_confidence",
@@ -333,6 +338,12 @@ EXPORTABLE = tuple(
 def family(name: str) -> list[Method]:
     """A method and its variants."""
     return [method for method in _RECORDS if name in (method.name, method.variant_of)]
+
+
+def readings_of(cell: Cell) -> list[str]:
+    """The other ways in which we read its method. A captioner's verifier has none."""
+    variants = [] if cell.backbone == CAPTIONER else family(cell.method)
+    return [method.name for method in variants if method.is_reading and method.name != cell.method]
 
 
 def method_of(cell: Cell) -> Method:

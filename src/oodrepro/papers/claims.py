@@ -10,7 +10,7 @@ from oodrepro.papers.figures import Figure
 from oodrepro.papers.table import Table
 
 
-class Contest(NamedTuple):
+class Pair(NamedTuple):
     """A cell that the claim says is ahead of another; with no other, ahead of zero."""
 
     ahead: Cell
@@ -23,16 +23,15 @@ class Claim:
     statement: str
     # Where the paper makes it.
     source: str
-    contests: tuple[Contest, ...]
+    pairs: tuple[Pair, ...]
     metric: str = "auroc"
-    # The lead, in points, that counts as a win.
+    # The lead, in points, above which a comparison is won.
     threshold: float = 0
-    # How many of the contests it takes.
+    # How many of the comparisons it takes.
     needs: Literal["most", "all"] = "most"
-    # Whether it compares variants of one detector, which says nothing if neither detects.
+    # Whether it compares variants of one detector. Those can tie, and say nothing if neither
+    # detects.
     ablation: bool = False
-    # A method that the paper itself says trains badly. Its rival vouches for their recipe.
-    handicapped: str = ""
     # Filled in when the papers are listed.
     paper: str = ""
 
@@ -42,12 +41,12 @@ def cells_of(method: str, *artefacts: Table | Figure) -> list[Cell]:
     return list(dict.fromkeys(cell for cell in cells if cell.method == method))
 
 
-def beats(method: str, rivals: Iterable[str], *artefacts: Table | Figure) -> tuple[Contest, ...]:
+def beats(method: str, rivals: Iterable[str], *artefacts: Table | Figure) -> tuple[Pair, ...]:
     """`method` against each rival, wherever those tables or figures show the rival."""
     cells = (cell for rival in rivals for cell in cells_of(rival, *artefacts) if cell.negative)
-    return tuple(Contest(measured_cell(*cell[:3], method), cell) for cell in cells)
+    return tuple(Pair(measured_cell(*cell[:3], method), cell) for cell in cells)
 
 
-def more_accurate(method: str, rival: str, artefact: Table | Figure) -> tuple[Contest, ...]:
+def more_accurate(method: str, rival: str, artefact: Table | Figure) -> tuple[Pair, ...]:
     cells = (cell for cell in cells_of(rival, artefact) if not cell.negative)
-    return tuple(Contest(measured_cell(*cell[:3], method), cell) for cell in cells)
+    return tuple(Pair(measured_cell(*cell[:3], method), cell) for cell in cells)

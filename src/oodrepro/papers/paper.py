@@ -31,6 +31,8 @@ class Paper:
     miscopy: Callable[[Published], str] = lambda number: ""
     # Any other doubt about a printed number.
     doubt: Callable[[Published], str] = lambda number: ""
+    # Why no verdict on a printed number can be firm.
+    caveat: Callable[[Published], str] = lambda number: ""
     # How the report names it.
     full_title: str = ""
     authors: str = ""

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from oodrepro.evaluation.accuracy_check import SHORTFALL, UNTESTED
 from oodrepro.evaluation.comparison import Comparison
-from oodrepro.evaluation.competence import SHORTFALL, UNTESTED
 from oodrepro.evaluation.results import Results
 from oodrepro.papers.table import DASH, Table
 from oodrepro.report.boxes import OURS, Box, Heading, Span, as_published, was_not_run

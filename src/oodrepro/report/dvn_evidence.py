@@ -12,8 +12,8 @@ import pandas as pd
 from oodrepro.config import lee
 from oodrepro.core.cells import ATTACKS, CAPTIONER, is_image_set
 from oodrepro.core.provenance import NetworkRecord
+from oodrepro.evaluation.accuracy_check import why_untested
 from oodrepro.evaluation.comparison import Comparison
-from oodrepro.evaluation.competence import why_incompetent
 from oodrepro.evaluation.paired import same_images
 from oodrepro.evaluation.results import Result, Results
 from oodrepro.measurements import Scores
@@ -156,7 +156,7 @@ def _evidence(own: list[Result], results: Results, comparisons: list[Comparison]
         return Versus(result, lowest, under(_ROUGHNESS), list(filter(None, others)))
 
     negatives = sorted(map(versus, own), key=lambda each: each.result.cell.negative in ATTACKS)
-    return Evidence(negatives, why_incompetent(own[0], results))
+    return Evidence(negatives, why_untested(own[0], results))
 
 
 def dvn_evidence(results: Results, comparisons: list[Comparison]) -> Evidence | None:

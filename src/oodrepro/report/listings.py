@@ -9,10 +9,10 @@ import pandas as pd
 from oodrepro.core.cells import Cell
 from oodrepro.core.provenance import AttackRecord, NetworkRecord
 from oodrepro.core.spreadsheets import csv_text
+from oodrepro.evaluation.accuracy_check import UNTESTED
 from oodrepro.evaluation.against_lee import against_lee
 from oodrepro.evaluation.claims import OUTCOMES, findings
 from oodrepro.evaluation.comparison import compare
-from oodrepro.evaluation.competence import UNTESTED
 from oodrepro.evaluation.deviations import Deviation
 from oodrepro.evaluation.paired import difference, pairs_on_the_same_images
 from oodrepro.evaluation.results import Result, Results
@@ -80,6 +80,10 @@ def comparison(results: Results) -> pd.DataFrame:
             "role": row.role,
             "counted": row.counted,
             "note": row.note,
+            "preset": row.preset,
+            "firm": row.firm,
+            "doubts": "; ".join(row.doubts),
+            "other_runs": "; ".join(map(str, row.other_runs)),
         }
         for row in compare(results)
     )
@@ -96,11 +100,14 @@ def claims(results: Results) -> pd.DataFrame:
             "source": finding.claim.source,
             "rule": finding.rule,
             **{outcome: finding.outcomes[outcome] for outcome in OUTCOMES},
-            "not_run": len(finding.claim.contests) - len(finding.evidence),
+            "not_run": len(finding.claim.pairs) - len(finding.evidence),
             "evidence": "; ".join(map(str, finding.evidence)),
             UNTESTED: finding.outcomes[UNTESTED],
-            **{f"votes_{outcome}": finding.votes[outcome] for outcome in OUTCOMES},
-            "reason": finding.reason,
+            **{f"votes_{outcome}": finding.independent[outcome] for outcome in OUTCOMES},
+            "reason": "; ".join(finding.doubts),
+            "preset": " ".join(finding.presets),
+            "firm": finding.firm,
+            "covers": finding.covers,
         }
         for finding in findings(results)
     )

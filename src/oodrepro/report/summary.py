@@ -7,14 +7,13 @@ from shlex import quote
 
 from oodrepro.core.cells import ADAPTIVE, ATTACKS, MISTAKES, image_sets_first, is_image_set
 from oodrepro.data.catalogue import SETS
-from oodrepro.evaluation.claims import CLAIM_VERDICTS, findings
-from oodrepro.evaluation.comparison import COLUMNS, RoleTally, compare, tallies
-from oodrepro.evaluation.competence import UNTESTED
+from oodrepro.evaluation.accuracy_check import UNTESTED
+from oodrepro.evaluation.claims import CLAIM_VERDICTS, Finding, findings
+from oodrepro.evaluation.comparison import JUDGED, VERDICTS, Comparison, Tally, compare, tallies
 from oodrepro.evaluation.recommendation import is_plain, passing, placings
 from oodrepro.evaluation.results import NOT_RUN, Result, Results, results_in
 from oodrepro.evaluation.run import RATES, VERIFIERS
 from oodrepro.methods.library import LIBRARY
-from oodrepro.methods.method import Purpose
 from oodrepro.methods.records import METHODS, method_of
 from oodrepro.papers.names import backbone_title, set_title
 from oodrepro.report.advice import advice
@@ -38,7 +37,7 @@ def _main_results(results: Results, asked: Collection[str]) -> list[list[Result]
     by_model: dict[tuple[str, str], list[Result]] = {}
     for cell, result in results.by_cell.items():
         plain = is_image_set(cell.negative) or cell.negative in ATTACKS
-        wanted = cell.method in asked or method_of(cell).purpose is not Purpose.ABLATION
+        wanted = cell.method in asked or method_of(cell).is_main
         if wanted and (plain or cell.negative in _NOT_IN_A_SET):
             by_model.setdefault(cell[:2], []).append(result)
     chosen: list[list[Result]] = []
@@ -116,35 +115,31 @@ def _evaluation(root: Path, results: Results) -> list[str]:
     return lines
 
 
-def _tally_table(counted: list[RoleTally], tolerance: float) -> list[str]:
-    rows = [[f"Within {tolerance:g} points", *COLUMNS, "real AUROCs"]]
-    rows += [
-        [f"  {tally.title}", *(str(tally.numbers[name]) for name in COLUMNS), tally.real_share]
-        for tally in counted
-    ]
-    return [
-        *_aligned(rows),
-        "Repeated: its scores have voted already. Real AUROCs: reproduced, with no stand-in set.",
-    ]
+def _tally_table(counted: list[Tally], tolerance: float) -> list[str]:
+    rows = [[f"Within {tolerance:g} points (firm in brackets)", *VERDICTS]]
+    for tally in counted:
+        every, firm = tally.verdicts, tally.firm_verdicts
+        entries = (f"{every[name]}" + f" ({firm[name]})" * (name in JUDGED) for name in VERDICTS)
+        rows.append([f"  {tally.title}", *entries])
+    return _aligned(rows)
 
 
-def _verdicts(results: Results) -> list[str]:
-    rows = compare(results)
-    counts, judged = Counter(row.verdict for row in rows), [row for row in rows if row.judged]
-    lines = [
-        f"Of {len(rows)} published numbers: {len(judged)} judged, "
+def verdict_lines(
+    results: Results, comparisons: list[Comparison], claims: list[Finding]
+) -> list[str]:
+    whole, lines = Tally("All", comparisons), []
+    counts = whole.verdicts
+    if whole.judged:
+        lines += _tally_table([*tallies(comparisons), whole], results.run.tolerance)
+    lines.append(
+        f"Of {len(comparisons)} published numbers: {whole.judged} judged, "
         f"{counts[UNTESTED]} {UNTESTED}, {counts[NOT_RUN]} {NOT_RUN}."
-    ]
+    )
     if counts[UNTESTED]:
         lines.append("An untested number's networks are not fit to test it: see its reason.")
-    if judged:
-        lines += _tally_table(tallies(rows), results.run.tolerance)
-    if indicative := sum(row.indicative for row in judged):
-        firm = len(judged) - indicative
-        lines.append(f"{firm} of those verdicts are firm, and {indicative} indicative only.")
-    claims = Counter(finding.verdict for finding in findings(results))
-    tally = ", ".join(f"{claims[verdict]} {verdict}" for verdict in CLAIM_VERDICTS)
-    return [*lines, f"Of {claims.total()} claims: {tally}."]
+    verdicts = Counter(finding.verdict for finding in claims)
+    tally = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in CLAIM_VERDICTS)
+    return [*lines, f"Of {len(claims)} claims: {tally}."]
 
 
 def table_text(grid: Grid) -> str:
@@ -171,5 +166,6 @@ def summary(root: Path, asked: Collection[str] = (), results: Results | None = N
     outputs = f"Open {root / 'report.html'}. The CSV files, tables/ and figures/ are beside it."
     if not (root / "report.html").exists():
         outputs = f"Outputs are in {root}. The target `report` adds report.html."
+    verdicts = verdict_lines(results, compare(results), findings(results))
     notes, warnings = map(str, footnotes.notes()), (f"Warning: {w}" for w in results.warnings)
-    return "\n".join([opening, *tables, *notes, *_verdicts(results), *warnings, outputs])
+    return "\n".join([opening, *tables, *notes, *verdicts, *warnings, outputs])

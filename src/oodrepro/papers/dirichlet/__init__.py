@@ -9,8 +9,6 @@ from oodrepro.papers.dirichlet.tables import READINGS_TABLE, TABLES
 from oodrepro.papers.paper import Paper
 from oodrepro.papers.published import read_published
 
-_DROPOUT = "the paper does not say where its dropout lies, and ours is in the head alone"
-
 PAPER = Paper(
     "Dirichlet",
     method="dirichlet",
@@ -18,7 +16,6 @@ PAPER = Paper(
     tables=(*TABLES.values(), READINGS_TABLE),
     figures=tuple(FIGURES.values()),
     claims=CLAIMS,
-    doubt=lambda number: _DROPOUT * (number.method == "mc_dropout"),
     full_title="A Variational Dirichlet Framework for Out-of-Distribution Detection",
     authors="anonymous version under review",
 )

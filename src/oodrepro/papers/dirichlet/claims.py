@@ -85,7 +85,6 @@ CLAIMS = (
         metric="detection_accuracy",
         needs="all",
         ablation=True,
-        handicapped="dirichlet_eta_10",
     ),
     Claim(
         "dirichlet_heavy_eta_costs_accuracy",
@@ -93,6 +92,5 @@ CLAIMS = (
         "Figure 8",
         more_accurate("dirichlet", "dirichlet_eta_10", FIGURES[8]),
         metric="test_accuracy",
-        handicapped="dirichlet_eta_10",
     ),
 )

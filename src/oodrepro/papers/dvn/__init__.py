@@ -7,7 +7,7 @@ say which COCO and LSUN images it uses: we take val2017, and any full-size scene
 
 from oodrepro.papers.dvn.claims import CLAIMS
 from oodrepro.papers.dvn.design import further_cells
-from oodrepro.papers.dvn.doubts import doubt, miscopy
+from oodrepro.papers.dvn.doubts import caveat, doubt, miscopy
 from oodrepro.papers.dvn.figures import FIGURES, LENGTHS_FIGURE
 from oodrepro.papers.dvn.readings import ABLATIONS_TABLE, READINGS_TABLE, SAME_IMAGES
 from oodrepro.papers.dvn.tables import TABLES
@@ -24,6 +24,7 @@ PAPER = Paper(
     further_cells=further_cells,
     miscopy=miscopy,
     doubt=doubt,
+    caveat=caveat,
     full_title=(
         "Deep Verifier Networks: Verification of Deep Discriminative Models "
         "with Deep Generative Models"

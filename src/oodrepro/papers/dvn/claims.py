@@ -5,15 +5,16 @@ from typing import Any
 
 from oodrepro.core.cells import MISMATCHED_CAPTIONS
 from oodrepro.methods.cells import measured_cell
-from oodrepro.papers.claims import Claim, Contest, beats, cells_of, more_accurate
+from oodrepro.papers.claims import Claim, Pair, beats, cells_of, more_accurate
 from oodrepro.papers.dvn.figures import FIGURES
-from oodrepro.papers.dvn.tables import TABLES
+from oodrepro.papers.dvn.readings import ABLATIONS_TABLE
+from oodrepro.papers.dvn.tables import ABLATED, TABLES
 
 
 def _exceeds(name: str, statement: str, table: int, auroc: float) -> Claim:
     # The control with mismatched captions is not the paper's.
     cells = (c for c in cells_of("dvn", TABLES[table]) if c.negative != MISMATCHED_CAPTIONS)
-    return Claim(name, statement, f"Table {table}", tuple(map(Contest, cells)), threshold=auroc)
+    return Claim(name, statement, f"Table {table}", tuple(map(Pair, cells)), threshold=auroc)
 
 
 def _beats(name: str, statement: str, table: int, *rivals: str, **rule: Any) -> Claim:
@@ -21,8 +22,15 @@ def _beats(name: str, statement: str, table: int, *rivals: str, **rule: Any) -> 
 
 
 _variant = partial(_beats, ablation=True)
-# The printed gains are 2.5 points and more. A tenth of a point would be no such finding.
-_ablation = partial(_variant, threshold=0.5)
+
+
+def _ablation(name: str, statement: str, table: int, rival: str) -> Claim:
+    cells = cells_of(rival, ABLATIONS_TABLE)
+    cells += [cell._replace(backbone=ABLATED[1]) for cell in cells]
+    pairs = tuple(Pair(cell._replace(method="dvn"), cell) for cell in cells)
+    source = f"Table {table}, which we extend to CIFAR-10's other OOD sets and its DenseNet"
+    return Claim(name, statement, source, pairs, ablation=True)
+
 
 CLAIMS = (
     _exceeds("dvn_detects_ood", "DVN separates out-of-distribution images well", 2, 90),
@@ -44,7 +52,7 @@ CLAIMS = (
         "DVN beats MSP (maximum softmax)",
         "Figure 4, which we extend to the pairs of Table 2",
         tuple(
-            Contest(c, measured_cell(*c[:3], "msp")) for c in cells_of("dvn", FIGURES[4], TABLES[2])
+            Pair(c, measured_cell(*c[:3], "msp")) for c in cells_of("dvn", FIGURES[4], TABLES[2])
         ),
     ),
     _beats(

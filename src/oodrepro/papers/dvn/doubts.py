@@ -28,3 +28,8 @@ def original_value(number: Published) -> float:
 
 def doubt(number: Published) -> str:
     return ODIN_BACKBONE_NOTE if (number.table, number.method) == ("2", "odin") else ""
+
+
+def caveat(number: Published) -> str:
+    """Table 4 exists to show a difference of 0.3 points. Its claim tests that."""
+    return "the tolerance is wider than the table's effect" if number.table == "4" else ""

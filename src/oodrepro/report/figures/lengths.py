@@ -2,7 +2,6 @@
 
 from matplotlib.figure import SubFigure
 
-from oodrepro.evaluation.firmness import epochs_of
 from oodrepro.report.figures.sheet import COLOURS, Sheet, finish
 
 
@@ -11,7 +10,8 @@ def draw(page: SubFigure, sheet: Sheet) -> None:
     axes.set(xlabel="Epochs", ylabel="AUROC (%), with its 95% interval", ylim=(0, 103))
     for colour, negative in zip(COLOURS, sheet.negatives, strict=False):
         if found := [s for method in sheet.figure.methods if (s := sheet.series(negative, method))]:
-            epochs = [epochs_of(series.result) for series in found]
+            verifiers = (series.result.trials[0].provenance.networks[-1] for series in found)
+            epochs = [verifier.recipe["epochs"] for verifier in verifiers]
             values, low, high = zip(*(s.result.interval("auroc") for s in found), strict=True)
             label = sheet.negative_title(negative) + found[0].marks
             axes.plot(epochs, values, "o-", color=colour, label=label)

@@ -3,9 +3,9 @@
 from collections import Counter
 from typing import NamedTuple
 
+from oodrepro.evaluation.accuracy_check import UNTESTED
 from oodrepro.evaluation.claims import CLAIM_VERDICTS, CONTRADICTED, SUPPORTED, Finding
 from oodrepro.evaluation.comparison import Comparison, tallies
-from oodrepro.evaluation.competence import UNTESTED
 from oodrepro.evaluation.run import Run
 from oodrepro.papers.names import set_title
 from oodrepro.papers.paper import OWN_METHOD, Paper

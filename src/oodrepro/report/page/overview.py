@@ -6,10 +6,10 @@ from itertools import groupby
 from typing import NamedTuple
 
 from oodrepro.core.cells import attack_of, image_sets_first
+from oodrepro.evaluation.accuracy_check import published_accuracy
 from oodrepro.evaluation.audit import Flag
 from oodrepro.evaluation.claims import Finding, findings
 from oodrepro.evaluation.comparison import Comparison, compare
-from oodrepro.evaluation.competence import published_accuracy
 from oodrepro.evaluation.results import Results
 from oodrepro.evaluation.run import Run
 from oodrepro.methods.networks import PLAIN

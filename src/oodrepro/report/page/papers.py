@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from oodrepro.evaluation import audit
+from oodrepro.evaluation.accuracy_check import SHORTFALL, UNTESTED
 from oodrepro.evaluation.comparison import COLUMNS, Comparison, tallies
-from oodrepro.evaluation.competence import SHORTFALL, UNTESTED
 from oodrepro.evaluation.paired import SEVERAL_SEEDS
 from oodrepro.evaluation.results import NOT_RUN, Results
 from oodrepro.methods.records import METHODS

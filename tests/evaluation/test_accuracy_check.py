@@ -2,7 +2,7 @@ import pytest
 
 from oodrepro.core.cells import Cell
 from oodrepro.evaluation.comparison import compare
-from oodrepro.evaluation.competence import published_accuracy, why_incompetent
+from oodrepro.evaluation.accuracy_check import published_accuracy, why_untested
 from oodrepro.evaluation.results import Results, gather
 from oodrepro.evaluation.run import Run
 from oodrepro.papers.registry import published
@@ -19,7 +19,7 @@ def results(*measurements):
 
 def why(first, *others):
     made = results(first, *others)
-    return why_incompetent(made.by_cell[first.description.cell], made)
+    return why_untested(made.by_cell[first.description.cell], made)
 
 
 def held_out(accuracy):

@@ -1,4 +1,4 @@
-"""One set of scores votes once, however many printed numbers or contests it answers."""
+"""One set of scores counts once, however many printed numbers or comparisons it answers."""
 
 from collections.abc import Hashable, Iterable, Sequence
 
@@ -7,7 +7,7 @@ from oodrepro.core.storage import fingerprint
 from oodrepro.evaluation.results import Result
 
 
-def voter(result: Result) -> Hashable:
+def origin(result: Result) -> Hashable:
     """Equal for results that are one set of scores."""
     cell, trials = result.cell, result.trials
     verifiers = [v.fingerprint for t in trials if (v := t.provenance.verifier)]
@@ -18,14 +18,14 @@ def voter(result: Result) -> Hashable:
     return cell._replace(validation=""), *(fingerprint(*t.scores) for t in trials if t.scores)
 
 
-def ballots(contests: Sequence[Iterable[Result]]) -> list[list[int]]:
-    """The positions of the contests, grouped so that no set of scores is in two groups."""
+def independent_groups(comparisons: Sequence[Iterable[Result]]) -> list[list[int]]:
+    """The positions of the comparisons, grouped so that no set of scores is in two groups."""
     groups: list[tuple[set[Hashable], list[int]]] = []
-    for position, contest in enumerate(contests):
-        voters, members = set(map(voter, contest)), [position]
-        for group in [group for group in groups if group[0] & voters]:
+    for position, sides in enumerate(comparisons):
+        origins, members = set(map(origin, sides)), [position]
+        for group in [group for group in groups if group[0] & origins]:
             groups.remove(group)
-            voters |= group[0]
+            origins |= group[0]
             members += group[1]
-        groups.append((voters, members))
+        groups.append((origins, members))
     return sorted(sorted(members) for _, members in groups)
