@@ -26,6 +26,7 @@ from oodrepro.detectors.probe import Probe
 from oodrepro.formats.weights import load_network
 from oodrepro.measure.attacks import attempt
 from oodrepro.measure.cells import fit_detector
+from oodrepro.methods.library import ADDRESS, LIBRARY
 from oodrepro.methods.networks import NETWORKS, options
 from oodrepro.methods.records import METHODS
 from oodrepro.methods.revisions import REVISIONS
@@ -140,7 +141,8 @@ def test_results_change_only_with_their_revision(name):
 
 
 def test_each_revision_names_a_part():
-    assert REVISIONS.keys() <= {part for part, _ in CASES.values()}
+    of_library = {ADDRESS + name for name in LIBRARY.values()}
+    assert REVISIONS.keys() <= {part for part, _ in CASES.values()} | of_library
 
 
 if __name__ == "__main__":

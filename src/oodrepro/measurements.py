@@ -37,6 +37,9 @@ Scores = NDArray[np.float64]
 # Bin edges, in log10, of the Dirichlet concentrations that a measurement's details count.
 CONCENTRATION_EDGES = np.linspace(-6, 14, 201)
 
+# In a measurement's details: the settings that a search chose.
+CHOSEN = "chosen"
+
 _DROPPED_BITS = 28
 
 

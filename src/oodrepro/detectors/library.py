@@ -1,4 +1,4 @@
-"""Any detector of pytorch-ood as a plain class of ours. The library does all of the mathematics."""
+"""Any detector of pytorch-ood as a plain class of ours."""
 
 import inspect
 from collections.abc import Callable, Iterable, Mapping
@@ -9,7 +9,9 @@ import torch
 from torch import Tensor, nn
 
 from oodrepro.core.errors import UserError
-from oodrepro.methods.library import REFUSED, WITH_A_PASS
+from oodrepro.detectors.library_scores import SCORES, best_temperature
+from oodrepro.methods.library import ADDRESS, PACKAGE, REFUSED, WITH_A_PASS
+from oodrepro.methods.revisions import REVISIONS
 from oodrepro.networks.backbone import pool
 from oodrepro.networks.model import Model
 
@@ -17,6 +19,8 @@ from oodrepro.networks.model import Model
 _SPARSITY = 0.7
 # These differentiate by the weights, which the library's own examples limit to the last layer's.
 _ON_THE_HEAD = ("GradNorm", "GradUncertainty")
+# In the state of a detector that we correct. A guard of 0.2 lacks it, and scores as it did then.
+_CORRECTED = "corrected"
 
 
 class _Function(nn.Module):
@@ -51,7 +55,9 @@ class _OfLibrary:
         }
         keywords = {key: value for key, value in offered.items() if key in parameters}
         self.detector = self.theirs(**keywords | settings).to(model.device)
-        self.known: dict[str, Tensor] = {}
+        self.name = name
+        is_revised = self.theirs.__module__.startswith(PACKAGE) and ADDRESS + name in REVISIONS
+        self.known = {_CORRECTED: torch.tensor(True)} if is_revised else {}
 
     def _takes(self, kind: str) -> bool:
         return hasattr(self.theirs, f"predict_{kind}") and self.theirs.__name__ not in WITH_A_PASS
@@ -64,6 +70,8 @@ class _OfLibrary:
 
     def _as_input(self, hidden: Tensor) -> Tensor:
         """The last hidden layer is a map of one pixel, as in those detectors' papers."""
+        if _CORRECTED in self.known:
+            self.head, hidden = self.head.double(), hidden.double()
         if self.kind == "logits":
             logits: Tensor = self.head(hidden)
             return logits
@@ -74,26 +82,38 @@ class _OfLibrary:
             with torch.no_grad():
                 embed = self.model.embed if self.reads == "images" else lambda hidden: hidden
                 hidden, labels = zip(*((embed(x), y) for x, y in batches), strict=True)
-            self.load_state_dict({"hidden": torch.cat(hidden), "labels": torch.cat(labels)})
+            self.known |= {"hidden": torch.cat(hidden), "labels": torch.cat(labels)}
+        self.load_state_dict(self.known)
 
     def state_dict(self) -> Mapping[str, Tensor]:
         """The library saves nothing, so it is fitted again on these."""
         return self.known
 
     def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        if state:
-            self.known = dict(state)
+        if self.name == "OpenMax" and self.known and _CORRECTED not in state:
+            raise UserError("its verdicts depended on the batch in this file. Fit it again")
+        self.known = dict(state)
+        if self.name == "GradNorm" and _CORRECTED in state:
+            self.detector.param_filter = lambda name: name == "weight"
+        if self.name == "TemperatureScaling" and _CORRECTED in state:
+            self.detector.t.data.fill_(
+                best_temperature(self._as_input(state["hidden"]), state["labels"])
+            )
+        elif "hidden" in state:
             fit = getattr(self.detector, f"fit_{self.kind.replace('images', 'features')}")
             with torch.enable_grad():
                 fit(self._as_input(state["hidden"].clone()).detach(), state["labels"])
 
     def score(self, inputs: Tensor) -> Tensor:
-        """Its larger scores mean more out-of-distribution."""
+        inputs = self._as_input(inputs)
+        if self.name in SCORES and _CORRECTED in self.known:
+            return SCORES[self.name](self.detector, inputs)
         if self.kind == "images":
             with torch.enable_grad():
                 scores: Tensor = self.detector.predict(inputs)
         else:
-            scores = getattr(self.detector, f"predict_{self.kind}")(self._as_input(inputs))
+            scores = getattr(self.detector, f"predict_{self.kind}")(inputs)
+        # Its larger scores mean more out-of-distribution.
         return -scores.detach().flatten()
 
 

@@ -19,18 +19,21 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from oodrepro.compute.runtime import each_batch, joined
+from oodrepro.compute.runtime import each_batch, joined, kept_random_state
 from oodrepro.core.addresses import failure, load_address
 from oodrepro.core.errors import UserError, unknown
 from oodrepro.detectors.base import Detector, as_scores
 from oodrepro.detectors.library import as_plain, is_of_library
 from oodrepro.detectors.probe import Columns, Outputs, PerImages, Probe
 from oodrepro.measurements import Scores
-from oodrepro.methods.library import ADDRESS, PACKAGE
+from oodrepro.methods.library import ADDRESS, FITTED_ON_VALIDATION, PACKAGE
 from oodrepro.training.objective import Examples
 
 # All but the images come from the pass through the model that every detector shares.
 _READINGS = ("images", "hidden", "stage_means")
+# This many scores are worked out again beside other images. Rounding may move each by this share
+# of the scores' range, and may tip one image into another class.
+_RESCORED, _ROUNDING = 12, 0.005
 
 
 @dataclass
@@ -152,10 +155,50 @@ class OwnDetector(Plugin):
         """`source` changes with the code, which makes the measurements stale."""
         super().__init__(probe)
         self.name, self.settings = code, settings
+        self._is_unchecked = False
 
     @cached_property
     def plain(self) -> Any:
         return load_plain(self.name)
+
+    def fit(self, train: Examples, held_out: Examples) -> Self:
+        self._is_unchecked = True
+        return super().fit(held_out if self.name in FITTED_ON_VALIDATION else train, held_out)
+
+    def tune(self, positives: Sequence[Tensor], negatives: Tensor) -> Self:
+        self._is_unchecked |= hasattr(self.own, "tune") and negatives is not self._tuned_on
+        return super().tune(positives, negatives)
+
+    @torch.no_grad()
+    def score(self, images: Tensor) -> Scores:
+        scores = super().score(images)
+        if self._is_unchecked and len(images) > _RESCORED:
+            with kept_random_state(self.probe.device):
+                self._refuse_batch_dependence(images)
+            self._is_unchecked = False
+        return scores
+
+    def _refuse_batch_dependence(self, images: Tensor) -> None:
+        """Scores the first images in their batch, and two by two."""
+
+        def scores(rows: slice) -> Tensor:
+            (inputs,) = next(self._inputs(images))
+            part = [each[rows] for each in inputs] if isinstance(inputs, list) else inputs[rows]
+            return self._score(part).double()
+
+        whole, again = scores(slice(None)), scores(slice(None))
+        count = min(_RESCORED, len(whole) // 2 * 2)
+        pairs = [scores(slice(start, start + 2)) for start in range(0, count, 2)]
+        if not pairs:
+            return
+        # One that draws random numbers differs from itself in the same batch too.
+        slack = _ROUNDING * (whole.max() - whole.min()) + 3 * (whole - again).abs().max()
+        moved = ~torch.isclose(torch.cat(pairs), whole[:count], 1e-5, float(slack))
+        if moved.sum() > 1:
+            raise UserError(
+                f"{self.name} gives an image another score when other images share its batch, "
+                "so it cannot be ranked. Take statistics in fit, and none in score."
+            )
 
 
 def load_plain(address: str) -> Any:

@@ -19,6 +19,7 @@ from oodrepro.core.storage import DamagedFileError, load_tensor_header
 from oodrepro.detectors.base import Detector, build_detector
 from oodrepro.detectors.probe import Predictor
 from oodrepro.formats import v1
+from oodrepro.methods.own import class_of
 from oodrepro.methods.records import METHODS
 from oodrepro.training.networks import frozen
 
@@ -84,7 +85,7 @@ def _name_the_code(path: Path, fields: dict[str, Any], code: str | None) -> None
                 f"{path} was fitted with your own detector, and a file never chooses code to run. "
                 f"Name it again, as --detector file.py:{plugin}."
             )
-        spec["detector"] = "oodrepro.detectors.plugin:OwnDetector"
+        spec["detector"] = class_of(spec["settings"])
         spec["settings"]["code"] = code
     else:
         method = METHODS[fields["method"]]

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from oodrepro.compute.runtime import as_tensor, round_to_8_bits
 from oodrepro.config.base import Splits
+from oodrepro.config.specs import MethodSpec
 from oodrepro.core.cells import ATTACKS, EIGHT_BIT, HARMLESS, TEST_IMAGES
 from oodrepro.core.provenance import DataRecord, NetworkRecord
 from oodrepro.data.catalogue import SETS, evaluation_split, training_split
@@ -18,6 +19,7 @@ from oodrepro.data.splits import validation_and_test
 from oodrepro.detectors.probe import ORIGINALS, Predictor
 from oodrepro.measure.attacks import AttackSet
 from oodrepro.measure.examples import as_images, evaluation_examples, training_examples
+from oodrepro.methods.own import learns_from_validation
 from oodrepro.training.objective import Examples
 
 
@@ -78,6 +80,11 @@ class Bench:
         # A released classifier trained on the held-out slice too, so that cannot calibrate it.
         joined = parts[0] if splits.train else map(torch.cat, zip(*parts, strict=True))
         return Examples(*joined), self.validation
+
+    def learned_from(self, method: MethodSpec) -> tuple[Examples, Examples]:
+        """A user's classifier may have trained on the held-out slice, but on no validation image."""
+        train, held_out = self.training
+        return train, self.validation if learns_from_validation(method) else held_out
 
     @cached_property
     def _correct_validation_images(self) -> Tensor:

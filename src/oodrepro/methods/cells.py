@@ -5,8 +5,8 @@ from itertools import product
 
 from oodrepro.config.settings import Settings
 from oodrepro.core.cells import ATTACKS, Cell, is_image_set, without_positives
-from oodrepro.methods.library import LIBRARY
 from oodrepro.methods.method import Purpose
+from oodrepro.methods.own import own_detector, validations_of
 from oodrepro.methods.records import METHODS, ON_REQUEST, method_of
 
 
@@ -34,9 +34,9 @@ def untuned_on_negatives(
 def added_detectors(cells: Iterable[Cell], settings: Settings) -> list[Cell]:
     """A user's detectors, and those run on request, on every backbone and negative of `cells`."""
     tunings = {name: METHODS[name].validations for name in ON_REQUEST if name in settings.methods}
-    tunings |= {name: ("none",) for name in settings.methods if name in LIBRARY}
-    for name, own in settings.own.detectors.items():
-        tunings[name] = ("ood", "adversarial") if own.tuned else ("none",)
+    for name in (*settings.methods, *settings.own.detectors):
+        if own := own_detector(name, settings):
+            tunings[name] = validations_of(own, settings)
     contests = dict.fromkeys(
         (cell.in_dist, cell.backbone, without_positives(cell.negative))
         for cell in cells

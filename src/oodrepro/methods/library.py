@@ -19,6 +19,11 @@ REFUSED = {
     "MCM": "it needs a model of images and text",
     "WeightedEBO": "it needs weights that were learned together with the model",
 }
+# By definition these learn from good images that the classifier never trained on.
+FITTED_ON_VALIDATION = (f"{ADDRESS}KLMatching", f"{ADDRESS}TemperatureScaling")
+# Values to search where the library's default is no choice. NCI's alpha of 0 drops a term, and
+# these four are the ones that OpenOOD searches.
+SEARCHED = {f"{ADDRESS}NCI": {"alpha": [0.0001, 0.001, 0.01, 0.1]}}
 # The rows that the leaderboard takes from it. The others repeat one of our own.
 ON_THE_LEADERBOARD = (
     *("DICE", "Entropy", "fDBD", "GEN", "GMM", "KLMatching", "LTS", "NCI", "NNGuide", "OpenMax"),

@@ -9,7 +9,7 @@ from oodrepro.config import lee, pretrained_verifier
 from oodrepro.config.feature_verifier import BLACK_BOX_EVIDENCE, EVIDENCE
 from oodrepro.config.settings import Settings
 from oodrepro.core.cells import CAPTIONER, Cell
-from oodrepro.methods.library import LIBRARY
+from oodrepro.methods.library import ADDRESS, LIBRARY, SEARCHED
 from oodrepro.methods.method import Method, Need, Purpose
 from oodrepro.methods.networks import ETAS, LENGTHS, OTHER_PRIORS, PLAIN, Options, options
 
@@ -352,6 +352,7 @@ def method_of(cell: Cell) -> Method:
     if cell.method in METHODS:
         return METHODS[cell.method]
     if title := LIBRARY.get(cell.method):
-        return _on_features(cell.method, f"{title} (pytorch-ood)", "", {LABEL, LOGITS, HEAD})
+        record = _on_features(cell.method, f"{title} (pytorch-ood)", "", {LABEL, LOGITS, HEAD})
+        return replace(record, validations=_FGSM) if ADDRESS + title in SEARCHED else record
     # A user's detector runs on the plain classifier. Its cells say what it is tuned on.
     return Method(cell.method, cell.method, "", {LABEL, LOGITS})

@@ -1,14 +1,16 @@
 """A method under one run's settings."""
 
+from typing import Any
+
 from oodrepro.config import lee
-from oodrepro.config.own import OwnDetector
 from oodrepro.config.settings import Settings
 from oodrepro.config.specs import MethodSpec
 from oodrepro.core.cells import Cell, is_adaptive
 from oodrepro.core.code_keys import code_key
-from oodrepro.methods.library import ADDRESS, LIBRARY
+from oodrepro.methods.library import ADDRESS
 from oodrepro.methods.method import Method
 from oodrepro.methods.networks import training_spec
+from oodrepro.methods.own import class_of, own_detector, searched
 from oodrepro.methods.records import method_of
 from oodrepro.methods.revisions import REVISIONS
 
@@ -22,12 +24,14 @@ def _suits_lee(method: Method, settings: Settings) -> bool:
 def method_spec(
     name: str, in_dist: str, seed: int, settings: Settings, backbone: str = ""
 ) -> MethodSpec:
-    of_library = OwnDetector(code=ADDRESS + LIBRARY[name]) if name in LIBRARY else None
-    if own := settings.own.detectors.get(name, of_library):
+    if own := own_detector(name, settings):
         # A library's cells must not depend on whether it is installed.
         source = "" if own.code.startswith(ADDRESS) else code_key(own.code)
-        keywords = {"code": own.code, "settings": own.settings, "source": source}
-        return MethodSpec(detector="oodrepro.detectors.plugin:OwnDetector", settings=keywords)
+        search = searched(own, settings)
+        fixed = {key: value for key, value in own.settings.items() if key not in search}
+        keywords: dict[str, Any] = {"code": own.code, "settings": fixed, "source": source}
+        keywords |= {"search": search} if search else {}
+        return MethodSpec(detector=class_of(keywords), settings=keywords)
     method, verifier = method_of(Cell(in_dist, backbone, "", name, "")), None
     if method.verifier:
         verifier = training_spec(method.verifier, in_dist, "", seed, settings)
@@ -48,7 +52,8 @@ def method_spec(
 
 def revisions_of(cell: Cell, spec: MethodSpec, *, is_trained: bool) -> dict[str, int]:
     """Of all that enters a cell. A classifier that was trained elsewhere has none."""
-    parts = [spec.detector.removeprefix("oodrepro.detectors."), *sorted(cell.attacks())]
+    parts = [spec.detector.removeprefix("oodrepro.detectors."), spec.settings.get("code", "")]
+    parts += sorted(cell.attacks())
     parts += [network.objective for network in method_of(cell).networks[not is_trained :]]
     parts += ["restarted_pgd", cell.negative] * is_adaptive(cell.negative)
     return {part: REVISIONS[part] for part in parts if part in REVISIONS}

@@ -5,6 +5,7 @@ from oodrepro.core.cells import ATTACKS, MISTAKES, Cell, is_image_set
 from oodrepro.data.catalogue import SETS
 from oodrepro.methods.cells import untuned_on_negatives
 from oodrepro.methods.library import LIBRARY, ON_THE_LEADERBOARD, method_name
+from oodrepro.methods.own import validations_of
 from oodrepro.methods.records import EVALUATED, PRETRAINED
 
 LEADERBOARD = "leaderboard"
@@ -55,7 +56,7 @@ def leaderboard_cells(settings: Settings) -> list[Cell]:
         methods += PRETRAINED if subject in subjects[:2] else ()
         cells += untuned_on_negatives(subject, negatives, dict.fromkeys(methods))
         cells += [
-            Cell(*subject, negative, name, "adversarial" if detector.tuned else "none")
+            Cell(*subject, negative, name, validations_of(detector, settings)[-1])
             for name, detector in own.detectors.items()
             for negative in negatives
         ]

@@ -64,7 +64,7 @@ def run(spec: ScoringSpec, layout: Layout, device: torch.device) -> None:
         method, since = spec.methods[name], time.perf_counter()
         own = method.verifier
         network = (networks(layout.weights(own)), layout.network_record(own)) if own else ()
-        fitted = fit_detector(method, bench.probe, *bench.training, *network)
+        fitted = fit_detector(method, bench.probe, *bench.learned_from(method), *network)
         costs: dict[str, float | None] = {}
         for cell in cells:
             measured = measure_cell(bench, fitted, cell, since, spec.adaptive.get(cell.negative))

@@ -1,0 +1,35 @@
+"""A detector that is a plain class: a user's, or one of pytorch-ood's."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from oodrepro.config.own import OwnDetector
+from oodrepro.config.settings import Settings
+from oodrepro.config.specs import MethodSpec
+from oodrepro.methods.library import ADDRESS, FITTED_ON_VALIDATION, LIBRARY, SEARCHED
+
+
+def own_detector(name: str, settings: Settings) -> OwnDetector | None:
+    of_library = OwnDetector(code=ADDRESS + LIBRARY[name]) if name in LIBRARY else None
+    return settings.own.detectors.get(name, of_library)
+
+
+def searched(own: OwnDetector, settings: Settings) -> dict[str, list[Any]]:
+    """The values to choose from, by setting."""
+    return {k: v for k, v in SEARCHED.get(own.code, {}).items() if k not in own.settings}
+
+
+def validations_of(own: OwnDetector, settings: Settings) -> tuple[str, ...]:
+    if own.tuned:
+        return ("ood", "adversarial")
+    return ("adversarial",) if searched(own, settings) else ("none",)
+
+
+def learns_from_validation(spec: MethodSpec) -> bool:
+    return spec.settings.get("code") in FITTED_ON_VALIDATION
+
+
+def class_of(keywords: Mapping[str, Any]) -> str:
+    """The detector of ours that runs it."""
+    module_and_class = "search:Search" if "search" in keywords else "plugin:OwnDetector"
+    return f"oodrepro.detectors.{module_and_class}"
