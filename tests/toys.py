@@ -8,9 +8,11 @@ from torch import nn
 
 from oodrepro.compute.runtime import as_input, as_tensor
 from oodrepro.config.load import load_settings
+from oodrepro.config.own import Own
+from oodrepro.core.cells import trained_by
 from oodrepro.data.obtain import prepare
 from oodrepro.measure.examples import as_examples
-from oodrepro.methods.networks import NETWORKS, training_spec
+from oodrepro.methods.networks import NETWORKS, OWN_LOSS, training_spec
 from oodrepro.networks.backbone import Backbone, normalised_convolution
 from oodrepro.training.loop import train
 from oodrepro.training.networks import build_network
@@ -32,6 +34,9 @@ def settings(**config):
 def network_spec(name, in_dist, backbone, seed, chosen):
     if NETWORKS[name].recipe:
         return training_spec(name, in_dist, backbone, seed, chosen)
+    if name == OWN_LOSS:
+        own = Own(losses={"mine": "torch.nn:CrossEntropyLoss"})
+        chosen, backbone = chosen.model_copy(update={"own": own}), trained_by(backbone, "mine")
     return Specs(chosen).classifier(name, in_dist, backbone, seed)
 
 

@@ -19,7 +19,7 @@ def _expanded(address: str) -> str:
 
 
 def _or_short_form(key: str) -> BeforeValidator:
-    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str | list) else value)
 
 
 Name = Annotated[str, AfterValidator(_usable)]
@@ -37,6 +37,15 @@ class OwnDetector(Section):
     tuned: bool = False
 
 
+class OwnLoss(Section):
+    """Each backbone that the run trains by cross-entropy is also trained by it."""
+
+    # `module:Class` or `file.py:Class`. An instance is called with logits and labels.
+    code: Address
+    # Keywords for its constructor.
+    settings: dict[str, JsonValue] = Field(default_factory=dict)
+
+
 class OwnModel(Section):
     """A classifier of 32x32 images. DVN and the detectors are tested on it.
 
@@ -46,13 +55,18 @@ class OwnModel(Section):
     """
 
     # `hf://ORG/NAME` or such a folder, a `torch.export` file, `module:name` or `file.py:name`.
-    model: Address
+    # Several are the seeds of one classifier, numbered from 0.
+    model: Address | Annotated[list[Address], Field(min_length=1)]
     # `cifar10`, `cifar100` or `svhn`.
     trained_on: str = "cifar10"
     # The output of a class, by name or by index, where the class's own name does not tell.
     class_map: dict[str, str | int] = Field(default_factory=dict)
     # The stages that detectors read, numbered from 1.
     layers: Annotated[list[int], Field(min_length=1)] | None = None
+
+    @property
+    def checkpoints(self) -> list[str]:
+        return [self.model] if isinstance(self.model, str) else self.model
 
 
 class Own(Section):
@@ -61,6 +75,7 @@ class Own(Section):
     detectors: dict[Name, Annotated[OwnDetector, _or_short_form("code")]] = Field(
         default_factory=dict
     )
+    losses: dict[Name, Annotated[OwnLoss, _or_short_form("code")]] = Field(default_factory=dict)
     # Paths to images, which are resized to 32x32. None is set aside for tuning. They are tested on
     # ResNet-34 with CIFAR-10, on the classifiers below, and on all of DVN's if `negatives` says so.
     negatives: dict[Name, Folder] = Field(default_factory=dict)

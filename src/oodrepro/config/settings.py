@@ -21,7 +21,7 @@ from oodrepro.config.dvn import Captions, Dvn, Glow, PixelCnn
 from oodrepro.config.feature_verifier import FeatureVerifier
 from oodrepro.config.own import Own
 from oodrepro.config.pretrained_verifier import PretrainedVerifier
-from oodrepro.core.cells import ATTACKS
+from oodrepro.core.cells import ATTACKS, architecture_of
 
 
 def _as_list(value: Any) -> Any:
@@ -144,4 +144,4 @@ class Settings(Section):
         return backbone in self.released and lee.covers(in_dist, backbone)
 
     def follows_lee(self, in_dist: str, backbone: str) -> bool:
-        return self.protocol == lee.LEE and lee.covers(in_dist, backbone)
+        return self.protocol == lee.LEE and lee.covers(in_dist, architecture_of(backbone))

@@ -27,6 +27,20 @@ MISMATCHED_CAPTIONS = "mismatched_captions"
 TEST_IMAGES = "test_images"
 
 
+def trained_by(backbone: str, loss: str) -> str:
+    """A user's loss makes a classifier of its own, which cells name in place of the backbone."""
+    return f"{backbone}+{loss}"
+
+
+def architecture_of(backbone: str) -> str:
+    return backbone.partition("+")[0]
+
+
+def loss_of(backbone: str) -> str:
+    """Empty unless it is a user's."""
+    return backbone.partition("+")[2]
+
+
 def without_positives(negative: str) -> str:
     return negative.removesuffix(ALL_POSITIVES).removesuffix(NOISY_TWINS)
 

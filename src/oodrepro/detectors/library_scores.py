@@ -44,7 +44,7 @@ def _maximum_softmax(detector: Any, logits: Tensor) -> Tensor:
 
 
 def _openmax(detector: Any, logits: Tensor) -> Tensor:
-    """The library takes an image's distance to a class as 0 unless its batch predicts that class."""
+    """The library takes the distance to a class as 0 unless the batch predicts that class."""
     fitted, values = detector._openmax, logits.cpu().numpy()
     top = logits.topk(fitted.alpha).indices
     weights = torch.arange(fitted.alpha, 0, -1).to(logits) / fitted.alpha

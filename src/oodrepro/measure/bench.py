@@ -82,7 +82,7 @@ class Bench:
         return Examples(*joined), self.validation
 
     def learned_from(self, method: MethodSpec) -> tuple[Examples, Examples]:
-        """A user's classifier may have trained on the held-out slice, but on no validation image."""
+        """A user's classifier may have trained on the held-out slice, but not on these."""
         train, held_out = self.training
         return train, self.validation if learns_from_validation(method) else held_out
 

@@ -7,13 +7,17 @@ from typing import Any
 
 from oodrepro.config.base import Recipe, Section
 from oodrepro.config.dvn import DvnReadingNetwork
+from oodrepro.config.own import OwnLoss
 from oodrepro.config.settings import Settings
 from oodrepro.config.specs import (
     TrainingSpec,
 )
+from oodrepro.core.code_keys import code_key
+from oodrepro.methods.library import PACKAGE
 from oodrepro.methods.revisions import REVISIONS
 
 PLAIN = "cross_entropy"
+OWN_LOSS = "own_loss"
 ETAS = (0, 0.1, 1, 10)
 # Multiples of the epochs of `dvn.lengths`.
 LENGTHS = (1, 2, 4, 8)
@@ -152,6 +156,7 @@ NETWORKS = {
         "confidence:ConfidenceClassifier", _confidence_options, recipe_changes=_confidence_recipe
     ),
     "semantic": Network("semantic:SemanticClassifier", lambda s: options(s.semantic)),
+    OWN_LOSS: Network("own_loss:OwnLossClassifier"),
 }
 
 # A mirrored digit is another sign, or none.
@@ -188,3 +193,9 @@ def training_spec(
         held_out=(settings.captions if network.reads_captions else settings.splits).held_out,
         train=settings.splits_of(in_dist).train,
     )
+
+
+def loss_options(loss: OwnLoss) -> Options:
+    # A library's cells must not depend on whether it is installed.
+    key = "" if loss.code.startswith(f"{PACKAGE}.") else code_key(loss.code)
+    return {"code": loss.code, "settings": loss.settings, "code_key": key}

@@ -1,7 +1,10 @@
 """Which cells the leaderboard measures, and how it groups their negatives."""
 
+from collections.abc import Iterable
+
+from oodrepro.config.classifiers import Classifiers
 from oodrepro.config.settings import Settings
-from oodrepro.core.cells import ATTACKS, MISTAKES, Cell, is_image_set
+from oodrepro.core.cells import ATTACKS, CAPTIONER, MISTAKES, Cell, is_image_set
 from oodrepro.data.catalogue import SETS
 from oodrepro.methods.cells import untuned_on_negatives
 from oodrepro.methods.library import LIBRARY, ON_THE_LEADERBOARD, method_name
@@ -19,6 +22,7 @@ GROUPS = {
     MISTAKES: "Mistakes",
 }
 _BACKBONE = "densenet100"
+_BACKBONES = Classifiers.model_fields.keys() - {CAPTIONER}
 _SIMILAR = ("cifar10", "cifar100", "tinyimagenet_smooth")
 _SETS = (*_SIMILAR, "svhn", "lsun_resize", "isun")
 _WITHOUT_A_PASS = (
@@ -41,11 +45,15 @@ def group_of(cell: Cell) -> str | None:
     return FAR if cell.negative in _SETS or cell.in_dist not in _SETS else None
 
 
-def leaderboard_cells(settings: Settings) -> list[Cell]:
-    """CIFAR-10's DenseNet and a user's classifiers meet all, and the other two the cheap ones."""
+def leaderboard_cells(settings: Settings, backbones: Iterable[str] = ()) -> list[Cell]:
+    """CIFAR-10's DenseNet and a user's classifiers meet all, and the others the cheap ones.
+
+    `backbones` are ranked as well as the DenseNets. They also meet any method that is named.
+    """
     own, cells = settings.own, []
     named = [name for name in settings.methods if name in LIBRARY]
-    subjects = [(name, _BACKBONE) for name in ("cifar10", "cifar100", "svhn")]
+    ranked = dict.fromkeys([_BACKBONE, *(name for name in backbones if name in _BACKBONES)])
+    subjects = [(name, backbone) for backbone in ranked for name in ("cifar10", "cifar100", "svhn")]
     subjects += [(model.trained_on, name) for name, model in own.classifiers.items()]
     for subject in subjects:
         negatives = [name for name in (*_SETS, *ATTACKS, MISTAKES) if name != subject[0]]
@@ -53,6 +61,8 @@ def leaderboard_cells(settings: Settings) -> list[Cell]:
         methods = [*_WITHOUT_A_PASS, *named]
         if subject == subjects[0] or subject[1] in own.classifiers:
             methods += [*EVALUATED, "dvn"]
+        elif subject[1] != _BACKBONE:
+            methods += [name for name in (*EVALUATED, "dvn") if name in settings.methods]
         methods += PRETRAINED if subject in subjects[:2] else ()
         cells += untuned_on_negatives(subject, negatives, dict.fromkeys(methods))
         cells += [

@@ -1,6 +1,6 @@
 """What tables and figures call the sets, backbones, methods and metrics."""
 
-from oodrepro.core.cells import BUDGETS, Cell, is_image_set
+from oodrepro.core.cells import BUDGETS, Cell, architecture_of, is_image_set, loss_of
 from oodrepro.data.catalogue import SETS
 from oodrepro.methods.records import method_of
 
@@ -52,6 +52,8 @@ def set_title(name: str) -> str:
 
 
 def backbone_title(name: str) -> str:
+    if loss := loss_of(name):
+        return f"{backbone_title(architecture_of(name))} trained by {loss}"
     return (BACKBONE_TITLES | _OWN).get(name, name)
 
 

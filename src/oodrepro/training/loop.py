@@ -96,7 +96,7 @@ def train(
     steps = len(images) // size
     loss_of = torch.compile(objective.loss) if compiled else None
     one_pass: Loss = partial(backpropagate, objective, loss_of=loss_of)
-    if device.type == "cuda":
+    if device.type == "cuda" and objective.is_replayable:
         one_pass = Replayed(one_pass, objective.parameters())
 
     objective.train()

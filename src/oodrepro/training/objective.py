@@ -19,6 +19,9 @@ class Examples(NamedTuple):
 class Objective(nn.Module, ABC):
     """A network together with its loss. Its state is all that a weights file holds."""
 
+    # Whether a GPU may replay its pass as a graph. Then `loss` must read no value on the host.
+    is_replayable = True
+
     def __init__(self, spec: TrainingSpec, classes: int) -> None:
         super().__init__()
         self.spec = spec
@@ -30,7 +33,7 @@ class Objective(nn.Module, ABC):
 
     @abstractmethod
     def loss(self, images: Tensor, targets: Tensor) -> Tensor:
-        """The mean loss of a batch. It must never read a tensor's value on the host."""
+        """The mean loss of a batch."""
 
     def before_training(self, train: Examples) -> None:
         """Set whatever is read off the data and not learned."""

@@ -27,12 +27,13 @@ from oodrepro.data.catalogue import evaluation_split, is_captioned, training_spl
 from oodrepro.data.images import load_data_record
 from oodrepro.measurements import Description, measurement_paths
 from oodrepro.methods.library import LIBRARY, PACKAGE
+from oodrepro.methods.networks import OWN_LOSS
 from oodrepro.papers.leaderboard import LEADERBOARD, leaderboard_cells
 from oodrepro.papers.registry import ARTEFACTS, TABLES_AND_FIGURES, every_cell
 from oodrepro.report.galleries import illustrated
 from oodrepro.workflow.layout import Layout
 from oodrepro.workflow.names import check_names, unanswered
-from oodrepro.workflow.selection import Selection, with_accuracies
+from oodrepro.workflow.selection import Selection, with_accuracies, with_losses
 from oodrepro.workflow.specs import Specs, narrowed
 from oodrepro.workflow.staleness import Staleness, stored
 from oodrepro.workflow.work_files import UNUSABLE, holds
@@ -79,10 +80,11 @@ class Plan:
             target not in TABLES_AND_FIGURES,
         )
         if target == LEADERBOARD:
-            asked = selection.asked(leaderboard_cells(settings))
+            asked = selection.asked(leaderboard_cells(settings, settings.backbones))
         else:
             asked = selection.asked(every_cell(settings) if is_whole else ARTEFACTS[target].cells)
-        asked = sorted(with_accuracies(asked)) if is_whole else asked
+        if asked and target not in ARTEFACTS:
+            asked = sorted(with_accuracies(with_losses(asked, settings)))
         missed = ", ".join(unanswered(settings, asked))
         complaint = f"No cell of {target} is left" + f" that has {missed}" * bool(missed)
         if not asked or (missed and is_whole):
@@ -146,6 +148,11 @@ class Plan:
             inputs["test_images"] = [self._test_images(spec.in_dist)]
             if not self.layout.released(spec).exists() and not holds(spec, self.layout):
                 inputs["checkpoint"] = [self._download(spec.options["checkpoint"])]
+        if spec.name == OWN_LOSS and not holds(spec, self.layout):
+            # Only loading it tells whether it can be trained. That takes torch.
+            from oodrepro.training.own_loss import load_loss
+
+            load_loss(spec.options)
         return self._file(self.layout.weights(spec), spec, **inputs)
 
     def _attack(self, spec: AttackSpec) -> Path:

@@ -9,7 +9,8 @@ from pathlib import Path
 
 from oodrepro.config.checkpoints import checkpoint_name, checkpoint_path, how_to_get_checkpoint
 from oodrepro.config.settings import Settings
-from oodrepro.core.cells import CAPTIONER, Cell, without_positives
+from oodrepro.core.cells import CAPTIONER, Cell, trained_by, without_positives
+from oodrepro.core.errors import UserError
 from oodrepro.data.catalogue import (
     SETS,
     TOY_IN_DIST,
@@ -30,11 +31,31 @@ _ANY_DATA_DIR = Path("data_dir")
 
 
 def seeds_of(cell: Cell, settings: Settings) -> tuple[int, ...]:
-    """Just one, if nothing in the cell is trained here or is a user's code."""
+    """One for each of a user's checkpoints. Just one, if nothing in the cell varies."""
     method, own = method_of(cell), settings.own
+    if (model := own.classifiers.get(cell.backbone)) and len(model.checkpoints) > 1:
+        return tuple(range(len(model.checkpoints)))
     is_adopted = cell.backbone in own.classifiers or settings.is_released(*cell[:2])
     varies = method.verifier or method.classifier != PLAIN or cell.method in own.detectors
     return (0,) if is_adopted and not varies else tuple(dict.fromkeys(settings.seeds))
+
+
+def with_losses(cells: list[Cell], settings: Settings) -> list[Cell]:
+    """And the same on each classifier that a user's loss trains, beside one of cross-entropy."""
+    own = settings.own
+    compared = [
+        cell
+        for cell in cells
+        if cell.backbone not in own.classifiers and not settings.is_released(*cell[:2])
+        if (method := method_of(cell)).classifier == PLAIN and method.is_main
+    ]
+    if own.losses and not compared:
+        raise UserError(
+            "own.losses are trained beside cross-entropy, and this run trains no classifier by "
+            "that. Name a backbone that is not released, as in backbones=resnet34."
+        )
+    added = (c._replace(backbone=trained_by(c.backbone, n)) for c in compared for n in own.losses)
+    return sorted([*cells, *added])
 
 
 def with_accuracies(cells: list[Cell]) -> set[Cell]:

@@ -16,10 +16,18 @@ from oodrepro.config.specs import (
     ReleasedSpec,
     ScoringSpec,
 )
-from oodrepro.core.cells import ADAPTIVE, ATTACKS, BENCHMARK_SIDE, Cell, is_adaptive
+from oodrepro.core.cells import (
+    ADAPTIVE,
+    ATTACKS,
+    BENCHMARK_SIDE,
+    Cell,
+    architecture_of,
+    is_adaptive,
+    loss_of,
+)
 from oodrepro.core.provenance import OWN
 from oodrepro.methods.library import ADDRESS
-from oodrepro.methods.networks import PLAIN, Options, options, training_spec
+from oodrepro.methods.networks import OWN_LOSS, PLAIN, Options, loss_options, options, training_spec
 from oodrepro.methods.records import method_of
 from oodrepro.methods.revisions import REVISIONS
 from oodrepro.methods.specs import method_spec
@@ -50,13 +58,13 @@ class Specs:
             source=settings.own.negatives.get(name),
         )
 
-    def _identified(self, in_dist: str, backbone: str) -> dict[str, Any]:
+    def _identified(self, in_dist: str, backbone: str, checkpoint: str) -> dict[str, Any]:
         """Only loading a user's model tells what it is now. That takes torch."""
         from oodrepro.workflow.classifiers import identify_own
 
         own = self.settings.own.classifiers[backbone]
         reading = own.model_dump(exclude={"trained_on"}, exclude_defaults=True)
-        chosen = reading | {"shape": [BENCHMARK_SIDE] * 2}
+        chosen = reading | {"model": checkpoint, "shape": [BENCHMARK_SIDE] * 2}
         return {"name": OWN, "options": chosen, **identify_own(in_dist, chosen)}
 
     def classifier(self, name: str, in_dist: str, backbone: str, seed: int) -> AnyNetwork:
@@ -64,8 +72,12 @@ class Specs:
         settings = self.settings
         common: dict[str, Any] = {"in_dist": in_dist, "backbone": backbone, "seed": seed}
         common |= settings.splits_of(in_dist).model_dump(include={"held_out", "train"})
-        if backbone in settings.own.classifiers:
-            return OwnModelSpec(**common, **self._own(in_dist, backbone))
+        if own := settings.own.classifiers.get(backbone):
+            checkpoint = own.checkpoints[seed % len(own.checkpoints)]
+            return OwnModelSpec(**common, **self._own(in_dist, backbone, checkpoint))
+        if loss := settings.own.losses.get(loss_of(backbone)):
+            spec = training_spec(OWN_LOSS, in_dist, architecture_of(backbone), seed, settings)
+            return spec.model_copy(update={"options": loss_options(loss)})
         if name == PLAIN and settings.is_released(in_dist, backbone):
             file = checkpoint_name(in_dist, backbone)
             return ReleasedSpec(**common, name=PLAIN, options={"checkpoint": file})
@@ -75,7 +87,7 @@ class Specs:
         """An attack whose section the user has changed is torchattacks', under either protocol."""
         section = getattr(self.settings.attacks, name)
         if self.settings.follows_lee(in_dist, backbone) and section == type(section)():
-            return lee.attack_settings(name, in_dist, backbone)
+            return lee.attack_settings(name, in_dist, architecture_of(backbone))
         return options(section)
 
     def _of_group(self, cells: list[Cell], group: str, seed: int) -> ScoringSpec:
