@@ -30,4 +30,4 @@ rule all:
 
 
 onstart:
-    RUN.start(logger)
+    RUN.start(logger, workflow.cores if workflow.local_exec else 1)

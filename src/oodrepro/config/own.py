@@ -31,7 +31,7 @@ class OwnDetector(Section):
 
     # `module:Class` or `file.py:Class`.
     code: Address
-    # Keywords for its constructor.
+    # Keywords for its constructor. Under `tune_on`, a list holds the values to search.
     settings: dict[str, JsonValue] = Field(default_factory=dict)
     # Whether its `tune` is called, as ODIN's is.
     tuned: bool = False
@@ -76,7 +76,7 @@ class Own(Section):
         default_factory=dict
     )
     losses: dict[Name, Annotated[OwnLoss, _or_short_form("code")]] = Field(default_factory=dict)
-    # Paths to images, which are resized to 32x32. None is set aside for tuning. They are tested on
+    # Paths to images, which are resized to 32x32. Unless `tune_on` names them, they are tested on
     # ResNet-34 with CIFAR-10, on the classifiers below, and on all of DVN's if `negatives` says so.
     negatives: dict[Name, Folder] = Field(default_factory=dict)
     classifiers: dict[Name, Annotated[OwnModel, _or_short_form("model")]] = Field(

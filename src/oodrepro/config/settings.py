@@ -73,6 +73,8 @@ class Settings(Section):
     negatives: Names = ()
     # Held against ResNet-34 on CIFAR-10, beyond the negatives that the DVN paper prints.
     extra_negatives: Names = ("isun", *ATTACKS)
+    # A set that tunes the leaderboard's detectors and a user's own, which are not tested on it.
+    tune_on: str | None = None
     # Costly tables and figures, which are measured only if named here or as a target.
     extra_tables: Names = ()
     # Data sets, backbones and methods that run only if `datasets` and its like name them. A pair,

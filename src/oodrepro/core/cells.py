@@ -20,6 +20,9 @@ HARMLESS = ("harmless_jpeg", "harmless_resize", "harmless_brightness")
 # The clean test images that the classifier gets wrong.
 MISTAKES = "mistakes"
 
+# A validation that goes on with the name of a set.
+ON = "on_"
+
 CAPTIONER = "show_attend_tell"
 # The control of caption verification: test images, each with another image's caption.
 MISMATCHED_CAPTIONS = "mismatched_captions"
@@ -76,8 +79,8 @@ class Cell(NamedTuple):
     """The first five columns of `metrics.csv`.
 
     `validation` names what tuned the method: `ood` (the validation images of the same
-    negatives), `adversarial` (FGSM examples) or `none`. A cell with an empty `negative` and
-    `validation` stands for the accuracy of the method's classifier.
+    negatives), `adversarial` (FGSM examples), `on_<set>` (a set that is not tested) or `none`.
+    A cell with an empty `negative` and `validation` stands for the accuracy of its classifier.
     """
 
     in_dist: str
@@ -88,7 +91,16 @@ class Cell(NamedTuple):
 
     def tuned_on(self) -> str | None:
         """The negatives whose validation images tune the method."""
-        return {"ood": self.negative, "adversarial": "fgsm"}.get(self.validation)
+        usual = {"ood": self.negative, "adversarial": "fgsm"}
+        return self.tuning_set() or usual.get(self.validation)
+
+    def tuning_set(self) -> str:
+        """The set that only tunes the method, if there is one."""
+        return self.validation.removeprefix(ON) if self.validation.startswith(ON) else ""
+
+    def image_sets(self) -> list[str]:
+        """Those that are read from files."""
+        return list(filter(is_image_set, (self.in_dist, self.negative, self.tuning_set())))
 
     def attacks(self) -> set[str]:
         """The adversarial sets that this cell is tested or tuned on."""

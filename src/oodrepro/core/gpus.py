@@ -3,10 +3,11 @@
 import os
 import shutil
 import subprocess
-from itertools import count
 from pathlib import Path
 
-from filelock import BaseFileLock, FileLock, Timeout
+from filelock import BaseFileLock
+
+from oodrepro.core.seats import claim_seat
 
 # In MiB. Any job of `standard` fits in this, with what CUDA keeps for itself.
 JOB_MEMORY = 7000
@@ -40,16 +41,6 @@ def jobs_that_fit() -> int:
 
 
 def claim_gpu(folder: Path, gpus: int) -> tuple[int, BaseFileLock]:
-    """The first free seat: every GPU's first is taken before any's second.
-
-    The seat is held while its lock lives. The system frees it if the job is killed.
-    """
-    folder.mkdir(parents=True, exist_ok=True)
-    for seat in count():
-        lock = FileLock(folder / f"seat{seat}.lock")
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            continue
-        break
+    """Every GPU's first seat is taken before any's second."""
+    seat, lock = claim_seat(folder)
     return seat % gpus, lock

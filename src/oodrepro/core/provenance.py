@@ -87,6 +87,7 @@ class Provenance(Record):
     data: list[DataRecord]
     attack: AttackRecord | None = None
     tuning_attack: AttackRecord | None = None
+    tuning_data: DataRecord | None = Field(default=None, exclude_if=not_)
     # Of our own code, as in `methods/revisions.py`.
     revisions: dict[str, int] = Field(default_factory=dict, exclude_if=not_)
 

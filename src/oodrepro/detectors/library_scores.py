@@ -36,7 +36,7 @@ def _entropy(detector: Any, logits: Tensor) -> Tensor:
 
 def _generalised_entropy(detector: Any, logits: Tensor) -> Tensor:
     log_p, log_rest = _log_probabilities(logits)
-    return -(detector.gamma * (log_p + log_rest))[:, : detector.M].exp().mean(1)
+    return -(log_p + log_rest)[:, : detector.M].mul(detector.gamma).exp().mean(1)
 
 
 def _maximum_softmax(detector: Any, logits: Tensor) -> Tensor:

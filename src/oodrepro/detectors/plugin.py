@@ -19,12 +19,12 @@ from typing import Any, Self
 import torch
 from torch import Tensor
 
-from oodrepro.compute.runtime import each_batch, joined, kept_random_state
+from oodrepro.compute.runtime import joined, kept_random_state
 from oodrepro.core.addresses import failure, load_address
 from oodrepro.core.errors import UserError, unknown
 from oodrepro.detectors.base import Detector, as_scores
 from oodrepro.detectors.library import as_plain, is_of_library
-from oodrepro.detectors.probe import Columns, Outputs, PerImages, Probe
+from oodrepro.detectors.probe import Columns, Outputs, PerImages, Probe, shown_batches
 from oodrepro.measurements import Scores
 from oodrepro.methods.library import ADDRESS, FITTED_ON_VALIDATION, PACKAGE
 from oodrepro.training.objective import Examples
@@ -85,7 +85,7 @@ class Plugin(Detector):
             inputs = copies[: len(sources)] if reads == "stage_means" else copies[0]
             return use(inputs, *copies[len(sources) :])
 
-        return each_batch(of_batch, self.probe.device, *sources, *others)
+        return shown_batches(f"Running {self.name}", of_batch, self.probe.device, *sources, *others)
 
     def _inputs(self, images: Tensor, *others: Tensor) -> Iterator[tuple[Any, ...]]:
         return self._each(lambda *inputs: inputs, images, *others)
@@ -160,6 +160,15 @@ class OwnDetector(Plugin):
     @cached_property
     def plain(self) -> Any:
         return load_plain(self.name)
+
+    def _guarded(self, step: str, call: Callable[[], Any]) -> Any:
+        try:
+            return super()._guarded(step, call)
+        except UserError as error:
+            if lists := [name for name, value in self.settings.items() if isinstance(value, list)]:
+                hint = f"To search the values of {lists[0]}, name a set in tune_on or --tune-on."
+                raise UserError(f"{error} {hint}") from error
+            raise
 
     def fit(self, train: Examples, held_out: Examples) -> Self:
         self._is_unchecked = True

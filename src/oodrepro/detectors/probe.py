@@ -15,7 +15,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 
 from oodrepro.compute.runtime import batch_size, each_batch, map_batches
 from oodrepro.compute.stored import StoredTensor, stored
-from oodrepro.core.progress import progress
+from oodrepro.core.progress import progress_anywhere
 from oodrepro.core.storage import DamagedFileError, fingerprint, load_arrays, save_arrays
 from oodrepro.data.rows import RowFile
 from oodrepro.detectors.summaries import log_odds
@@ -67,6 +67,15 @@ def one_pass(model: Model, readers: Mapping[str, Reader], batch: Tensor) -> Colu
     found["logits"] = model.head(means[-1])
     found |= {name: reader(stages).float() for name, reader in readers.items()}
     return {name: column.cpu() for name, column in found.items()}
+
+
+def shown_batches(
+    label: str, function: Callable[..., T], device: torch.device, images: Tensor, *others: Tensor
+) -> Iterator[T]:
+    """`each_batch`, with its progress."""
+    total = -(-len(images) // batch_size(device, images))
+    results = each_batch(function, device, images, *others)
+    return progress_anywhere(results, f"{label} on {len(images):,} images", total)
 
 
 class _Passed:
@@ -201,8 +210,7 @@ class Probe(Predictor):
 
     def _passes(self, images: Tensor, readers: Mapping[str, Reader]) -> Iterable[Columns]:
         of_batch = torch.no_grad()(partial(one_pass, self.model, readers))
-        total = -(-len(images) // batch_size(self.device, images))
-        return progress(each_batch(of_batch, self.device, images), "Running the model", total)
+        return shown_batches("Running the model", of_batch, self.device, images)
 
     def _columns(self, images: Tensor) -> Columns:
         return self._once(images, "columns", partial(self._passes, readers=self.readers))

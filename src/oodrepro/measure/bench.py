@@ -22,6 +22,8 @@ from oodrepro.measure.examples import as_images, evaluation_examples, training_e
 from oodrepro.methods.own import learns_from_validation
 from oodrepro.training.objective import Examples
 
+_MOST_TUNING_IMAGES = 1000
+
 
 class TriplePositives(NamedTuple):
     """The other two images of each of Lee's triples."""
@@ -103,6 +105,13 @@ class Bench:
                 made = self.negatives(name).first(most) if most else self._load_negatives(name)
             self._negatives[name, most] = made
         return self._negatives[name, most]
+
+    def tuning_set(self, name: str) -> Negatives:
+        """Of a set that is not tested. If it sets no images aside, a fixed sample of it tunes."""
+        if not len((made := self.negatives(name)).validation):
+            sample = self._beside(made.test[:_MOST_TUNING_IMAGES], self.validation.images)
+            made = self._negatives[name, None] = made._replace(validation=sample)
+        return made
 
     def _harmless(self, name: str, most: int | None) -> Negatives:
         images, labels = (tensor[:most] for tensor in self.test)

@@ -109,7 +109,7 @@ def _detection(
 ) -> tuple[Detection, dict[str, Any]]:
     detector, settings, images = fitted.detector, fitted.spec.settings, bench.test.images
     if name := cell.tuned_on():
-        tuning = bench.negatives(name)
+        tuning = bench.tuning_set(name) if cell.tuning_set() else bench.negatives(name)
         detector.tune(tuning.validation_positives, tuning.validation)
     clean, correct = detector.score(images), bench.probe.is_correct(bench.test).numpy()
     if cell.negative == MISMATCHED_CAPTIONS:
@@ -165,6 +165,7 @@ def _provenance(
         data=[bench.test_set(n)[1] for n in (cell.in_dist, cell.negative) if is_image_set(n)],
         attack=attack(cell.negative),
         tuning_attack=attack(cell.tuned_on()),
+        tuning_data=bench.test_set(name)[1] if (name := cell.tuning_set()) else None,
         revisions=revisions_of(cell, fitted.spec, is_trained=bool(bench.classifier.recipe)),
     )
 

@@ -1,7 +1,7 @@
 """A classifier as probes, attacks and detectors see it, wherever it comes from."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 import torch
@@ -11,6 +11,10 @@ from oodrepro.core.storage import fingerprint
 from oodrepro.data.pixels import BENCHMARK_SHAPE, Shape
 from oodrepro.methods.method import Need
 from oodrepro.networks.backbone import Backbone, pool
+
+# A result's last digits can depend on how many images pass together, so this number never does
+# on the cores.
+_PART = 25
 
 
 def test_cards(shape: Shape) -> Tensor:
@@ -75,10 +79,19 @@ class BuiltInModel(Model):
 
     shape = BENCHMARK_SHAPE
     backbone: Backbone
+    # As `map`, but it may run the parts of a batch at once. Only for a frozen model.
+    map_parts: Callable[..., Iterable[Tensor]] | None = None
 
     @property
     def head(self) -> nn.Module:
         return self.backbone.head
 
     def stages(self, images: Tensor) -> Iterator[Tensor]:
-        return self.backbone.feature_maps(images)
+        # A hook on a layer expects the whole batch.
+        hooks = (layer._forward_hooks or layer._forward_pre_hooks for layer in self.modules())
+        if not self.map_parts or len(images) <= _PART or images.requires_grad or any(hooks):
+            yield from self.backbone.feature_maps(images)
+            return
+        parts = [self.backbone.feature_maps(part) for part in torch.split(images, _PART)]
+        for _ in self.backbone.stages:
+            yield torch.cat(list(self.map_parts(next, parts)))

@@ -6,10 +6,10 @@ from oodrepro.config.classifiers import Classifiers
 from oodrepro.config.settings import Settings
 from oodrepro.core.cells import ATTACKS, CAPTIONER, MISTAKES, Cell, is_image_set
 from oodrepro.data.catalogue import SETS
-from oodrepro.methods.cells import untuned_on_negatives
+from oodrepro.methods.cells import untuned_on_negatives, with_tuning_set
 from oodrepro.methods.library import LIBRARY, ON_THE_LEADERBOARD, method_name
 from oodrepro.methods.own import validations_of
-from oodrepro.methods.records import EVALUATED, PRETRAINED
+from oodrepro.methods.records import EVALUATED, PRETRAINED, method_of
 
 LEADERBOARD = "leaderboard"
 
@@ -45,6 +45,16 @@ def group_of(cell: Cell) -> str | None:
     return FAR if cell.negative in _SETS or cell.in_dist not in _SETS else None
 
 
+def _is_needed_beside_own(cell: Cell, settings: Settings) -> bool:
+    """A user's detector joins the rows that are stored, and trains nobody else's network.
+
+    No row can be stored for the user's other additions, so there the others are measured.
+    """
+    own = settings.own
+    is_new = own.losses or cell.backbone in own.classifiers or cell.negative in own.negatives
+    return cell.method in own.detectors or (bool(is_new) and not method_of(cell).verifier)
+
+
 def leaderboard_cells(settings: Settings, backbones: Iterable[str] = ()) -> list[Cell]:
     """CIFAR-10's DenseNet and a user's classifiers meet all, and the others the cheap ones.
 
@@ -70,4 +80,6 @@ def leaderboard_cells(settings: Settings, backbones: Iterable[str] = ()) -> list
             for name, detector in own.detectors.items()
             for negative in negatives
         ]
-    return cells
+    if own.detectors and not settings.methods:
+        cells = [cell for cell in cells if _is_needed_beside_own(cell, settings)]
+    return with_tuning_set(cells, settings)

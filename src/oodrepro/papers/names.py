@@ -35,7 +35,7 @@ METRICS = {
 }
 
 _OWN = {"own_images": "Your images", "own_model": "your model"}
-_TUNED_ON = {"ood": "OOD", "adversarial": "FGSM"}
+_TUNED_ON = {"ood": "the tested set", "adversarial": "FGSM"}
 _ATTACKS = {"fgsm": "FGSM", "bim": "BIM", "deepfool": "DeepFool", "cw": "CW"}
 
 
@@ -64,5 +64,6 @@ def cell_title(cell: Cell) -> str:
 
 
 def method_title(cell: Cell) -> str:
-    title = method_of(cell).title
-    return f"{title} (tuned on {_TUNED_ON[cell.validation]})" if cell.tuned_on() else title
+    title, name = method_of(cell).title, cell.tuning_set()
+    tuned_on = set_title(name) if name else _TUNED_ON.get(cell.validation)
+    return f"{title} (tuned on {tuned_on})" if tuned_on else title

@@ -45,5 +45,7 @@ def every_cell(settings: Settings) -> list[Cell]:
     names = [name for name in ARTEFACTS if name not in EXTRA_TABLES] + list(settings.extra_tables)
     cells = [cell for name in names if name in ARTEFACTS for cell in ARTEFACTS[name].cells]
     cells += [cell for paper in PAPERS.values() for cell in paper.further_cells(settings)]
+    if settings.tune_on in settings.own.negatives:
+        cells = [cell for cell in cells if cell.negative != settings.tune_on]
     ranked = leaderboard_cells(settings) if LEADERBOARD in names else []
     return cells + added_detectors(cells, settings) + ranked

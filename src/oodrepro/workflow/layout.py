@@ -67,6 +67,11 @@ class Layout:
         return self.work / "markers"
 
     @property
+    def running(self) -> Path:
+        """Each running job holds a seat here."""
+        return self.work / "running"
+
+    @property
     def orders(self) -> Path:
         return self.work / "orders"
 

@@ -27,6 +27,7 @@ from oodrepro.papers.leaderboard import LEADERBOARD
 from oodrepro.papers.registry import EXTRA_TABLES
 
 _SUFFIXES = ("", EIGHT_BIT, ALL_POSITIVES, NOISY_TWINS)
+_TUNING_SETS = [name for name in SETS if not SETS[name].for_captions]
 _OWN_CLASSIFIERS_SETS = ["cifar10", "cifar100", "svhn"]
 
 
@@ -46,6 +47,7 @@ def check_names(settings: Settings) -> None:
         ("backbone", settings.backbones, list(Classifiers.model_fields), own.classifiers),
         ("method", settings.methods, [*METHODS, *LIBRARY], own.detectors),
         ("negative", settings.negatives + settings.extra_negatives, negatives, own.negatives),
+        ("set to tune on", list(filter(None, [settings.tune_on])), _TUNING_SETS, own.negatives),
         ("extra table", settings.extra_tables, [*EXTRA_TABLES, LEADERBOARD], {}),
         ("released backbone", settings.released, list(COLOURS), {}),
         ("name to leave out", left_out, [*SETS, *Classifiers.model_fields, *METHODS], {}),
@@ -56,6 +58,11 @@ def check_names(settings: Settings) -> None:
         for name in names:
             if name not in (*known, *added):
                 raise UserError(unknown(kind, name, [*known, *added]))
+    if settings.tune_on and settings.tune_on in settings.negatives:
+        raise UserError(
+            f"{settings.tune_on} is in both tune_on and negatives, and a set that tunes is not "
+            "tested. Take it out of one."
+        )
     for name, source in own.negatives.items():
         if not source.exists():
             raise UserError(f"own.negatives.{name} is {source}, which does not exist. Correct it.")

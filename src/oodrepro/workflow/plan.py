@@ -20,7 +20,7 @@ from oodrepro.config.specs import (
     Spec,
 )
 from oodrepro.core.addresses import hub_address
-from oodrepro.core.cells import CAPTIONER, Cell, is_image_set
+from oodrepro.core.cells import CAPTIONER, Cell
 from oodrepro.core.errors import UserError
 from oodrepro.core.storage import digest, sha256_of
 from oodrepro.data.catalogue import evaluation_split, is_captioned, training_split
@@ -31,6 +31,7 @@ from oodrepro.methods.networks import OWN_LOSS
 from oodrepro.papers.leaderboard import LEADERBOARD, leaderboard_cells
 from oodrepro.papers.registry import ARTEFACTS, TABLES_AND_FIGURES, every_cell
 from oodrepro.report.galleries import illustrated
+from oodrepro.workflow.advice import advice
 from oodrepro.workflow.layout import Layout
 from oodrepro.workflow.names import check_names, unanswered
 from oodrepro.workflow.selection import Selection, with_accuracies, with_losses
@@ -97,6 +98,7 @@ class Plan:
             self.notes[
                 f"Cells left out for lack of: {lacking}. To add one, put it in data_dir."
             ] = None
+        self.notes |= dict.fromkeys(advice(target, cells, settings, self.layout.root))
         if not find_spec(PACKAGE):
             cells = self._without_the_library(cells)
         return cells
@@ -161,7 +163,7 @@ class Plan:
 
     def _bench(self, spec: ScoringSpec) -> Inputs:
         verifiers = filter(None, (method.verifier for method in spec.methods.values()))
-        sets = filter(is_image_set, (spec.classifier.in_dist, *(c.negative for c in spec.cells)))
+        sets = {spec.classifier.in_dist, *(n for cell in spec.cells for n in cell.image_sets())}
         return {
             "checked": self._checked(),
             "weights": sorted(set(map(self._weights, (spec.classifier, *verifiers)))),

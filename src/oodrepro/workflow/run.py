@@ -19,6 +19,7 @@ from oodrepro.core.gpus import jobs_that_fit, visible_gpus
 from oodrepro.core.processors import usable_cpus
 from oodrepro.core.storage import write_text
 from oodrepro.papers.registry import TABLES_AND_FIGURES
+from oodrepro.workflow.free_cores import CORES
 from oodrepro.workflow.jobs import fork_server
 from oodrepro.workflow.plan import Plan
 
@@ -122,8 +123,9 @@ class Run:
         options += " --compile" * self.settings.compile
         return f"{pools} {shlex.join(job)} --output={{output:q}} --log={{log:q}} {options}"
 
-    def start(self, logger: logging.Logger) -> None:
+    def start(self, logger: logging.Logger, cores: int) -> None:
         """Take the folder, clear up after any run that was killed, and write each job's order."""
+        os.environ[CORES] = str(min(cores, usable_cpus()))
         layout = self.layout
         with refusals():
             layout.work.mkdir(parents=True, exist_ok=True)

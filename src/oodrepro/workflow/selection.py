@@ -9,7 +9,7 @@ from pathlib import Path
 
 from oodrepro.config.checkpoints import checkpoint_name, checkpoint_path, how_to_get_checkpoint
 from oodrepro.config.settings import Settings
-from oodrepro.core.cells import CAPTIONER, Cell, trained_by, without_positives
+from oodrepro.core.cells import CAPTIONER, ON, Cell, trained_by, without_positives
 from oodrepro.core.errors import UserError
 from oodrepro.data.catalogue import (
     SETS,
@@ -120,6 +120,9 @@ class Selection:
     def _resolve(self, cell: Cell) -> Cell | None:
         cell = cell._replace(negative=without_positives(cell.negative))
         actual = self._with_actual_sets(cell)
+        # Several sets have one toy in their place.
+        if actual.negative and actual.negative == actual.tuning_set():
+            return None
         settings = self.settings
         negatives = [without_positives(name) for name in settings.negatives]
         filters = (
@@ -139,6 +142,8 @@ class Selection:
     def _with_actual_sets(self, cell: Cell) -> Cell:
         if self.settings.toy_data:
             negative = TOY_NEGATIVES.get(cell.negative, cell.negative)
+            if tuning := TOY_NEGATIVES.get(cell.tuning_set()):
+                cell = cell._replace(validation=ON + tuning)
             return cell._replace(in_dist=TOY_IN_DIST[cell.in_dist], negative=negative)
         official, wanted = cell.negative, self.settings.negatives
         if not (others := stand_ins(official)):
@@ -168,9 +173,7 @@ class Selection:
 
     def _has_data(self, cell: Cell) -> bool:
         needs = [(cell.in_dist, training_split(cell.in_dist), False)]
-        needs += [
-            (n, evaluation_split(n), False) for n in (cell.in_dist, cell.negative) if n in SETS
-        ]
+        needs += [(n, evaluation_split(n), False) for n in cell.image_sets() if n in SETS]
         needs += [(cell.in_dist, "all", True)] * method_of(cell).reads_captions
         missing = {
             name + _CAPTIONS * captions: how_to_get(name, _ANY_DATA_DIR, captions=captions)

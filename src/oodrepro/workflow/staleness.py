@@ -127,7 +127,8 @@ class Staleness:
         return now, earlier
 
     def _other_images(self, made: Provenance) -> Iterator[str]:
-        for data in (*made.data, *(network.data for network in made.networks)):
+        trained_on = (network.data for network in made.networks)
+        for data in filter(None, (*made.data, made.tuning_data, *trained_on)):
             now, earlier = self._pixels(data.name, data.split)
             is_ours = data.fingerprint in earlier or data.name in self._specs.settings.own.negatives
             if is_ours and now not in (None, data.fingerprint):

@@ -18,6 +18,7 @@ from pydantic import TypeAdapter
 from oodrepro.config import specs
 from oodrepro.core.errors import UserError, explain, explained, is_gpu_full
 from oodrepro.core.processors import collect_garbage_seldom, keep_freed_memory
+from oodrepro.core.seats import claim_seat
 from oodrepro.workflow.jobs.full_gpu import advice
 from oodrepro.workflow.layout import Layout
 from oodrepro.workflow.work_files import holds
@@ -70,7 +71,9 @@ def _run(job: argparse.Namespace) -> str:
         if holds(spec, layout):
             logger.info("already up to date")
             return ""
+        _, seat = claim_seat(layout.running)
         _perform(job, spec, layout)
+        seat.release()
     seconds = time.perf_counter() - began
     logger.info("finished in %.0f s (%.0f s of CPU)", seconds, time.process_time())
     return "" if seconds < _LONG else f"Done: {name} ({seconds:.0f} s)\n"

@@ -20,8 +20,10 @@ from oodrepro.measure.bench import Bench
 from oodrepro.measure.cells import fit_detector, measure_cell
 from oodrepro.measure.timing import milliseconds_an_image
 from oodrepro.measurements import measurement_path, remove_unused_clean_scores, save_measurement
+from oodrepro.networks.model import BuiltInModel
 from oodrepro.training.captioner import Captioner
 from oodrepro.workflow.classifiers import load_model
+from oodrepro.workflow.free_cores import map_on_free_cores
 from oodrepro.workflow.layout import Layout
 from oodrepro.workflow.staleness import stored
 
@@ -41,7 +43,11 @@ def bench_of(spec: ScoringSpec, layout: Layout, device: torch.device) -> Bench:
     else:
         # A CPU takes minutes to pass a training set through a full-size network, in every slice.
         passes = layout.passes(record.fingerprint) if record.is_released else None
-        probe = Probe(load_model(spec.classifier, layout, device), cache=passes)
+        model = load_model(spec.classifier, layout, device)
+        # A user's model need not be safe to call from several threads.
+        if isinstance(model, BuiltInModel) and device.type == "cpu":
+            model.map_parts = map_on_free_cores(layout, torch.get_num_threads())
+        probe = Probe(model, cache=passes)
     return Bench(
         record, probe, spec.splits, device, lambda *at: load_images(layout.images(*at)), attack
     )
