@@ -1,16 +1,21 @@
 """What a plain class is handed, and what it is told when it breaks the protocol."""
 
+from functools import partial
+from itertools import product
+
 import numpy as np
 import pytest
 import torch
+from sklearn.metrics import roc_auc_score
 
 import toys
 from oodrepro import UserError
 from oodrepro.compute.runtime import as_input
 from oodrepro.config.classifiers import Classifiers
 from oodrepro.core.cells import CAPTIONER
-from oodrepro.detectors.plugin import Plugin
+from oodrepro.detectors.plugin import OwnDetector, Plugin
 from oodrepro.detectors.probe import Probe
+from oodrepro.detectors.search import Search
 from oodrepro.papers.registry import every_cell
 
 
@@ -82,6 +87,58 @@ def test_faults_are_named(probe):
         plugged(type("Typo", (Gap,), {"reads": "hiden"}), probe).score(images)
     with pytest.raises(UserError, match="dictionary of tensors"):
         plugged(type("Loose", (Gap,), {"state_dict": lambda self: {"a": 1}}), probe).state()
+
+
+class Centred:
+    reads = "stage_means"
+
+    def __init__(self, model):
+        pass
+
+    def score(self, stages):
+        return (stages[-1] - stages[-1].mean(0)).norm(dim=1)
+
+
+class Noisy(Centred):
+    def score(self, stages):
+        return torch.rand(len(stages[0]))
+
+
+class Channel:
+    reads = "hidden"
+
+    def __init__(self, model, index=0, sign=1):
+        self.index, self.sign = index, sign
+
+    def score(self, hidden):
+        return self.sign * hidden[:, self.index]
+
+
+def test_a_score_that_depends_on_its_batch_is_refused_and_a_random_one_is_not(probe):
+    real = toys.head(toys.digits("test"), 30)
+    with pytest.raises(UserError, match="when other images share its batch"):
+        OwnDetector(probe, f"{__name__}:Centred", "", {}).fit(real, real).score(real.images)
+    torch.manual_seed(0)
+    scores = OwnDetector(probe, f"{__name__}:Noisy", "", {}).fit(real, real).score(real.images)
+    after = torch.rand(1)
+    torch.manual_seed(0)
+    np.testing.assert_array_equal([*scores, after.item()], [*torch.rand(30), *torch.rand(1)])
+
+
+def test_a_search_keeps_the_combination_of_the_highest_auroc(probe):
+    inside, outside = toys.head(toys.digits("test"), 20), toys.patches()[:20]
+    values = {"sign": [1, -1], "index": [3, 2, 1, 0]}
+    hidden = probe.model.embed(torch.cat([as_input(inside.images), outside]))
+    index, sign = max(
+        product(values["index"], values["sign"]),
+        key=lambda each: roc_auc_score(np.arange(40) < 20, each[1] * hidden[:, each[0]]),
+    )
+    new = partial(Search, probe, f"{__name__}:Channel", "", {}, values)
+    tuned = new().fit(inside, inside).tune([inside.images], outside)
+    assert (index, sign) != (3, 1)
+    for detector in (tuned, new().restore(tuned.state())):
+        assert detector.details(None, None) == {"chosen": {"index": index, "sign": sign}}
+        np.testing.assert_allclose(detector.score(outside), sign * hidden[20:, index], atol=1e-5)
 
 
 def test_added_detectors_meet_every_backbone():
