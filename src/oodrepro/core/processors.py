@@ -6,7 +6,7 @@ import gc
 import os
 import platform
 
-_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def usable_cpus() -> int:
@@ -19,6 +19,8 @@ def keep_freed_memory() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**30)
+        # A thread's own arena would hand its pages back all the same.
+        libc.mallopt(_M_ARENA_MAX, 1)
 
 
 def collect_garbage_seldom() -> None:
