@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 from oodrepro.core.cells import Cell
-from oodrepro.evaluation.comparison import deviations_from
 from oodrepro.evaluation.deviations import Deviation
 from oodrepro.evaluation.results import NOT_RUN, Result, Results
 from oodrepro.papers.names import backbone_title, set_title
@@ -111,14 +110,8 @@ class _Filler:
         return Box(spans, deviations=(*departures, *slips))
 
     def _deviations(self, cell: Cell, entry: Numbers) -> tuple[Deviation, ...]:
-        """Weighed as in its verdict, if the number has one."""
-        if not (result := self.results.shown(cell)):
-            return ()
-        for row in () if self.results.run.toy_data else self.printed:
-            under = entry.printed_under or row.validation
-            if (row.cell, row.metric, row.validation) == (cell, entry.metric, under):
-                return deviations_from(row, result, self.results)
-        return result.deviations
+        result = self.results.shown(cell)
+        return result.deviations if result else ()
 
     def _value(self, metric: str, cell: Cell) -> float:
         result = self.results.shown(cell)
