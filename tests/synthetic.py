@@ -1,6 +1,8 @@
 """Fake measurement folders, for everything that is computed from scores."""
 
 import json
+import re
+import subprocess
 import zlib
 from collections.abc import Iterable
 from pathlib import Path
@@ -167,3 +169,17 @@ def render(root: Path, name: str | None = None) -> None:
     """One table or figure, or else the CSV files."""
     results = results_in(root)
     render_artefact(root, ARTEFACTS[name], results) if name else render_listings(root, results)
+
+
+def pages_of(tables: dict[str, str], folder: Path) -> dict[str, int]:
+    """How many pages of a plain article each takes. Nothing may pass the margins."""
+    body = "".join(rf"{text}\clearpage\typeout{{ENDS \thepage}}" for text in tables.values())
+    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    (folder / "main.tex").write_text(start + body + r"\end{document}")
+    command = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "main.tex"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    log = (folder / "main.log").read_text(errors="replace")
+    assert not re.findall(r"Float too large.*|Overfull.*", log)
+    assert min(map(int, re.findall(r"fontsize\{(\d+)", body))) >= 7
+    ends = [1, *map(int, re.findall(r"ENDS (\d+)", log))]
+    return dict(zip(tables, np.diff(ends).tolist(), strict=True))

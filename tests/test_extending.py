@@ -33,10 +33,10 @@ PAPER = """
 from oodrepro.papers.claims import Claim, beats
 from oodrepro.papers.paper import Paper
 from oodrepro.papers.published import read_published
-from oodrepro.papers.table import Column, Numbers, Table
+from oodrepro.papers.table import Column, Number, Table
 
 PRINTED = read_published(__name__)
-ROWS = tuple((number.method, Numbers((number.cell,), "auroc")) for number in PRINTED)
+ROWS = tuple((number.method, Number(number.cell, "auroc")) for number in PRINTED)
 TABLE = Table("third_table1", "Third, Table 1.", (Column("Method"), Column("AUROC")), ROWS)
 CLAIM = Claim("energy_wins", "Energy beats MSP", "Table 1", beats("energy", ["msp"], TABLE))
 PAPER = Paper("Third", method="energy", numbers=PRINTED, tables=(TABLE,), claims=(CLAIM,))

@@ -6,7 +6,7 @@ import pytest
 from oodrepro.core.cells import CAPTIONER, MISMATCHED_CAPTIONS, Cell
 from oodrepro.methods.cells import measured_cell
 from oodrepro.papers.registry import ARTEFACTS, EXTRA_TABLES, published
-from oodrepro.papers.table import Numbers, Table
+from oodrepro.papers.table import Number, Table
 
 OF_THE_PAPERS = {
     name: each
@@ -43,12 +43,11 @@ def test_the_published_rows_are_distinct():
 def test_a_table_holds_the_printed_numbers_and_only_declared_additions(name):
     table = TABLES[name]
     held = [
-        (cell, entry.metric)
+        (entry.cell, entry.metric)
         for row in table.rows
         for entry in row
-        if isinstance(entry, Numbers)
-        for cell in entry.cells
-        if cell.method != "dirichlet_released" and cell.negative != MISMATCHED_CAPTIONS
+        if isinstance(entry, Number)
+        if entry.cell.method != "dirichlet_released" and entry.cell.negative != MISMATCHED_CAPTIONS
     ]
     printed = [(row.cell, row.metric) for row in published() if row.artefact == name]
     assert sorted(held) == sorted(printed)

@@ -1,10 +1,14 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from matplotlib.text import Text
 
+from oodrepro.evaluation.evidence import merged
 from oodrepro.evaluation.results import Results, gather
 from oodrepro.evaluation.run import Run
 from oodrepro.papers.registry import ARTEFACTS, FIGURES
+from oodrepro.report.figures import agreement
 from oodrepro.report.figures.draw import compose
 from synthetic import as_toys, measurement, render, write
 
@@ -60,6 +64,29 @@ def test_figure_3_draws_the_accepted_shares_and_the_threshold():
     assert np.interp(5, *tpr.get_data()) == pytest.approx(95, abs=1)
     assert np.interp(5, *fpr.get_data()) == 50
     assert "[a] Stand-in set" in words(page)
+
+
+def test_figure_3_keeps_its_labels_apart_on_a_phone():
+    scores = np.linspace(-2900, -2840, 50), np.linspace(-2990, -2860, 50)
+    page = composed("dvn_figure3", ARTEFACTS["dvn_figure3"].cells[:1], narrow=True, scores=scores)
+    page.draw_without_rendering()
+    places = [label.get_window_extent() for label in page.axes[0].get_xticklabels()]
+    assert all(left.x1 + 5 < right.x0 for left, right in pairwise(places))
+
+
+def test_of_merged_results_a_figure_takes_one_preset_and_the_agreement_all():
+    first, second, *_ = ARTEFACTS["dvn_figure3"].cells
+    odin = first._replace(method="odin", validation="ood")
+    runs = {
+        "both": [measurement(first), measurement(second)],
+        "one": [measurement(c, scores=(range(1, 900), [0] * 900)) for c in (first, odin)],
+    }
+    results = merged(Results(Run(preset=n, toy_data=False), gather(m, n)) for n, m in runs.items())
+    assert "(preset both)" in words(compose(ARTEFACTS["dvn_figure3"], results))
+    lines = agreement.compose(results).axes[0].lines
+    hollow = {line.get_marker() for line in lines if line.get_markerfacecolor() == "none"}
+    assert hollow == {"D", "o"}
+    assert any(100 in line.get_ydata() for line in lines if line.get_marker() == "D")
 
 
 def test_the_area_under_the_drawn_roc_is_the_auroc():

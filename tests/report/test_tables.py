@@ -1,25 +1,29 @@
 import re
 import shutil
-import subprocess
+from collections import defaultdict
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 
 from oodrepro.core.cells import Cell
+from oodrepro.evaluation.comparison import compare
+from oodrepro.evaluation.evidence import merged
 from oodrepro.evaluation.results import Results, gather, results_in
 from oodrepro.evaluation.run import Run
 from oodrepro.methods.networks import NETWORKS
 from oodrepro.papers.registry import ARTEFACTS, published
 from oodrepro.papers.table import Table
+from oodrepro.report.compared import Compared
 from oodrepro.report.grid import fill
-from oodrepro.report.page.tables import tables_worth_showing
+from oodrepro.report.table_forms import table_forms
 from oodrepro.report.table_latex import as_latex
 from oodrepro.report.table_markdown import as_markdown
-from synthetic import as_toys, measurement, render, write, write_run
-from toys import REPOSITORY
+from synthetic import as_toys, measurement, pages_of, render, write, write_run
 
 TABLES = {name: table for name, table in ARTEFACTS.items() if isinstance(table, Table)}
+PUBLISHED = sorted({number.artefact for number in published()})
 DVN = Cell("cifar10", "densenet100", "svhn", "dvn", "none")
 AUROC_75 = ([1, 3], [0, 2])
 
@@ -31,31 +35,33 @@ def _recipes_as_if_published(monkeypatch):
         monkeypatch.setitem(NETWORKS, name, replace(network, open_recipe=False))
 
 
-def rendered(root, name):
-    """The entries of each row by their headings, the Markdown and the LaTeX."""
-    render(root, name)
-    _, markdown, latex, _ = ((root / path).read_text() for path in ARTEFACTS[name].files)
-    grid = fill(TABLES[name], results_in(root))
+def entries(grid):
+    """Those of each row, by their headings."""
 
     def entry(box):
-        marks = (f" [{','.join(span.marks)}]" if span.marks else "" for span in box.spans)
-        return " / ".join(s.text + s.after + m for s, m in zip(box.spans, marks, strict=True))
+        return box.text + box.after + f" [{','.join(box.marks)}]" * bool(box.marks)
 
-    def notes(row):
-        return " ".join(map(str, grid.footnotes.notes(d for box in row for d in box.deviations)))
+    return [dict(zip(map(str, grid.headings), map(entry, row), strict=True)) for row in grid.rows]
 
-    headings = [*map(str, grid.headings), "Notes"]
-    rows = ([*map(entry, row), notes(row)] for row in grid.rows)
-    return [dict(zip(headings, row, strict=True)) for row in rows], markdown, latex
+
+def rendered(root, name):
+    """The entries, the Markdown and the LaTeX."""
+    render(root, name)
+    _, markdown, latex, _ = ((root / path).read_text() for path in ARTEFACTS[name].files)
+    return entries(fill(TABLES[name], results_in(root))), markdown, latex
+
+
+def preset(name, measurements):
+    return Results(Run(preset=name, toy_data=False), gather(measurements, name))
 
 
 def assert_well_formed(latex):
     assert latex.isascii()
     assert latex.count("{") == latex.count("}")
-    for kinds, body in re.findall(r"begin\{tabular\}\{(\w+)\}(.*?)end\{tabular", latex, re.S):
+    for kinds, body in re.findall(r"begin\{tabular\}\{(\S+)\}\n(.*?)end\{tabular", latex, re.S):
         for line in (line for line in body.splitlines() if line.endswith(r"\\")):
             spanned = sum(int(width) - 1 for width in re.findall(r"multicolumn\{(\d+)", line))
-            assert line.count(" & ") + 1 + spanned == len(kinds)
+            assert line.count(" & ") + 1 + spanned == 2 * kinds.count("r")
 
 
 def test_the_csv_has_one_row_of_plain_fields_for_each_number(tmp_path):
@@ -69,63 +75,81 @@ def test_the_csv_has_one_row_of_plain_fields_for_each_number(tmp_path):
     (row,) = rows.dropna(subset="value").query("metric == 'auroc'").itertuples(index=False)
     assert row[:7] == (*odin, "auroc", 50)
     assert (row.ci_low < 50 < row.ci_high, row.published, row.seed_sd) == (True, 95.5, 35.3553)
+    assert (row.printed_under, row.preset, row.firm) == ("ood", tmp_path.name, False)
+    assert row.indicative
+    assert "interval" in row.doubts
+    assert len(rows) == len(printed)
+    assert not rows.duplicated([*Cell._fields, "metric", "printed_under"]).any()
 
 
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs TeX")
-def test_every_table_fits_a_plain_article_at_seven_points_or_more(tmp_path):
-    files = sorted(REPOSITORY.glob("results/reference/*/*.tex"))
-    for name, table in TABLES.items():
-        results = Results(
-            Run(preset="all", toy_data=False), gather([*map(measurement, table.cells)])
-        )
-        files.append(tmp_path / f"{name}.tex")
-        files[-1].write_text(as_latex(fill(table.unstacked(), results)))
-    inputs = "".join(rf"\input{{{file}}}\clearpage " for file in files)
-    start = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-    (tmp_path / "main.tex").write_text(start + inputs + r"\end{document}")
-    command = ["pdflatex", "-halt-on-error", "-interaction=batchmode", "main.tex"]
-    subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
-    log = (tmp_path / "main.log").read_text(errors="replace")
-    assert not re.findall(r"Float too large.*|Overfull .hbox \(\d\d+\..*", log)
-    # Computer Modern's files are called after their sizes.
-    assert min(map(int, re.findall(r"cm[a-z]+(\d+)\.pfb", log.replace("\n", "")))) >= 7
-    assert not any("resizebox" in file.read_text() for file in files)
+def test_each_published_table_fits_two_pages_when_all_is_measured(tmp_path):
+    """With three seeds, two presets, stars and daggers."""
+    files, random = {}, np.random.default_rng(0)
+    pool = [(random.normal(size=20), random.normal(-gap, 1, 20)) for gap in (0, 1, 2, 9, 9)]
+    for name in PUBLISHED:
+        cells = TABLES[name].cells
+        made = [
+            measurement(cell, seed, scores=pool[(index + seed) % len(pool)])
+            for index, cell in enumerate(cells)
+            for seed in range(3)
+        ]
+        results = merged([preset("one", made[:15]), preset("two", made[15:])])
+        # The pool's few pairs of scores need resampling only once.
+        shared = defaultdict(dict)
+        for trial in (t for r in results.by_cell.values() for t in r.trials if t.scores):
+            object.__setattr__(trial, "_replicates", shared[trial.scores[1].tobytes()])
+        compared = Compared(TABLES[name], results, compare(results, name))
+        files |= table_forms(TABLES[name], results, compared)
+    pages = pages_of({name: text for name, text in files.items() if name.endswith("tex")}, tmp_path)
+    assert len(pages) == 2 * len(PUBLISHED)
+    assert max(pages.values()) == pages["tables/dvn_table2.tex"] == 2
+    assert r"$\pm$" in files["tables/dvn_table2.tex"]
+    assert "{[}" in files["compared/dirichlet_table2.tex"]
 
 
-def test_table_2_joins_its_methods_under_each_validation(tmp_path):
+def test_table_2_has_a_row_for_each_method_under_each_validation(tmp_path):
     write(tmp_path, [DVN], scores=AUROC_75)
     write(tmp_path, [DVN._replace(method="odin", validation="ood")], scores=([1], [0]))
-    (first, second, *_), _, _ = rendered(tmp_path, "dvn_table2")
-    rest = "not run / 75.0 / not run / not run"
-    assert first["Validation on OOD samples: AUROC"] == f"100.0 / {rest}"
-    assert first["Validation on adversarial samples: AUROC"] == f"not run / {rest}"
-    assert second["Validation on OOD samples: AUROC"] == "not run"
+    rows, markdown, _ = rendered(tmp_path, "dvn_table2")
+    halves = [f"Validation on {half} samples: AUROC" for half in ("OOD", "adversarial")]
+    found = {row["Method"]: [row[half].split(" [")[0] for half in halves] for row in rows[:3]}
+    assert found["ODIN"] == ["100.0", "not run"]
+    assert found["DVN"] == ["75.0", "75.0"]
+    assert " / " not in markdown
 
 
-def test_table_3_has_its_backbones_side_by_side(tmp_path):
-    write(tmp_path, [DVN._replace(backbone="resnet34", negative="bim")], scores=AUROC_75)
-    rows, markdown, _ = rendered(tmp_path, "dvn_table3")
-    assert (rows[3]["DenseNet-100: BIM"], rows[3]["ResNet-34: BIM"]) == ("not run", "75.00")
-    assert "only correctly classified images" in markdown
+def test_merged_results_mark_the_preset_and_compare_only_within_one():
+    dvn = [DVN._replace(negative=name) for name in ("deepfool", "cw", "bim")]
+    lid = [cell._replace(method="lid", validation="adversarial") for cell in dvn]
+    small = [measurement(cell, scores=AUROC_75) for cell in dvn + lid]
+    large = measurement(dvn[2], scores=([1] * 20, [0] * 20))
+    results = merged([preset("small", small), preset("large", [large])])
+    grid = fill(TABLES["dvn_table3"], results)
+    assert "(preset small, unless marked)" in grid.caption
+    assert "[a] Preset large." in map(str, grid.notes)
+    _, of_lid, _, of_dvn, *_ = grid.rows
+    assert (of_dvn[4].text, of_dvn[4].marks[-1], of_dvn[5].text) == ("100.00", "a", "-")
+    assert [box.best for box in of_lid[2:]] == [True, True, False, False]
+    assert not of_dvn[4].best
+    unpublished = fill(TABLES["dvn_same_images"], results)
+    assert {box.preset for box in unpublished.boxes if box.result} == {"small"}
 
 
-def test_a_miscopied_number_is_marked_whether_or_not_it_was_run(tmp_path):
+def test_a_miscopied_number_is_marked_beside_ours(tmp_path):
     suf = Cell("cifar10", "densenet100", "deepfool", "mahalanobis", "adversarial")
-    rows, markdown, latex = rendered(write(tmp_path, [suf], scores=AUROC_75), "dvn_table3")
-    entries = [rows[2][f"DenseNet-100: {name}"] for name in ("DeepFool", "CW", "BIM")]
-    assert entries == ["75.00 [a]", "not run [b]", "not run"]
-    for text in (rows[2]["Notes"], markdown, latex):
+    render(write(tmp_path, [suf], scores=AUROC_75), "dvn_table3")
+    latex = (tmp_path / "compared/dvn_table3.tex").read_text()
+    assert r"87.95 & \smash{\textsuperscript{\ddag{}}}" in latex
+    for text in (latex, (tmp_path / "tables/dvn_table3.csv").read_text()):
         assert "87.95 where Lee et al. give 83.42" in text
-    rows = rendered(tmp_path, "dvn_table2")[0]
-    marked = [(i, name) for i, row in enumerate(rows) for name in row if row[name].endswith("[a]")]
-    assert marked == [(10, "Validation on adversarial samples: TNR at 95% TPR")]
 
 
 def test_table_1_shows_the_difference_from_cross_entropy(tmp_path):
     write(tmp_path, [Cell("cifar10", "vgg13", "", "cross_entropy", "")], accuracy=90)
     write(tmp_path, [Cell("cifar10", "vgg13", "", "dirichlet", "")], accuracy=89.5)
-    assert rendered(tmp_path, "dirichlet_table1")[0][0]["Dirichlet: VGG13"] == "89.5 (-0.5)"
+    assert rendered(tmp_path, "dirichlet_table1")[0][0]["Dirichlet"] == "89.5 (-0.5)"
 
 
 def test_the_readings_stand_between_the_print_and_their_best(tmp_path):
@@ -133,12 +157,20 @@ def test_the_readings_stand_between_the_print_and_their_best(tmp_path):
     write(tmp_path, [DVN, ratio._replace(negative="bim")], scores=AUROC_75)
     write(tmp_path, [ratio], scores=([1], [0]), counts={"svhn/test": 10_000})
     write(tmp_path, [DVN._replace(negative="bim")], scores=([0], [1]))
-    (printed, *_, best), markdown, _ = rendered(tmp_path, "dvn_readings")
+    diagnostic = DVN._replace(method="dvn_normalised_negatives")
+    write(
+        tmp_path,
+        [diagnostic._replace(negative=n) for n in ("bim", "test_images")],
+        scores=([1], [0]),
+    )
+    (on_ood, on_attacks, *_, best, last), markdown, _ = rendered(tmp_path, "dvn_readings")
     columns = [f"AUROC: {name}" for name in ("SVHN", "BIM", "CW")]
-    both = "99.00 (Table 2, validation on OOD samples) / 98.10 (Table 2, validation on adversarial"
-    assert [printed[name] for name in columns] == [f"{both} samples)", "99.82", "96.38"]
+    assert [on_ood[name] for name in columns] == ["99.00", "-", "-"]
+    assert [on_attacks[name] for name in columns] == ["98.10", "99.82", "96.38"]
     assert [best[name].split(" [")[0] for name in columns] == ["100.00", "75.00", "not run"]
-    assert "Partial set" in best["Notes"]
+    assert (last["AUROC: BIM"][:6], last["AUROC: Mean"]) == ("100.00", "-")
+    assert not any("**" in line for line in markdown.splitlines() if "Diagnostic:" in line)
+    assert "nothing shows that the authors did this" in markdown
     assert "as percentages but for bits per dimension" in markdown
 
 
@@ -146,7 +178,7 @@ def test_a_verifiers_held_out_figures_are_means_over_the_seeds(tmp_path):
     write(tmp_path, [DVN], 0, verifier_record={"held_out": {"bits_per_dimension": 3}})
     held_out = {"bits_per_dimension": 4, "label_accuracy": 20}
     write(tmp_path, [DVN], 1, verifier_record={"held_out": held_out})
-    row = rendered(tmp_path, "dvn_readings")[0][1]
+    row = rendered(tmp_path, "dvn_readings")[0][2]
     assert row["The verifier, on held-out images: Bits per dimension"] == "3.50"
     assert row["The verifier, on held-out images: Label found by the score"] == "not run"
 
@@ -159,32 +191,16 @@ def test_a_metric_or_a_detectors_own_figure_comes_before_its_verifiers():
     assert gather([measurement(plain)])[plain].number("accuracy") is None
 
 
-@pytest.mark.parametrize(
-    ("method", "shown"), [("dvn", []), ("dvn_reading_ratio", ["dvn_readings"])]
-)
-def test_the_page_shows_an_extra_table_only_for_a_measurement_of_its_own(method, shown):
-    measured = gather([measurement(DVN._replace(method=method))])
-    tables = tables_worth_showing(Results(Run(preset="test", toy_data=False), measured))
-    assert [table.name for table in tables if table.extra] == shown
-
-
-def test_stand_ins_and_partial_sets_are_marked_in_every_format(tmp_path):
+def test_notes_give_the_kinds_of_departure_and_the_csv_their_details(tmp_path):
     write(tmp_path, [DVN], scores=([1, 3] * 50, [0, 2] * 50), counts={"svhn/test": 10_000})
-    stand_in = DVN._replace(negative="tinyimagenet_rebuilt")
-    write(tmp_path, [stand_in], scores=AUROC_75, settings={"samples": 5})
-    rows, markdown, latex = rendered(tmp_path, "dvn_table2")
-    assert "75.0 [b,*]" in rows[1]["Validation on OOD samples: AUROC"]
-    assert rows[0]["Notes"] == "[a] Partial set: 10,000 of the 26,032 test images of SVHN."
-    assert rows[1]["Notes"].startswith("[b] Stand-in set")
-    for text in ("75.0<sup>a</sup>", "<sup>a</sup> Partial set", "<sup>b</sup> Stand-in set"):
-        assert text in markdown
-    for text in (
-        r"75.0\raisebox{0.6ex}{\scriptsize b,*}",
-        " a}Partial set",
-        " b}Stand-in",
-        " *}Indic",
-    ):
-        assert text in latex
+    write(tmp_path, [DVN._replace(negative="tinyimagenet_rebuilt")], scores=AUROC_75)
+    rows, *texts = rendered(tmp_path, "dvn_table2")
+    assert rows[7]["Validation on OOD samples: AUROC"] == "75.0 [*]"
+    for text in texts:
+        assert re.search("Indicative only: [^.]*stand-in set", text)
+        assert "also on: partial set" in text
+        assert "10,000" not in text
+    assert "10,000 of the 26,032" in (tmp_path / "tables/dvn_table2.csv").read_text()
 
 
 @pytest.mark.parametrize("name", TABLES)
@@ -195,7 +211,7 @@ def test_a_toy_table_is_full_and_well_formed(name):
     markdown = as_markdown(grid)
     assert "Toy results" in markdown
     assert not re.search("not run|CIFAR|SVHN|CUB", markdown)
-    assert len({tuple(row) for row in grid.rows}) == len(grid.rows)
+    assert len({tuple(box.text for box in row) for row in grid.rows}) == len(grid.rows)
 
     columns = len(grid.headings)
     lines = [line for line in markdown.splitlines() if line.startswith("|")]
@@ -205,9 +221,7 @@ def test_a_toy_table_is_full_and_well_formed(name):
 
 def test_toy_sets_that_coincide_appear_once(tmp_path):
     write(tmp_path, as_toys(TABLES["dvn_table4"].cells + TABLES["dirichlet_table1"].cells))
-    assert list(rendered(tmp_path, "dvn_table4")[0][0]) == ["Method", "Digits", "Notes"]
-    (row,) = rendered(tmp_path, "dirichlet_table1")[0]
-    assert "-" not in row.values()
+    assert list(rendered(tmp_path, "dvn_table4")[0][0]) == ["Method", "Digits"]
 
 
 def test_several_seeds_give_their_number_and_spread_a_mean_and_the_best(tmp_path):
@@ -221,20 +235,10 @@ def test_several_seeds_give_their_number_and_spread_a_mean_and_the_best(tmp_path
     rows, markdown, latex = rendered(tmp_path, "dvn_table3")
     assert "| **100.00** ± 0.00 | 50.00 ± 35.36 | 50.00 ± 35.36 | 66.67 ± 23.57 |" in markdown
     assert "| 75.00 ± 0.00 | **75.00** ± 0.00 | **75.00** ± 0.00 | **75.00** ± 0.00 |" in markdown
-    assert r"\textbf{100.00} {\scriptsize $\pm$ 0.00}" in latex
+    assert r"\textbf{100.00} & ~$\pm$0.00" in latex
     assert all("standard deviation over 2 seeds" in text for text in (markdown, latex))
-    means = [row["DenseNet-100: Mean"] for row in rows[:4]]
+    means = [row["Mean"] for row in rows[:4]]
     assert means == ["-", "75.00", "-", "66.67"]
-
-
-def test_entries_of_unlike_seeds_each_give_their_number(tmp_path):
-    cell = DVN._replace(backbone="resnet34")
-    for seed in range(3):
-        write(tmp_path, [cell], seed, scores=AUROC_75)
-    write(tmp_path, [cell._replace(method="dvn_label_encoder")], scores=AUROC_75)
-    markdown = rendered(tmp_path, "dvn_table7")[1]
-    assert "**75.0** ± 0.0 (3 seeds) |" in markdown
-    assert "**75.0** |" in markdown
 
 
 def test_the_best_error_is_the_lowest_and_each_block_has_its_own(tmp_path):
@@ -250,14 +254,14 @@ def test_latex_sets_the_published_value_and_the_interval_beside_ours(tmp_path):
     write(tmp_path, [DVN], scores=([1], [0]), record={"held_out": {"accuracy": 80}})
     render(tmp_path, "dvn_table2")
     latex = (tmp_path / "compared/dvn_table2.tex").read_text()
-    ours = r"100.0 {\scriptsize {[}100.0, 100.0]}\raisebox{0.6ex}{\scriptsize \dag}"
-    published = ("96.4", "99.0", "95.1", "95.2", "98.1")
-    assert all(f"{ours} & {value}" in latex for value in published)
+    assert latex.count(r"\rlap{{[}100.0, 100.0]}") == 5
+    for value in ("96.4", "99.0", "95.1", "95.2", "98.1"):
+        assert rf"\smash{{\textsuperscript{{\dag{{}}}}}} & {value} &" in latex
     assert "left out: 89." in latex
     assert_well_formed(latex)
 
 
-@pytest.mark.parametrize("name", sorted({number.artefact for number in published()}))
+@pytest.mark.parametrize("name", PUBLISHED)
 def test_latex_holds_each_published_value(name, tmp_path):
     render(tmp_path, name)
     latex = (tmp_path / f"compared/{name}.tex").read_text()

@@ -35,7 +35,7 @@ METRICS = {
 }
 
 _OWN = {"own_images": "Your images", "own_model": "your model"}
-_TUNED_ON = {"ood": "OOD", "adversarial": "FGSM"}
+_TUNED_ON = {"ood": "the tested set", "adversarial": "FGSM"}
 _ATTACKS = {"fgsm": "FGSM", "bim": "BIM", "deepfool": "DeepFool", "cw": "CW"}
 
 
@@ -62,5 +62,5 @@ def cell_title(cell: Cell) -> str:
 
 
 def method_title(cell: Cell) -> str:
-    title = method_of(cell).title
-    return f"{title} (tuned on {_TUNED_ON[cell.validation]})" if cell.tuned_on() else title
+    title, tuned_on = method_of(cell).title, _TUNED_ON.get(cell.validation)
+    return f"{title} (tuned on {tuned_on})" if tuned_on else title

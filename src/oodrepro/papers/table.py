@@ -1,6 +1,7 @@
 """A table as data: its layout, and which measurement goes where."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import NamedTuple
 
 from oodrepro.core.cells import Cell
 
@@ -23,11 +24,10 @@ class Negative:
     name: str
 
 
-@dataclass(frozen=True)
-class Numbers:
-    """One metric of some cells, joined by slashes."""
+class Number(NamedTuple):
+    """One metric of a cell."""
 
-    cells: tuple[Cell, ...]
+    cell: Cell
     metric: str
     # The difference from this cell follows in brackets.
     baseline: Cell | None = None
@@ -45,13 +45,14 @@ class Best:
 
 @dataclass(frozen=True)
 class Printed:
-    """What the papers print for one metric of a cell. Differing prints are joined by slashes."""
+    """What a paper prints for one metric of a cell, under one validation."""
 
     cell: Cell
     metric: str
+    under: str
 
 
-Entry = str | InDist | Negative | Numbers | Best | Printed
+Entry = str | InDist | Negative | Number | Best | Printed
 Row = tuple[Entry, ...]
 
 
@@ -71,34 +72,13 @@ class Table:
     notes: tuple[str, ...] = ()
     decimals: int = 1
     units: str = "as percentages"
-    # The methods that share each entry, in order, if there are several.
-    stacked: tuple[str, ...] = ()
     # Measured only if it is a target, or among the setting `extra_tables`.
     extra: bool = False
-    # The same numbers one below the other, if the paper sets two halves side by side.
-    tall: "Table | None" = None
 
     @property
     def cells(self) -> tuple[Cell, ...]:
-        numbers = (entry for row in self.rows for entry in row if isinstance(entry, Numbers))
-        return tuple(dict.fromkeys(cell for entry in numbers for cell in entry.cells))
-
-    def unstacked(self) -> "Table":
-        """The same numbers with a row for each method, for a reader who can scroll."""
-        if not self.stacked:
-            return self.tall or self
-        labels = sum(not isinstance(entry, Numbers) for entry in self.rows[0])
-        rows = tuple(
-            (
-                *row[:labels],
-                method,
-                *(replace(e, cells=(e.cells[index],)) for e in row if isinstance(e, Numbers)),
-            )
-            for row in self.rows
-            for index, method in enumerate(self.stacked)
-        )
-        columns = (*self.columns[:labels], Column("Method"), *self.columns[labels:])
-        return replace(self, columns=columns, rows=rows, stacked=())
+        numbers = (entry for row in self.rows for entry in row if isinstance(entry, Number))
+        return tuple(dict.fromkeys(entry.cell for entry in numbers))
 
     @property
     def files(self) -> tuple[str, ...]:

@@ -3,19 +3,15 @@
 from dataclasses import replace
 from typing import NamedTuple
 
-from oodrepro.evaluation.accuracy_check import SHORTFALL, UNTESTED
 from oodrepro.evaluation.comparison import Comparison
 from oodrepro.evaluation.results import Results
+from oodrepro.papers.registry import PAPERS
 from oodrepro.papers.table import DASH, Table
-from oodrepro.report.boxes import OURS, Box, Heading, Span, as_published, was_not_run
-from oodrepro.report.footnotes import DAGGER, Note
-from oodrepro.report.grid import Grid, fill
+from oodrepro.report.boxes import OURS, PAPER, Box, Grid, Heading, as_published, was_not_run
+from oodrepro.report.footnotes import Note, listed
+from oodrepro.report.grid import fill
 
-_UNTESTED = Note(
-    DAGGER,
-    f"Untested: its network is not shown to be within {SHORTFALL} points of a published "
-    "accuracy, or fails its control. The number says nothing about the paper.",
-)
+_MISCOPIED = "\N{DOUBLE DAGGER}"
 
 
 class Beside(NamedTuple):
@@ -25,61 +21,55 @@ class Beside(NamedTuple):
     published: str = ""
 
 
+def _miscopy(box: Box) -> str:
+    number = box.comparison.published if box.comparison else None
+    return PAPERS[number.paper].miscopy(number) if number else ""
+
+
+def _published(box: Box) -> Box:
+    if not box.comparison:
+        return Box(DASH)
+    return Box(as_published(box.comparison.published), (_MISCOPIED,) * bool(_miscopy(box)))
+
+
 class Compared:
-    """The table with a row for each method, and what belongs beside each of its numbers."""
+    """A filled table, and what belongs beside each of its numbers."""
 
     def __init__(self, table: Table, results: Results, comparisons: list[Comparison]) -> None:
-        self.grid = fill(table.unstacked(), results)
-        self._results, self._form = results, f"{{:.{table.decimals}f}}".format
-        rows = () if results.run.toy_data else comparisons
-        self._published = {
-            (number.cell, number.metric, under): row
-            for row in rows
-            if (number := row.published).artefact == table.name
-            for under in ("", number.validation)
-        }
+        self.grid, self._form = fill(table, results, comparisons), f"{{:.{table.decimals}f}}".format
 
-    def beside(self, span: Span) -> Beside:
-        if span.source is None:
-            return Beside()
-        cell, entry = span.source
-        result, ends = self._results.shown(cell), list[str]()
-        if result and entry.metric in result.values:
-            ends += map(self._form, result.interval(entry.metric)[1:])
-        row = self._published.get((cell, entry.metric, entry.printed_under))
+    def beside(self, box: Box) -> Beside:
+        ends, row = list[str](), box.comparison
+        if box.source and box.result and box.source.metric in box.result.values:
+            ends += map(self._form, box.result.interval(box.source.metric)[1:])
         return Beside(tuple(ends), row, as_published(row.published) if row else "")
-
-    def _ours(self, span: Span) -> Span:
-        ends, row, _ = self.beside(span)
-        return span._replace(
-            after=(f" [{', '.join(ends)}]" if ends else "") + span.after,
-            marks=span.marks + (DAGGER,) * bool(row and row.verdict == UNTESTED),
-        )
 
     def measured(self) -> Grid:
         """Without the rows that were not run, unless none was."""
         grid = self.grid
         kept = [row for row in grid.rows if not was_not_run(row)] or grid.rows
         left_out = len(grid.rows) - len(kept)
-        notes = [Note("", f"Rows that were not run, and are left out: {left_out}.")] * bool(
-            left_out
-        )
-        return replace(grid, rows=kept, remarks=(*notes, *grid.remarks))
+        note = Note("", f"Rows that were not run, and are left out: {left_out}.")
+        return replace(grid, rows=kept, notes=grid.notes + [note] * bool(left_out))
+
+    def _ours(self, box: Box) -> Box:
+        return box._replace(spread="", interval=", ".join(self.beside(box).interval), best=False)
 
     def side_by_side(self) -> Grid:
-        """With a further column for each that the paper has, and no row that was not run."""
+        """With intervals in place of spreads, and a further column for each that the paper has."""
         grid = self.measured()
         headings, columns = [], []
         for heading, boxes in zip(grid.headings, zip(*grid.rows, strict=True), strict=True):
-            columns.append([replace(box, spans=tuple(map(self._ours, box.spans))) for box in boxes])
-            if any(values := [self.beside(box.spans[0]).published for box in boxes]):
+            columns.append(list(map(self._ours, boxes)))
+            if any(box.comparison for box in boxes):
                 group = "\n".join(filter(None, heading[:2]))
-                headings += [Heading(group, title, numeric=True) for title in (OURS, "Paper")]
-                columns.append([Box((Span(value or DASH),)) for value in values])
+                headings += [Heading(group, title, numeric=True) for title in (OURS, PAPER)]
+                columns.append(list(map(_published, boxes)))
             else:
                 headings.append(heading)
+        notes = [note for note in grid.notes if not note.text.startswith(("±", "Bold"))]
+        notes.append(Note("", "[ ] is the 95% interval over test images."))
+        if slips := listed(filter(None, map(_miscopy, grid.boxes))):
+            notes.append(Note(_MISCOPIED, f"Miscopied: {slips}."))
         rows = list(map(list, zip(*columns, strict=True)))
-        notes = [Note("", "Square brackets hold the 95% interval over test images.")]
-        notes += [_UNTESTED] * any(DAGGER in s.marks for row in rows for b in row for s in b.spans)
-        name, remarks = f"{grid.name}_compared", (*notes, *grid.remarks)
-        return replace(grid, name=name, headings=headings, rows=rows, remarks=remarks)
+        return Grid(f"{grid.name}_compared", grid.caption, headings, rows, notes)

@@ -1,87 +1,53 @@
-"""A table filled with measured values, ready for any format."""
+"""Fill a table with measured values, and note what a reader must know of them."""
 
 import math
-from dataclasses import dataclass
-from functools import cached_property, partial
+from collections import Counter
+from functools import partial
 
-from oodrepro.core.cells import Cell
-from oodrepro.evaluation.deviations import Deviation
-from oodrepro.evaluation.results import NOT_RUN, Result, Results
+from oodrepro.core.cells import TEST_IMAGES, Cell
+from oodrepro.evaluation.accuracy_check import UNTESTED
+from oodrepro.evaluation.comparison import Comparison, compare
+from oodrepro.evaluation.evidence import best_run
+from oodrepro.evaluation.results import NOT_RUN, Results
+from oodrepro.methods.method import Purpose
+from oodrepro.methods.records import method_of
 from oodrepro.papers.names import backbone_title, set_title
-from oodrepro.papers.registry import PAPERS, published
-from oodrepro.papers.table import DASH, Best, Entry, InDist, Negative, Numbers, Printed, Table
-from oodrepro.report.boxes import Box, Heading, Rows, Span, measured_span, place_of
-from oodrepro.report.footnotes import MISCOPIED, Footnotes, Note
+from oodrepro.papers.registry import published
+from oodrepro.papers.table import DASH, Best, Entry, InDist, Negative, Number, Printed, Table
+from oodrepro.report.boxes import Box, Grid, Heading, Rows, measured_box
+from oodrepro.report.footnotes import DAGGER, INDICATIVE, TOY_NOTE, Note, letter, listed, star_note
 from oodrepro.report.ranking import MEAN, with_best, with_means
 
-
-@dataclass(frozen=True)
-class Grid:
-    name: str
-    caption: str
-    headings: list[Heading]
-    rows: Rows
-    remarks: tuple[Note, ...]
-    footnotes: Footnotes
-
-    @property
-    def spans(self) -> list[Span]:
-        return [span for row in self.rows for box in row for span in box.spans]
-
-    @cached_property
-    def _seed_counts(self) -> set[int]:
-        return {span.seeds for span in self.spans if span.seeds and span.source}
-
-    def tail(self, span: Span) -> str:
-        """What follows a number. The notes give the count of seeds if all entries share it."""
-        if not span.spread:
-            return span.after
-        count = f" ({span.seeds} seeds)" if len(self._seed_counts) > 1 else ""
-        return f" ± {span.spread}{count}{span.after}"
-
-    def _legend(self) -> list[str]:
-        spans, most, lines = self.spans, max(self._seed_counts, default=0), []
-        if most > 1 and len(self._seed_counts) == 1:
-            lines.append(f"Each entry is the mean ± the standard deviation over {most} seeds.")
-        elif most > 1:
-            lines.append("An entry of several seeds is their mean ± their standard deviation.")
-        if any(span.best and span.rivalry for span in spans):
-            lines.append("Bold is the best value among the methods, whatever the intervals.")
-        if any(span.rivalry and span.rivalry[1] == MEAN for span in spans):
-            lines.append("A mean is over the measured columns. A row that lacks one has no mean.")
-        return [" ".join(lines)] if lines else []
-
-    @property
-    def notes(self) -> list[Note]:
-        legend = (Note("", line) for line in self._legend())
-        return [*legend, *self.footnotes.notes(), *self.remarks]
-
-    def printed_rows(self) -> Rows:
-        """The rows, with each set named only at the top of its block."""
-        printed = [self.rows[0]]
-        for above, row in zip(self.rows, self.rows[1:], strict=False):
-            same_block, boxes = True, []
-            for upper, box in zip(above, row, strict=True):
-                same_block &= not box.names_set or box == upper
-                boxes.append(Box(()) if box.names_set and same_block else box)
-            printed.append(boxes)
-        return printed
+_TUNED = "T"
+_MEANINGS = {
+    DAGGER: "Untested: its network is too weak to say anything about the paper.",
+    _TUNED: "Tuned on other images of the tested set.",
+}
 
 
-def _by_seed(result: Result, name: str) -> dict[int, float]:
-    figures = (trial.recorded | trial.values for trial in result.trials)
-    return {seed: each[name] for seed, each in zip(result.seeds, figures, strict=True)}
+def doubts_of(box: Box) -> tuple[str, ...]:
+    """Those of its verdict. A number that no paper prints has its departures."""
+    if box.comparison:
+        return box.comparison.doubts
+    departures = box.result.deviations if box.result else ()
+    return tuple(dict.fromkeys(found.kind for found in departures if found.material))
 
 
 class _Filler:
-    def __init__(self, results: Results, table: Table) -> None:
-        self.results = results
-        self.decimals = table.decimals
-        self.printed = [row for row in published() if row.artefact == table.name]
-        self.miscopied = {
-            row: how for row in self.printed if (how := PAPERS[row.paper].miscopy(row))
+    def __init__(self, table: Table, results: Results, comparisons: list[Comparison]) -> None:
+        self.is_published = any(number.artefact == table.name for number in published())
+        # Any other table is there to compare its methods.
+        self.results = results if self.is_published else best_run(table.cells, results)
+        self.decimals, self.is_toy = table.decimals, results.run.toy_data
+        self.comparisons = {
+            (number.cell, number.metric, under): row
+            for row in comparisons
+            if (number := row.published).artefact == table.name and not self.is_toy
+            for under in ("", number.validation)
         }
-        self.footnotes = Footnotes(toy=results.run.toy_data)
+        shown = Counter(r.preset for r in map(self.results.shown, table.cells) if r)
+        self.presets = [name for name, _ in shown.most_common()]
+        self.letters = {name: letter(index) for index, name in enumerate(self.presets[1:])}
 
     def title(self, entry: str | InDist | Negative) -> str:
         if isinstance(entry, InDist):
@@ -92,60 +58,76 @@ class _Filler:
         return entry
 
     def box(self, entry: Entry) -> Box:
+        if isinstance(entry, Number):
+            return self._marked(self._number(entry))
         if isinstance(entry, Best):
             best = max(entry.cells, key=partial(self._value, entry.metric))
-            box = self.box(Numbers((best,), entry.metric))
-            return Box((box.spans[0]._replace(rivalry=None),), deviations=box.deviations)
+            return self.box(Number(best, entry.metric))._replace(rivalry=None)
         if isinstance(entry, Printed):
-            return Box(self._published(entry) or (Span(DASH),))
-        if not isinstance(entry, Numbers):
-            return Box((Span(self.title(entry)),), names_set=not isinstance(entry, str))
-        found = [self.results.shown(cell) for cell in entry.cells]
-        slips = self._slips(entry.cells, entry)
-        if not any(found):
-            missing = Span(NOT_RUN, self.footnotes.mark(slips), (entry.cells[0], entry))
-            return Box((missing,), deviations=slips)
-        spans = tuple(self._number(cell, entry) for cell in entry.cells)
-        departures = (found for cell in entry.cells for found in self._deviations(cell, entry))
-        return Box(spans, deviations=(*departures, *slips))
-
-    def _deviations(self, cell: Cell, entry: Numbers) -> tuple[Deviation, ...]:
-        result = self.results.shown(cell)
-        return result.deviations if result else ()
+            key = entry.cell, entry.metric, entry.under
+            found = (n.value for n in published() if (n.cell, n.metric, n.validation) == key)
+            # Toy results are never compared with published numbers.
+            value = None if self.is_toy else next(found, None)
+            return Box(DASH if value is None else f"{value:.{self.decimals}f}")
+        return Box(self.title(entry), names_set=not isinstance(entry, str))
 
     def _value(self, metric: str, cell: Cell) -> float:
         result = self.results.shown(cell)
         return result.values[metric] if result else -math.inf
 
-    def _published(self, entry: Printed) -> tuple[Span, ...]:
-        # Toy results are never compared with published numbers.
-        rows = () if self.results.run.toy_data else published()
-        found = {r.value: r for r in rows if (r.cell, r.metric) == (entry.cell, entry.metric)}
-        return tuple(
-            Span(f"{value:.{self.decimals}f}", after=f" ({place_of(row)})" * (len(found) > 1))
-            for value, row in found.items()
-        )
-
-    def _slips(self, cells: tuple[Cell, ...], entry: Numbers) -> tuple[Deviation, ...]:
-        return tuple(
-            Deviation(MISCOPIED, how, material=False)
-            for row, how in self.miscopied.items()
-            if row.cell in cells and row.metric == entry.metric
-        )
-
-    def _number(self, cell: Cell, entry: Numbers) -> Span:
-        result, slips, metric = self.results.shown(cell), self._slips((cell,), entry), entry.metric
+    def _number(self, entry: Number) -> Box:
+        cell, metric, baseline, under = entry
+        result, row = self.results.shown(cell), self.comparisons.get((cell, metric, under))
         if result is None or (value := result.number(metric)) is None:
-            return Span(NOT_RUN, self.footnotes.mark(slips), (cell, entry))
+            return Box(NOT_RUN, source=entry, comparison=row)
         gain = ""
-        if entry.baseline and (baseline := self.results.shown(entry.baseline)):
-            gain = f" ({value - baseline.values[metric]:+z.{self.decimals}f})"
-        return measured_span(_by_seed(result, metric), self.decimals)._replace(
-            marks=self.footnotes.mark(self._deviations(cell, entry) + slips),
-            source=(cell, entry),
-            after=gain,
-            rivalry=(metric, result.cell.negative) if metric in result.values else None,
+        if baseline and (other := self.results.shown(baseline)) and other.preset == result.preset:
+            gain = f" ({value - other.values[metric]:+z.{self.decimals}f})"
+        is_ranked = (
+            metric in result.values
+            and cell.negative != TEST_IMAGES
+            and method_of(cell).purpose is not Purpose.DIAGNOSTIC
         )
+        by_seed = {t.description.seed: (t.recorded | t.values)[metric] for t in result.trials}
+        return measured_box(by_seed, self.decimals)._replace(
+            source=entry,
+            result=result,
+            preset=result.preset,
+            comparison=row,
+            after=gain,
+            rivalry=(metric, result.cell.negative) if is_ranked else None,
+        )
+
+    def _marked(self, box: Box) -> Box:
+        cell = box.result.cell if box.result else None
+        applies = {
+            INDICATIVE: doubts_of(box) and not self.is_toy,
+            DAGGER: box.comparison and box.comparison.verdict == UNTESTED,
+            # A published table's headings or notes say so.
+            _TUNED: cell and cell.tuned_on() == cell.negative and not self.is_published,
+            self.letters.get(box.preset, ""): box.preset in self.letters,
+        }
+        return box._replace(marks=tuple(mark for mark in applies if applies[mark]))
+
+    def notes(self, boxes: list[Box]) -> list[Note]:
+        seeds = sorted({box.seeds for box in boxes if box.spread})
+        deviations = (found for box in boxes if box.result for found in box.result.deviations)
+        lesser = listed(found.kind for found in deviations if not found.material)
+        legend = {
+            TOY_NOTE: self.is_toy,
+            f"± is the standard deviation over {' or '.join(map(str, seeds))} seeds.": seeds,
+            "Bold is the best, whatever the intervals.": any(box.best for box in boxes),
+            "A mean is over the measured columns.": any(MEAN in (b.rivalry or ()) for b in boxes),
+            "Numbers of different presets get no bold, mean or difference.": self.letters,
+            f"The CSV has each number's details, also on: {lesser}.": lesser and not self.is_toy,
+        }
+        meanings = {mark: f"Preset {name}." for name, mark in self.letters.items()} | _MEANINGS
+        used = {mark for box in boxes for mark in box.marks}
+        return [
+            *star_note(doubt for box in boxes if box.is_indicative for doubt in doubts_of(box)),
+            *(Note(mark, text) for mark, text in meanings.items() if mark in used),
+            *(Note("", text) for text in legend if legend[text]),
+        ]
 
 
 def _merged(rows: Rows, headings: list[Heading]) -> Rows:
@@ -154,15 +136,16 @@ def _merged(rows: Rows, headings: list[Heading]) -> Rows:
     for row in rows:
         labels = tuple(box for box, head in zip(row, headings, strict=True) if not head.numeric)
         earlier = zip(merged.get(labels, row), row, strict=True)
-        merged[labels] = [new if old.spans == (Span(DASH),) else old for old, new in earlier]
+        merged[labels] = [new if old.text == DASH else old for old, new in earlier]
     return list(merged.values())
 
 
-def fill(table: Table, results: Results) -> Grid:
-    filler = _Filler(results, table)
+def fill(table: Table, results: Results, comparisons: list[Comparison] | None = None) -> Grid:
+    """A published table takes each number from its best evidence, and any other from one preset."""
+    filler = _Filler(table, results, comparisons or compare(results, table.name))
     headings = []
     for index, column in enumerate(table.columns):
-        numeric = any(isinstance(row[index], Numbers) for row in table.rows)
+        numeric = any(isinstance(row[index], Number) for row in table.rows)
         headings.append(Heading(column.group, filler.title(column.title), numeric))
     rows = _merged([list(map(filler.box, row)) for row in table.rows], headings)
     distinct = [index for index, heading in enumerate(headings) if heading not in headings[:index]]
@@ -171,12 +154,15 @@ def fill(table: Table, results: Results) -> Grid:
         [[row[index] for index in distinct] for row in rows],
         table.decimals,
     )
-    legend = f" Each entry reads {' / '.join(table.stacked)}." if table.stacked else ""
+    rows = with_best(rows)
+    preset = filler.results.run.preset
+    if filler.results.is_merged and filler.presets:
+        preset = filler.presets[0] + ", unless marked" * bool(filler.letters)
+    notes = filler.notes([box for row in rows for box in row])
     return Grid(
         table.name,
-        f"{table.caption}{legend} Measured values, {table.units} (preset {results.run.preset}).",
+        f"{table.caption} Measured values, {table.units} (preset {preset}).",
         headings,
-        with_best(rows),
-        tuple(Note("", remark) for remark in table.notes),
-        filler.footnotes,
+        rows,
+        [*notes, *(Note("", remark) for remark in table.notes)],
     )

@@ -7,7 +7,7 @@ from oodrepro.evaluation.results import Result, Results
 from oodrepro.evaluation.run import RATES
 from oodrepro.methods.records import ON_REQUEST
 from oodrepro.papers.names import METRICS, method_title
-from oodrepro.papers.table import DASH, Column, InDist, Negative, Numbers, Table
+from oodrepro.papers.table import DASH, Column, InDist, Negative, Number, Table
 
 _FOR_COMPARISON = ("msp", "feature_verifier")
 
@@ -44,8 +44,8 @@ def own_tables(results: Results) -> list[Table]:
         for n in negatives
     ]
 
-    def entry(cell: Cell, metric: str) -> Numbers | str:
-        return Numbers((cell,), metric) if cell in plain else DASH
+    def entry(cell: Cell, metric: str) -> Number | str:
+        return Number(cell, metric) if cell in plain else DASH
 
     def table(metric: str) -> Table:
         return Table(

@@ -149,7 +149,7 @@ def table_text(grid: Grid) -> str:
     groups = [heading.group for heading in grid.headings]
     rows = [groups] * any(groups) + [[heading.title for heading in grid.headings]]
     rows += [[" / ".join(map(text, box.spans)) for box in row] for row in grid.printed_rows()]
-    notes = (*grid.footnotes.notes(), *grid.remarks)
+    notes = grid.notes
     return "\n".join([grid.caption, *_aligned(rows), *map(str, notes)])
 
 

@@ -1,53 +1,57 @@
 """Every file of one table."""
 
-from collections.abc import Iterator
-
 from oodrepro.core.cells import Cell
 from oodrepro.core.spreadsheets import csv_text
 from oodrepro.evaluation.results import Results
-from oodrepro.papers.table import Table
+from oodrepro.papers.table import Number, Table
+from oodrepro.report.boxes import Box, Grid
 from oodrepro.report.compared import Compared
-from oodrepro.report.grid import fill
+from oodrepro.report.footnotes import sentence
+from oodrepro.report.grid import doubts_of
 from oodrepro.report.table_latex import as_latex
 from oodrepro.report.table_markdown import as_markdown
 
 CSV_COLUMNS = (*Cell._fields, "metric", "value", "ci_low", "ci_high", "published")
+_FURTHER = (
+    "verdict",
+    "seed_sd",
+    "notes",
+    "printed_under",
+    "preset",
+    "indicative",
+    "firm",
+    "doubts",
+)
 
 
-def _numbers(compared: Compared, results: Results) -> Iterator[tuple[object, ...]]:
-    grid = compared.grid
-    for box in (box for row in grid.rows for box in row):
-        for span in box.spans:
-            if not span.source:
-                continue
-            (cell, entry), row = span.source, compared.beside(span).comparison
-            result, metric = results.shown(cell), entry.metric
-            figures: tuple[float | None, ...] = (
-                result.number(metric) if result else None,
-                None,
-                None,
-            )
-            spread = None
-            if result and metric in result.values:
-                figures, spread = result.interval(metric), result.spread(metric)
-            notes = " ".join(note.text for note in grid.footnotes.notes(box.deviations))
-            printed = (row.published.value, row.verdict) if row else (None, None)
-            yield *(result.cell if result else cell), metric, *figures, *printed, spread, notes
+def _fields(box: Box, entry: Number) -> dict[str, object]:
+    result, row, metric = box.result, box.comparison, entry.metric
+    fields: dict[str, object] = (result.cell if result else entry.cell)._asdict()
+    fields |= {"metric": metric, "printed_under": entry.printed_under}
+    notes = [row.note] if row else []
+    if row:
+        fields |= {"published": row.published.value, "verdict": row.verdict, "firm": row.firm}
+        fields["printed_under"] = row.published.validation
+    if result:
+        fields |= {"value": result.number(metric), "preset": box.preset}
+        fields |= {"indicative": bool(doubts_of(box)), "doubts": "; ".join(doubts_of(box))}
+        notes += [found.text for found in result.deviations]
+    if result and metric in result.values:
+        _, low, high = result.interval(metric)
+        fields |= {"ci_low": low, "ci_high": high, "seed_sd": result.spread(metric)}
+    return fields | {"notes": " ".join(map(sentence, filter(None, notes)))}
 
 
-def as_csv(compared: Compared, results: Results) -> str:
+def as_csv(grid: Grid) -> str:
     """One row for each number. A table of figures that are no cell's keeps its layout."""
-    if numbers := dict.fromkeys(_numbers(compared, results)):
-        return csv_text([(*CSV_COLUMNS, "verdict", "seed_sd", "notes"), *numbers])
-    rows = ([box.spans[0].text for box in row] for row in compared.grid.rows)
-    return csv_text([map(str, compared.grid.headings), *rows])
+    header = (*CSV_COLUMNS, *_FURTHER)
+    numbers = (_fields(box, box.source) for box in grid.boxes if box.source)
+    if rows := dict.fromkeys(tuple(map(fields.get, header)) for fields in numbers):
+        return csv_text([header, *rows])
+    return csv_text([map(str, grid.headings), *([box.text for box in row] for row in grid.rows)])
 
 
 def table_forms(table: Table, results: Results, compared: Compared) -> dict[str, str]:
     """Each file's text, by its path under the results folder."""
-    plain = (
-        as_csv(compared, results),
-        as_markdown(fill(table, results)),
-        as_latex(compared.measured()),
-    )
+    plain = as_csv(compared.grid), as_markdown(compared.grid), as_latex(compared.measured())
     return dict(zip(table.files, (*plain, as_latex(compared.side_by_side())), strict=True))

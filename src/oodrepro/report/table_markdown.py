@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from oodrepro.report.boxes import Span
-from oodrepro.report.grid import Grid
+from oodrepro.report.boxes import Box, Grid
 
 
 def escape(text: str) -> str:
@@ -16,9 +15,9 @@ def _raised(marks: Iterable[str]) -> str:
     return f"<sup>{joined}</sup>" if joined else ""
 
 
-def _span(span: Span, grid: Grid) -> str:
-    text = f"**{span.text}**" if span.best else escape(span.text)
-    return " ".join(filter(None, (text, escape(grid.tail(span))))) + _raised(span.marks)
+def _entry(box: Box, grid: Grid) -> str:
+    text = f"**{box.text}**" if box.best else escape(box.text)
+    return f"{text}{_raised(box.marks)} {escape(box.after + grid.tail(box))}".rstrip()
 
 
 def _line(cells: Iterable[str]) -> str:
@@ -33,10 +32,7 @@ def as_markdown(grid: Grid) -> str:
     table = [
         _line(titles),
         _line("---:" if heading.numeric else "---" for heading in grid.headings),
-        *(
-            _line(" / ".join(_span(span, grid) for span in box.spans) for box in row)
-            for row in grid.printed_rows()
-        ),
+        *(_line(_entry(box, grid) for box in row) for row in grid.printed_rows()),
     ]
     notes = (f"{_raised([mark])} {escape(text)}".lstrip() for mark, text in grid.notes)
     return "\n\n".join([escape(grid.caption), "\n".join(table), *notes]) + "\n"

@@ -3,7 +3,7 @@
 from oodrepro.methods.cells import measured_cell
 from oodrepro.methods.records import METHODS
 from oodrepro.papers.names import METRICS, method_title
-from oodrepro.papers.table import DASH, Column, Entry, InDist, Negative, Numbers, Row, Table
+from oodrepro.papers.table import Column, InDist, Negative, Number, Row, Table
 
 _OURS = ("dirichlet", "dirichlet_released")
 _NEGATIVES = ("isun", "lsun_resize", "tinyimagenet_resize")
@@ -15,32 +15,22 @@ _RELEASED = (
 
 
 def _table1() -> Table:
-    families = ("VGG13", "WideResNet", "ResNet-18")
     backbones = {
-        "cifar10": ("vgg13", None, "resnet18"),
-        "cifar100": (None, "wrn28_10", None),
-        "svhn": ("vgg13", "wrn16_8", None),
+        "cifar10": ("vgg13", "resnet18"),
+        "cifar100": ("wrn28_10",),
+        "svhn": ("vgg13", "wrn16_8"),
     }
-    methods = ("cross_entropy", *_OURS)
 
-    def accuracy(in_dist: str, backbone: str | None, method: str) -> Entry:
-        if backbone is None:
-            return DASH
-        cell = measured_cell(in_dist, backbone, "", method)
-        baseline = cell._replace(method="cross_entropy") if method in _OURS else None
-        return Numbers((cell,), "test_accuracy", baseline)
+    def row(in_dist: str, backbone: str) -> Row:
+        plain = measured_cell(in_dist, backbone, "", "cross_entropy")
+        others = (Number(plain._replace(method=name), "test_accuracy", plain) for name in _OURS)
+        return (InDist(in_dist, backbone), Number(plain, "test_accuracy"), *others)
 
     return Table(
         "dirichlet_table1",
         "Dirichlet, Table 1. Classification accuracy, and its difference from cross-entropy's.",
-        (
-            Column("Data set"),
-            *(Column(name, METHODS[m].title) for m in methods for name in families),
-        ),
-        tuple(
-            (InDist(in_dist), *(accuracy(in_dist, name, m) for m in methods for name in names))
-            for in_dist, names in backbones.items()
-        ),
+        (Column("Classifier"), *(Column(METHODS[m].title) for m in ("cross_entropy", *_OURS))),
+        tuple(row(in_dist, name) for in_dist, names in backbones.items() for name in names),
         notes=(_RELEASED,),
     )
 
@@ -48,7 +38,7 @@ def _table1() -> Table:
 def _detection(number: int, subject: str, baselines: dict[InDist, tuple[str, ...]]) -> Table:
     def row(model: InDist, negative: str, method: str) -> Row:
         cell = measured_cell(model.name, model.backbone, negative, method)
-        numbers = (Numbers((cell,), metric) for metric in _METRICS)
+        numbers = (Number(cell, metric) for metric in _METRICS)
         return (model, Negative(negative), METHODS[method].title, *numbers)
 
     bnn = ", and MC dropout BNN" * any("mc_dropout" in each for each in baselines.values())
@@ -75,7 +65,7 @@ def _readings() -> Table:
 
     def row(method: str) -> Row:
         cells = [measured_cell("cifar10", "vgg13", negative, method) for negative in negatives]
-        return (method_title(cells[0]), *(Numbers((cell,), "auroc") for cell in cells))
+        return (method_title(cells[0]), *(Number(cell, "auroc") for cell in cells))
 
     return Table(
         "dirichlet_readings",

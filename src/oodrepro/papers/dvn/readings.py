@@ -4,7 +4,7 @@ from oodrepro.core.cells import TEST_IMAGES, Cell
 from oodrepro.methods.cells import measured_cell
 from oodrepro.methods.records import CONTROLS, METHODS, ON_ANY_CLASSIFIER, READINGS, family
 from oodrepro.papers.names import METRICS
-from oodrepro.papers.table import DASH, Best, Column, InDist, Negative, Numbers, Printed, Row, Table
+from oodrepro.papers.table import DASH, Best, Column, InDist, Negative, Number, Printed, Row, Table
 
 _OOD = ("svhn", "tinyimagenet_resize", "lsun_resize")
 _ATTACKS = ("bim", "deepfool", "cw")
@@ -23,14 +23,14 @@ def _same_images() -> Table:
     negatives = ("svhn", "cifar10", "tinyimagenet_resize", *_ATTACKS)
 
     def row(in_dist: str, method: str) -> Row:
-        def auroc(negative: str) -> Numbers | str:
+        def auroc(negative: str) -> Number | str:
             tuning = "adversarial" if negative in _ATTACKS else "ood"
             cell = measured_cell(in_dist, "densenet100", negative, method, tuning)
             # Each set is tested on the one that DVN's Table 2 gives it.
             unpaired = negative == ("svhn" if in_dist == "svhn" else "cifar10")
             # ODIN would be tuned on FGSM for these cells alone, at the cost of all the others.
             skipped = method == "odin" and negative in _ATTACKS
-            return DASH if unpaired or skipped else Numbers((cell,), "auroc")
+            return DASH if unpaired or skipped else Number(cell, "auroc")
 
         return (InDist(in_dist, "densenet100"), METHODS[method].title, *map(auroc, negatives))
 
@@ -55,21 +55,25 @@ def _readings() -> Table:
     negatives = (*_OOD, *_ATTACKS)
     figures = ("probe_accuracy", "label_accuracy", "bits_per_dimension")
 
-    def aurocs(method: str) -> list[Numbers]:
-        return [Numbers((_cell(method, negative),), "auroc") for negative in negatives]
+    def aurocs(method: str) -> list[Number]:
+        return [Number(_cell(method, negative), "auroc") for negative in negatives]
 
-    def control(method: str) -> Numbers:
-        return Numbers((_cell(method, TEST_IMAGES),), "auroc")
+    def control(method: str) -> Number:
+        return Number(_cell(method, TEST_IMAGES), "auroc")
 
     def row(method: str) -> Row:
-        held_out = (Numbers((_cell(method, "svhn"),), figure) for figure in figures)
+        held_out = (Number(_cell(method, "svhn"), figure) for figure in figures)
         has_control = method in ("dvn_reading_plain", _DIAGNOSTIC)
         title = "Diagnostic: " * (method == _DIAGNOSTIC) + METHODS[method].title
         return (title, *aurocs(method), control(method) if has_control else DASH, *held_out)
 
     best = (Best(tuple(_cell(m, negative) for m in methods), "auroc") for negative in negatives)
-    printed = (Printed(_cell("dvn", negative), "auroc") for negative in negatives)
     blanks = [DASH] * (1 + len(figures))
+
+    def printed(title: str, under: str) -> Row:
+        numbers = (Printed(_cell("dvn", negative), "auroc", under) for negative in negatives)
+        return (f"Published, with validation on {title} samples", *numbers, *blanks)
+
     return Table(
         "dvn_readings",
         "Not in the paper. DVN under each way to read it.",
@@ -80,14 +84,14 @@ def _readings() -> Table:
             *(Column(METRICS[name], "The verifier, on held-out images") for name in figures),
         ),
         (
-            ("Published in the paper", *printed, *blanks),
+            printed("OOD", "ood"),
+            printed("adversarial", "adversarial"),
             *map(row, methods),
             ("The best reading, chosen on the test", *best, *blanks),
             row(_DIAGNOSTIC),
         ),
         (
-            "The first row is not measured. The best reading is no method: it is picked for each "
-            "negative after the test.",
+            "The best reading is no method: it is picked for each negative after the test.",
             "The diagnostic normalises the negatives by mean and deviation, and leaves the "
             "positives in [0, 1]. Its control takes CIFAR-10's own test images as the negatives, "
             "on which a real detector gets 50. It enters no verdict, and nothing shows that the "
@@ -112,7 +116,7 @@ def _ablations() -> Table:
         "Not in the paper. AUROC of the ablations of DVN's Tables 5 to 7, on every OOD set.",
         (Column(InDist("cifar10", "densenet100")), *(Column(Negative(name)) for name in _OOD)),
         tuple(
-            (METHODS[method].title, *(Numbers((_cell(method, name),), "auroc") for name in _OOD))
+            (METHODS[method].title, *(Number(_cell(method, name), "auroc") for name in _OOD))
             for method in methods
         ),
         ("The paper ablates on SVHN alone, where every variant is below chance.",),

@@ -1,13 +1,11 @@
 """Tables 2-8 of Deep Verifier Networks."""
 
-from dataclasses import replace
-
 from oodrepro.core.cells import CAPTIONER, MISMATCHED_CAPTIONS, Cell
 from oodrepro.methods.cells import measured_cell
 from oodrepro.methods.records import METHODS
 from oodrepro.papers.dvn.doubts import ODIN_BACKBONE_NOTE
-from oodrepro.papers.names import BACKBONE_TITLES, METRICS, method_title
-from oodrepro.papers.table import Column, InDist, Negative, Numbers, Row, Table
+from oodrepro.papers.names import METRICS
+from oodrepro.papers.table import Column, InDist, Negative, Number, Row, Table
 
 # The classifier of Tables 5-7.
 ABLATED = ("cifar10", "resnet34")
@@ -30,79 +28,59 @@ def _table2() -> Table:
     }
     columns = [("ood", m) for m in _METRICS] + [("adversarial", m) for m in _METRICS[:2]]
 
-    def row(in_dist: str, backbone: str, negative: str) -> Row:
+    def row(in_dist: str, backbone: str, negative: str, method: str) -> Row:
         numbers = (
-            Numbers(
-                tuple(measured_cell(in_dist, backbone, negative, m, half) for m in methods),
-                metric,
-                printed_under=half,
-            )
-            for half, metric in columns
+            Number(measured_cell(in_dist, backbone, negative, method, half), m, printed_under=half)
+            for half, m in columns
         )
-        return (InDist(in_dist, backbone), Negative(negative), *numbers)
+        return (InDist(in_dist, backbone), Negative(negative), METHODS[method].title, *numbers)
 
     return Table(
         "dvn_table2",
         "DVN, Table 2. OOD verification of image classification under two validation set-ups.",
         (
-            Column("In-distribution"),
-            Column("OOD"),
+            *map(Column, ("In-distribution", "OOD", "Method")),
             *(Column(METRICS[metric], halves[half]) for half, metric in columns),
         ),
         tuple(
-            row(in_dist, backbone, negative)
+            row(in_dist, backbone, negative, method)
             for backbone in _BACKBONES
             for in_dist, negatives in _NEGATIVES.items()
             for negative in negatives
+            for method in methods
         ),
         notes=(
             _OTHER_NAME,
             "The three verifiers use no validation set, so one measurement fills both halves.",
             f"Backbones: {ODIN_BACKBONE_NOTE}.",
         ),
-        stacked=tuple(METHODS[method].title for method in methods),
     )
 
 
 def _table3() -> Table:
     attacks = {"deepfool": "DeepFool", "cw": "CW", "bim": "BIM"}
-    # Each method's negative samples, and whether it pre-processes its input.
-    methods = {
-        "kd_pu": ("FGSM", "-"),
-        "lid": ("FGSM", "-"),
-        "mahalanobis": ("FGSM", "Yes"),
-        "dvn": ("-", "-"),
-    }
-    titles = ("Data set", "Method", "Negative sample", "Pre-processing", *attacks.values())
 
-    def half(in_dist: str, backbone: str, method: str) -> Row:
+    def row(in_dist: str, backbone: str, method: str) -> Row:
         cells = (measured_cell(in_dist, backbone, a, method, "adversarial") for a in attacks)
-        numbers = (Numbers((cell,), "auroc") for cell in cells)
-        return (InDist(in_dist), METHODS[method].title, *methods[method], *numbers)
+        numbers = (Number(cell, "auroc") for cell in cells)
+        return (InDist(in_dist, backbone), METHODS[method].title, *numbers)
 
-    def tall_row(in_dist: str, backbone: str, method: str) -> Row:
-        title = method_title(measured_cell(in_dist, backbone, "bim", method, "adversarial"))
-        return (InDist(in_dist, backbone), title, *half(in_dist, backbone, method)[-len(attacks) :])
-
-    table = Table(
+    return Table(
         "dvn_table3",
         "DVN, Table 3. AUROC of detecting adversarial examples.",
+        tuple(map(Column, ("Classifier", "Method", *attacks.values()))),
         tuple(
-            Column(title, BACKBONE_TITLES[backbone]) for backbone in _BACKBONES for title in titles
-        ),
-        tuple(
-            tuple(entry for backbone in _BACKBONES for entry in half(in_dist, backbone, method))
+            row(in_dist, backbone, method)
+            for backbone in _BACKBONES
             for in_dist in _NEGATIVES
-            for method in methods
+            for method in ("kd_pu", "lid", "mahalanobis", "dvn")
         ),
-        notes=(_OTHER_NAME,),
+        notes=(
+            "All but DVN are tuned on FGSM, and Mahalanobis pre-processes its input.",
+            _OTHER_NAME,
+        ),
         decimals=2,
     )
-    columns = tuple(map(Column, ("Classifier", "Method", *attacks.values())))
-    rows = tuple(
-        tall_row(n, b, method) for b in _BACKBONES for n in _NEGATIVES for method in methods
-    )
-    return replace(table, tall=replace(table, columns=columns, rows=rows))
 
 
 def _table4() -> Table:
@@ -112,8 +90,8 @@ def _table4() -> Table:
         "cross_entropy": "DenseNet/DVN (without it)",
     }
 
-    def error(in_dist: str, method: str) -> Numbers:
-        return Numbers((measured_cell(in_dist, "densenet100", "", method),), "test_error")
+    def error(in_dist: str, method: str) -> Number:
+        return Number(measured_cell(in_dist, "densenet100", "", method), "test_error")
 
     return Table(
         "dvn_table4",
@@ -129,7 +107,7 @@ def _table4() -> Table:
 def _ablation(number: int, subject: str, heading: str, methods: dict[str, str]) -> Table:
     def row(method: str, title: str) -> Row:
         cell = measured_cell(*ABLATED, "svhn", method)
-        numbers = (Numbers((cell,), metric) for metric in _METRICS[:2])
+        numbers = (Number(cell, metric) for metric in _METRICS[:2])
         return (InDist(cell.in_dist, cell.backbone), Negative(cell.negative), title, *numbers)
 
     titles = ("In-distribution", "OOD", heading, *(METRICS[metric] for metric in _METRICS[:2]))
@@ -144,7 +122,7 @@ def _ablation(number: int, subject: str, heading: str, methods: dict[str, str]) 
 def _table8() -> Table:
     def row(in_dist: str, negative: str) -> Row:
         cell = Cell(in_dist, CAPTIONER, negative, "dvn", "none")
-        return (InDist(in_dist), Negative(negative), *(Numbers((cell,), m) for m in _METRICS))
+        return (InDist(in_dist), Negative(negative), *(Number(cell, m) for m in _METRICS))
 
     return Table(
         "dvn_table8",

@@ -4,7 +4,7 @@ from oodrepro.core.cells import ATTACKS, BUDGETS, HARMLESS, MISTAKES, NOISY_TWIN
 from oodrepro.methods.records import METHODS, PRETRAINED, family
 from oodrepro.papers.figures import Figure
 from oodrepro.papers.names import METRICS, set_title
-from oodrepro.papers.table import Column, InDist, Negative, Numbers, Row, Table
+from oodrepro.papers.table import Column, InDist, Negative, Number, Row, Table
 
 _MAIN = InDist("cifar10", "densenet100")
 _ROWS = (*(method.name for method in family("pretrained_verifier")), "msp")
@@ -17,8 +17,8 @@ _OUTSIDE_DATA = (
 _NEAR_AND_FAR = ("cifar100", "tinyimagenet_smooth", "svhn", "isun")
 
 
-def _numbers(method: str, negative: str, metric: str, model: InDist = _MAIN) -> Numbers:
-    return Numbers((Cell(model.name, model.backbone, negative, method, "none"),), metric)
+def _numbers(method: str, negative: str, metric: str, model: InDist = _MAIN) -> Number:
+    return Number(Cell(model.name, model.backbone, negative, method, "none"), metric)
 
 
 def _detection() -> Table:

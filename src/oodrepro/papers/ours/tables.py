@@ -15,7 +15,7 @@ from oodrepro.methods.cells import measured_cell
 from oodrepro.methods.networks import PLAIN
 from oodrepro.methods.records import COMPARED, CONTROLS, METHODS, ON_ANY_CLASSIFIER, family
 from oodrepro.papers.names import BACKBONE_TITLES, METRICS, set_title
-from oodrepro.papers.table import DASH, Column, Entry, InDist, Negative, Numbers, Row, Table
+from oodrepro.papers.table import DASH, Column, Entry, InDist, Negative, Number, Row, Table
 
 _FAMILY = [method.name for method in family("feature_verifier")]
 _OURS = [name for name in _FAMILY if name in COMPARED]
@@ -53,7 +53,7 @@ def _table(
     def entry(method: str, negative: str, metric: str) -> Entry:
         if method in _OWN_BACKBONE and negative in ATTACKS:
             return DASH
-        return Numbers((_cell(method, negative),), metric)
+        return Number(_cell(method, negative), metric)
 
     return Table(
         f"verifier_{name}",
@@ -96,10 +96,10 @@ def _transfer() -> Table:
         # Each set meets the one that DVN's Table 2 gives it.
         if negative in ("cifar10", "svhn") and (negative == "svhn") == (model.name == "svhn"):
             return DASH
-        return Numbers((_cell(method, negative, model),), "auroc")
+        return Number(_cell(method, negative, model), "auroc")
 
     def row(model: InDist, method: str) -> Row:
-        kept = Numbers((_cell(method, "isun", model),), "clean_accepted")
+        kept = Number(_cell(method, "isun", model), "clean_accepted")
         return (model, METHODS[method].title, kept, *(auroc(model, method, n) for n in negatives))
 
     return Table(

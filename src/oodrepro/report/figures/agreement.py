@@ -4,66 +4,81 @@ from textwrap import fill
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
 
-from oodrepro.evaluation.comparison import Comparison, compare
+from oodrepro.evaluation.comparison import REPRODUCED, Comparison, Tally, compare
 from oodrepro.evaluation.results import Results
-from oodrepro.papers.paper import BASELINE, VARIANT
-from oodrepro.papers.registry import PAPER_TITLES, PAPERS
+from oodrepro.papers.paper import BASELINE
+from oodrepro.papers.registry import PAPER_TITLES
 from oodrepro.report.figures.sheet import COLOURS, RED, WIDTH, entitle, finish, panels
 
 FILES = ("figures/measured_against_published.png", "figures/measured_against_published.pdf")
-# For untested numbers, by whether they are a baseline's.
-_GREYS = {True: "#b4b4b4", False: "#606060"}
+_BAND = "0.87"
+# The label, colour and marker, by whether a number is a baseline's.
+_ROLES = {
+    False: ("The paper's method and its variants", RED, "D"),
+    True: ("Its baselines", COLOURS[0], "o"),
+}
 
 
-def _points(axes: Axes, rows: list[Comparison], label: str, colour: str, marker: str) -> None:
+def _points(axes: Axes, rows: list[Comparison], *, baseline: bool, firm: bool) -> None:
+    _, colour, marker = _ROLES[baseline]
+    chosen = (row for row in rows if (row.role == BASELINE, row.firm) == (baseline, firm))
     # A cell that a paper prints twice with one value is one point.
-    points = dict.fromkeys(
-        (row.published.value, *row.result.interval("auroc")) for row in rows if row.result
-    )
-    if points:
-        printed, measured, low, high = zip(*points, strict=True)
-        axes.vlines(printed, low, high, color=colour, linewidth=0.7, alpha=0.5)
-        axes.scatter(
-            printed, measured, 14, colour, marker=marker, alpha=0.8, linewidths=0, label=label
-        )
+    if points := dict.fromkeys((row.published.value, row.measured) for row in chosen):
+        face = colour if firm else "none"
+        printed, measured = zip(*points, strict=True)
+        axes.plot(printed, measured, marker, ms=4.2, mew=0.7, mec=colour, mfc=face, alpha=0.85)
 
 
-def _panel(axes: Axes, paper: str, rows: list[Comparison], tolerance: float) -> None:
-    title = PAPER_TITLES[paper]
-    has_variants = VARIANT in map(PAPERS[paper].role, PAPERS[paper].numbers)
-    axes.set(title=f"The {title} paper", xlabel="Published AUROC (%)", ylabel="Measured AUROC (%)")
-    for baseline, label, colour, marker in (
-        (True, "Its baselines", COLOURS[0], "o"),
-        (False, f"{title}, and its variants" if has_variants else title, RED, "D"),
-    ):
-        group = [row for row in rows if (row.role == BASELINE) == baseline]
-        _points(axes, [row for row in group if row.judged], label, colour, marker)
-        untested = [row for row in group if not row.judged]
-        _points(axes, untested, f"{label} (untested)", _GREYS[baseline], marker)
-    if axes.has_data():
-        band = ([0, 100], [-tolerance, 100 - tolerance], [tolerance, 100 + tolerance])
-        axes.fill_between(*band, color="0.85", zorder=0, label=f"Within {tolerance:g} points")
-        axes.axhline(50, color="0.5", linestyle=":", linewidth=0.8, label="Chance")
-        axes.set(xlim=(min(row.published.value for row in rows) - 3, 101), ylim=(0, 101))
-    finish(axes)
+def _panel(axes: Axes, title: str, rows: list[Comparison], tolerance: float) -> None:
+    counts = [f"The {title} paper"]
+    for baseline, who in ((False, "Method and variants"), (True, "Baselines")):
+        tally = Tally(who, [row for row in rows if (row.role == BASELINE) == baseline])
+        if tally.judged:
+            sure = tally.firm_verdicts
+            of_firm = f"firm: {sure[REPRODUCED]} of {sure.total()}" if sure else "none firm"
+            counts.append(
+                f"{who}: {tally.verdicts[REPRODUCED]} of {tally.judged} reproduced ({of_firm})"
+            )
+        for firm in (False, True):
+            _points(axes, rows, baseline=baseline, firm=firm)
+    axes.set(title="\n".join(counts), xlabel="Published AUROC (%)", ylabel="Measured AUROC (%)")
+    if rows:
+        left = min(row.published.value for row in rows) - 2
+        bottom = min(left, *(row.measured or 0 for row in rows)) - 3
+        band = ([0, 101], [-tolerance, 101 - tolerance], [tolerance, 101 + tolerance])
+        axes.fill_between(*band, color=_BAND, linewidth=0, zorder=0)
+        axes.axhline(50, color="0.5", linestyle=":", linewidth=0.8)
+        axes.set(xlim=(left, 101), ylim=(bottom, 100 + (100 - bottom) / 40))
+    finish(axes, legend=False)
 
 
 def compose(results: Results, *, narrow: bool = False) -> Figure:
-    rows = [row for row in compare(results) if row.result and row.published.metric == "auroc"]
-    page = Figure((WIDTH[narrow], 7.5 if narrow else 4.3), layout="constrained")
-    title = f"Measured against published, with 95% intervals (preset {results.run.preset})"
-    entitle(page, title, narrow=narrow)
+    measured = [row for row in compare(results) if row.result and row.published.metric == "auroc"]
+    rows, tolerance = [row for row in measured if row.judged], results.run.tolerance
+    page = Figure((WIDTH[narrow], 9 if narrow else 5), layout="constrained")
+    source = "each from its best evidence" if results.is_merged else f"preset {results.run.preset}"
+    entitle(page, f"Measured against published AUROCs ({source})", narrow=narrow)
     charts = panels(page, len(PAPER_TITLES), narrow=narrow)
-    for axes, paper in zip(charts, PAPER_TITLES, strict=True):
-        of_paper = [row for row in rows if row.published.paper == paper]
-        _panel(axes, paper, of_paper, results.run.tolerance)
-    notes = []
-    if untested := sum(not row.judged for row in rows):
-        notes.append(f"{untested} are untested: their networks are not fit to test them.")
-    if indicative := sum(row.indicative for row in rows if row.judged):
-        notes.append(f"{indicative} deviate from the papers, and are indicative only.")
-    if notes:
-        note = f"Of these {len(rows)} numbers, {' '.join(notes)}"
-        page.supxlabel(fill(note, 58) if narrow else note, size=8)
+    for axes, (paper, title) in zip(charts, PAPER_TITLES.items(), strict=True):
+        _panel(axes, title, [row for row in rows if row.published.paper == paper], tolerance)
+        axes.title.set_fontsize(7 if narrow else 9)
+    keys = [
+        *(Line2D([], [], ls="", marker=m, c=c, label=label) for label, c, m in _ROLES.values()),
+        Line2D([], [], ls="", marker="s", c="0.25", label="Filled: firm"),
+        Line2D([], [], ls="", marker="s", c="0.25", mfc="none", label="Hollow: indicative"),
+        Patch(color=_BAND, label=f"Reproduced: within {tolerance:g} points"),
+        Line2D([], [], ls=":", c="0.5", label="Chance"),
+    ]
+    untested = len(measured) - len(rows)
+    note = f"Not shown: {untested} from networks too weak to test a paper." * bool(untested)
+    page.legend(
+        handles=keys,
+        loc="outside lower center",
+        ncols=1 if narrow else 3,
+        title=fill(note, 58),
+        title_fontsize=8,
+    )
     return page

@@ -10,6 +10,7 @@ from matplotlib import figure as pages
 from matplotlib import style
 
 from oodrepro.core.storage import atomic
+from oodrepro.evaluation.evidence import best_run
 from oodrepro.evaluation.results import Results
 from oodrepro.papers.figures import Figure, Kind
 from oodrepro.report.figures import bars, budgets, curves, eta, histograms, lengths, thresholds
@@ -45,6 +46,7 @@ _METADATA = {
 
 
 def compose(figure: Figure, results: Results, *, narrow: bool = False) -> pages.Figure:
+    results = best_run(figure.cells, results)
     sheet = Sheet(figure, results, narrow=narrow)
     draw, *heights = _KINDS[figure.kind]
     width, height = WIDTH[narrow], heights[narrow]

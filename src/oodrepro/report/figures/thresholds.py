@@ -21,6 +21,7 @@ def _steps(scores: Scores) -> Scores:
 def draw(page: SubFigure, sheet: Sheet) -> None:
     axes = page.subplots()
     axes.set(xlabel="Threshold on the score", ylabel="Accepted: TPR or FPR (%)")
+    axes.locator_params(axis="x", nbins=4 if sheet.narrow else 7)
     (method,) = sheet.figure.methods
     drawn = {name: series for name in sheet.negatives if (series := sheet.series(name, method))}
     if drawn:

@@ -24,7 +24,7 @@ def run(spec: RenderSpec, layout: Layout) -> None:
     if not is_whole:
         if artefact:
             files = render_artefact(root, artefact, results)
-            grids = [fill(artefact.unstacked(), results)] if isinstance(artefact, Table) else []
+            grids = [fill(artefact, results)] if isinstance(artefact, Table) else []
         else:
             ranked = boards(results, spec.methods, spec.negatives)
             files = render_leaderboard(root, ranked, results)
