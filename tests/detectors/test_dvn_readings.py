@@ -1,11 +1,18 @@
 import numpy as np
 import pytest
 import torch
+from torchvision.transforms.functional import normalize
 
 import toys
 from oodrepro.compute.runtime import as_input
 from oodrepro.detectors.calibration import Calibrated
-from oodrepro.detectors.dvn_readings import Bound, ClassThresholds, LikelihoodRatio, Reconstruction
+from oodrepro.detectors.dvn_readings import (
+    Bound,
+    ClassThresholds,
+    LikelihoodRatio,
+    NormalisedNegatives,
+    Reconstruction,
+)
 from oodrepro.detectors.probe import Probe
 from oodrepro.networks.vae import LabelledDecoder
 from oodrepro.training.dvn_terms import LabelProbe
@@ -31,6 +38,14 @@ def test_the_reconstruction_error_is_that_of_the_picture():
     images = as_input(pairs.images)
     error = torch.dist(toys.trained("dvn").reconstruct(images, pairs.targets), images) ** 2
     assert -reading(Reconstruction).verify(pairs).sum() == pytest.approx(error.item(), rel=1e-4)
+
+
+def test_the_diagnostic_normalises_only_what_the_verifier_sees_of_the_negatives():
+    images, plain, diagnostic = TEST.images[:8], reading(Bound), reading(NormalisedNegatives)
+    normalised = normalize(images.float(), [125.3, 123.0, 113.9], [63.0, 62.1, 66.7])
+    expected = plain.verify(Examples(normalised, plain.predict(images)))
+    np.testing.assert_allclose(diagnostic.score_negatives(images), expected, rtol=1e-5)
+    np.testing.assert_array_equal(diagnostic.score(images), plain.score(images))
 
 
 def test_one_threshold_on_class_shares_keeps_as_much_of_each_class():

@@ -19,7 +19,7 @@ def results(*measurements):
 
 def why(first, *others):
     made = results(first, *others)
-    return why_untested(made.by_cell[first.description.cell], made)
+    return why_untested(made.by_cell[first.description.cell])
 
 
 def held_out(accuracy):
@@ -27,7 +27,7 @@ def held_out(accuracy):
 
 
 @pytest.mark.parametrize(("accuracy", "passes"), [(99, True), (90.67, True), (90.66, False)])
-def test_the_gate_lies_three_points_under_print(accuracy, passes):
+def test_the_limit_lies_three_points_under_print(accuracy, passes):
     assert (why(measurement(ODIN, record=held_out(accuracy))) == "") == passes
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import toys
-from oodrepro.core.cells import CAPTIONER, MISMATCHED_CAPTIONS, Cell
+from oodrepro.core.cells import CAPTIONER, Cell
 from oodrepro.evaluation.claims import findings, judge
 from oodrepro.evaluation.results import Results, gather
 from oodrepro.evaluation.run import Run
@@ -20,8 +20,8 @@ def cell(method, negative="svhn"):
 
 
 def claim(negatives=NEGATIVES, **fields):
-    contests = tuple(Pair(cell("dvn", name), cell("msp", name)) for name in negatives)
-    return Claim("dvn_wins", "DVN wins", "Table 0", contests, **fields)
+    pairs = tuple(Pair(cell("dvn", name), cell("msp", name)) for name in negatives)
+    return Claim("dvn_wins", "DVN wins", "Table 0", pairs, **fields)
 
 
 def separated(where, shift, seed=0, **changes):
@@ -65,10 +65,10 @@ def test_a_lead_must_pass_the_threshold():
     assert judge(claim(threshold=5), leads(1.02)).verdict == "contradicted"
 
 
-def test_one_dissenting_seed_leaves_a_contest_open():
+def test_one_dissenting_seed_leaves_a_comparison_open():
     ours = [separated(cell("dvn"), shift, seed) for seed, shift in enumerate((3, 0.9))]
     found = judge(claim(), results(*ours, *(separated(cell("msp"), 1, seed) for seed in (0, 1))))
-    assert found.evidence[0].lead.low > 0
+    assert found.evidence[0].figure.low > 0
     assert found.verdict == "inconclusive"
 
 
@@ -78,21 +78,20 @@ def test_a_stand_in_never_meets_the_official_set():
     assert judge(claim(["tinyimagenet_resize"]), results(ours, theirs)).verdict == "untested"
 
 
-def test_a_weak_classifier_on_either_side_leaves_a_contest_untested():
+def test_a_weak_classifier_on_either_side_leaves_a_comparison_untested():
     for ours, theirs in ((WEAK, {}), ({}, WEAK)):
         pair = separated(cell("dvn"), 0, record=ours), separated(cell("msp"), 3, record=theirs)
         found = judge(claim(), results(*pair))
         assert (found.verdict, found.indicative) == ("untested", False)
-        assert "80.00% accurate" in found.reason
-        assert found.evidence[0].lead.value < -40
+        assert "80.00% accurate" in found.doubts[0]
+        assert found.evidence[0].figure.value < -40
 
 
-def test_an_untested_contest_has_no_vote_but_keeps_a_claim_from_holding_for_all():
+def test_an_untested_comparison_does_not_count():
     made = [separated(cell("dvn"), 2), separated(cell("dvn", "isun"), 0, record=WEAK)]
     mixed = results(*made, *(separated(cell("msp", name), 1) for name in NEGATIVES))
     found = judge(claim(NEGATIVES[:2]), mixed)
-    assert (found.verdict, found.indicative, found.votes) == ("supported", True, {"won": 1})
-    assert judge(claim(NEGATIVES[:2], needs="all"), mixed).verdict == "inconclusive"
+    assert (found.verdict, found.indicative, found.independent) == ("supported", True, {"won": 1})
 
 
 @pytest.mark.parametrize(
@@ -125,23 +124,30 @@ def test_an_ablation_needs_one_detector_that_beats_chance(ours, theirs, expected
 
 
 @pytest.mark.parametrize(
-    ("control", "weights", "expected"),
+    ("skill", "expected"),
     [
-        (1, {}, ""),
-        (0.05, {}, "is at chance"),
-        (1, {"fingerprint": "other"}, "not measured on the same weights"),
-        (None, {}, "not measured"),
+        ({"own_image_preferred": 70}, "supported"),
+        ({"own_image_preferred": 51}, "untested"),
+        ({}, "untested"),
     ],
 )
-def test_captions_need_a_control_that_beats_chance(control, weights, expected):
+def test_a_captioner_is_held_to_its_own_skill(skill, expected):
     captions = Cell("cub200", CAPTIONER, "flowers102", "dvn", "none")
-    made = [separated(captions, 2)]
-    if control is not None:
-        mismatched = captions._replace(negative=MISMATCHED_CAPTIONS)
-        made.append(separated(mismatched, control, verifier_record=weights))
-    found = judge(NAMED["dvn_verifies_captions"], results(*made))
-    assert found.verdict == ("untested" if expected else "supported")
-    assert expected in found.reason
+    made = results(separated(captions, 2, record={"held_out": skill}))
+    assert judge(NAMED["dvn_verifies_captions"], made).verdict == expected
+
+
+@pytest.mark.parametrize("name", ["dvn_prior_helps", "dirichlet_step_helps"])
+@pytest.mark.parametrize(
+    ("shift", "expected"),
+    [(1.1, "supported"), (1.01, "inconclusive"), (0.99, "inconclusive"), (0.9, "contradicted")],
+)
+def test_the_variants_of_both_papers_tie_within_half_a_point(name, shift, expected):
+    ours, theirs = NAMED[name].pairs[0]
+    assert (
+        judge(NAMED[name], results(separated(ours, shift), separated(theirs, 1))).verdict
+        == expected
+    )
 
 
 def trained_apart(ours, theirs, **changes):
@@ -156,17 +162,16 @@ def trained_apart(ours, theirs, **changes):
 @pytest.mark.parametrize(
     ("ours", "theirs", "expected"),
     [
-        ([3], [1], "untested"),
-        ([0], [1], "untested"),
+        ([3], [1], "supported"),
         ([3, 2.9], [1], "supported"),
         ([0], [1, 1.1], "contradicted"),
-        # Every seed is ahead, by less than seeds differ.
-        ([1.2, 2.2], [1, 2], "inconclusive"),
+        # Ahead, by less than seeds differ.
+        ([1.2], [1, 2], "inconclusive"),
         ([1.2, 2.2, 1.7], [1, 2, 1.5], "supported"),
         ([1.2, 2.2, 1.4], [1, 2, 1.5], "inconclusive"),
     ],
 )
-def test_separately_trained_networks_need_seeds_or_a_margin(ours, theirs, expected):
+def test_a_lead_must_pass_the_spread_between_seeds(ours, theirs, expected):
     assert trained_apart(ours, theirs).verdict == expected
 
 
@@ -174,24 +179,20 @@ def test_separately_trained_networks_need_seeds_or_a_margin(ours, theirs, expect
 def test_a_classifier_that_trained_longer_neither_wins_nor_loses(ours):
     assert trained_apart(ours, [1, 1.1, 0.9]).verdict != "untested"
     found = trained_apart(ours, [1, 1.1, 0.9], recipe={"epochs": 400})
-    assert (found.verdict, "more epochs" in found.reason) == ("untested", True)
+    assert (found.verdict, "more epochs" in found.doubts[0]) == ("untested", True)
 
 
 def test_seeds_on_the_same_weights_are_no_new_trainings():
-    found = trained_apart([3, 3, 3], [1], record={"fingerprint": "released"})
-    assert (found.verdict, "trained separately" in found.reason) == ("untested", True)
-
-
-def test_two_verifiers_on_one_classifier_are_trained_separately():
-    pair = separated(cell("dvn"), 3), separated(cell("dvn_glow"), 1)
-    assert "trained separately" in judge(NAMED["dvn_vae_beats_glow"], results(*pair)).reason
+    assert trained_apart([3, 3.1, 3.2], [1]).firm
+    found = trained_apart([3, 3.1, 3.2], [1], record={"fingerprint": "one"})
+    assert found.doubts == ["no spread between seeds was measured"]
 
 
 @pytest.mark.parametrize(
     ("light", "recipe", "expected"),
     [(94, {}, "supported"), (80, {}, "untested"), (94, {"epochs": 1}, "untested")],
 )
-def test_a_loss_that_is_said_to_cost_accuracy_is_gated_by_its_rival(light, recipe, expected):
+def test_a_loss_that_is_said_to_cost_accuracy_is_vouched_for_by_its_rival(light, recipe, expected):
     ours = Cell("cifar10", "resnet18", "", "dirichlet", "")
     heavy = ours._replace(method="dirichlet_eta_10")
     made = [measurement(ours, seed, accuracy=light) for seed in range(3)]
@@ -199,7 +200,7 @@ def test_a_loss_that_is_said_to_cost_accuracy_is_gated_by_its_rival(light, recip
     assert judge(NAMED["dirichlet_heavy_eta_costs_accuracy"], results(*made)).verdict == expected
 
 
-def test_one_set_of_scores_votes_once():
+def test_one_set_of_scores_counts_once():
     """Four wins of one verifier on the same images weigh less than two other sets' losses."""
     made = []
     for backbone, negative, shift in (
@@ -213,14 +214,14 @@ def test_one_set_of_scores_votes_once():
         made += [separated(dvn, shift)]
         made += [separated(dvn._replace(method="odin", validation=v), 1) for v in tunings]
     found = judge(NAMED["dvn_beats_odin"], results(*made))
-    assert (found.outcomes, found.votes) == ({"won": 4, "lost": 2}, {"won": 1, "lost": 2})
+    assert (found.outcomes, found.independent) == ({"won": 4, "lost": 2}, {"won": 1, "lost": 2})
     assert found.verdict == "contradicted"
 
 
-def test_a_rivals_scores_vote_once_too():
-    contests = tuple(Pair(cell(method), cell("msp")) for method in ("knn", "vim"))
+def test_a_rivals_scores_count_once_too():
+    pairs = tuple(Pair(cell(method), cell("msp")) for method in ("knn", "vim"))
     made = (separated(cell(m), shift) for m, shift in (("knn", 2), ("vim", 3), ("msp", 1)))
-    assert judge(Claim("dvn_x", "", "", contests), results(*made)).votes == {"won": 1}
+    assert judge(Claim("dvn_x", "", "", pairs), results(*made)).independent == {"won": 1}
 
 
 def test_toy_results_test_no_claim():
@@ -232,15 +233,15 @@ def test_toy_results_test_no_claim():
 def test_compressing_functions_must_beat_every_other_function(identity, verdict):
     shifts = {"identity": identity, "square": 1, "sigmoid": 1, "softsign": 1}
     claim = NAMED["dirichlet_compression_is_best"]
-    cells = {side for contest in claim.contests for side in contest}
+    cells = {side for pair in claim.pairs for side in pair}
     network = {"record": {"fingerprint": "shared"}}
     made = [separated(c, shifts.get(c.method.split("_")[-1], 2), **network) for c in cells]
     assert judge(claim, results(*made)).verdict == verdict
 
 
 @pytest.mark.parametrize("claim", CLAIMS, ids=lambda claim: claim.name)
-def test_a_full_run_measures_every_contest(claim):
-    named = {cell for contest in claim.contests for cell in contest if cell}
+def test_a_full_run_measures_every_comparison(claim):
+    named = {cell for pair in claim.pairs for cell in pair if cell}
     assert named
     assert named <= set(every_cell(toys.settings(preset="paper")))
 
@@ -250,7 +251,7 @@ def test_the_papers_own_numbers_pass_every_rule_that_they_can_answer():
     printed |= {(c, "test_accuracy"): 100 - v for (c, m), v in printed.items() if m == "test_error"}
     answered = 0
     for claim in CLAIMS:
-        values = [[printed.get((c, claim.metric)) if c else 0 for c in t] for t in claim.contests]
+        values = [[printed.get((c, claim.metric)) if c else 0 for c in t] for t in claim.pairs]
         wins = [a - b > claim.threshold for a, b in values if None not in (a, b)]
         if wins:
             answered += 1

@@ -52,9 +52,9 @@ def test_a_stand_in_answers_until_the_official_set_is_measured(tmp_path):
 
 def test_the_doubt_about_odins_backbone_is_only_a_note(tmp_path):
     odin = CELL._replace(method="odin", validation="ood")
-    (row,) = rows_of(write(tmp_path, [odin]), odin)
-    assert "WideResNet-40-4" in row.deviations[0].text
-    assert not row.indicative
+    (row,) = rows_of(write(tmp_path, [odin], scores=CHANCE), odin)
+    assert "WideResNet-40-4" in row.note
+    assert row.doubts == ("no spread between seeds was measured",)
 
 
 def test_a_toy_run_is_never_compared(tmp_path):

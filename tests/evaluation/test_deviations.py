@@ -3,7 +3,7 @@ import pytest
 from oodrepro.config.checkpoints import THIRD_PARTY_COPIES
 from oodrepro.core.cells import CAPTIONER, Cell
 from oodrepro.data.catalogue import COPIED_SETS
-from oodrepro.evaluation.deviations import OPEN_RECIPE, deviations
+from oodrepro.evaluation.deviations import GUESSED, OPEN_RECIPE, deviations
 from synthetic import provenance
 
 DVN = Cell("cifar10", "resnet34", "svhn", "dvn", "none")
@@ -18,7 +18,7 @@ GENERAL = {"protocol": "general"}
 def found(cell, **changes):
     stored = cell._replace(negative=cell.negative.removesuffix("_all_positives"))
     every = deviations(cell, provenance(stored, **changes))
-    return tuple(each for each in every if each.kind != OPEN_RECIPE)
+    return tuple(each for each in every if each.kind not in (OPEN_RECIPE, GUESSED))
 
 
 @pytest.mark.parametrize(
@@ -90,8 +90,7 @@ def test_a_faithful_run_has_none(cell, changes):
 def test_each_departure_is_named_and_material_unless_it_is_sampling(cell, changes, text):
     (deviation,) = found(cell, **changes)
     assert deviation.text.startswith(text)
-    assert deviation.is_sampling == (" test " in text + " " or "attack sample" in text)
-    assert deviation.material != deviation.is_sampling
+    assert deviation.material != (" test " in text + " " or "attack sample" in text)
 
 
 def test_the_copies_of_odins_sets_are_stated_and_explain_nothing():

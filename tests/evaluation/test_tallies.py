@@ -19,7 +19,7 @@ def tallied(*measurements):
 
 def test_every_printed_number_is_in_one_tally():
     found = tallied(measurement(DVN), measurement(SUF))
-    assert sum(tally.numbers.total() for tally in found.values()) == len(published())
+    assert sum(tally.verdicts.total() for tally in found.values()) == len(published())
 
 
 def test_a_method_gets_no_credit_for_its_baselines_variants_or_classifier():
@@ -29,43 +29,43 @@ def test_a_method_gets_no_credit_for_its_baselines_variants_or_classifier():
         measurement(DVN._replace(method="dvn_glow"), scores=PERFECT),
         measurement(Cell("cifar10", "densenet100", "", "cross_entropy", ""), accuracy=95.5),
     )
-    shares = [
-        found[name].real_share for name in ("DVN itself", "DVN's variants", "DVN's baselines")
-    ]
-    assert shares == ["0 of 1", "1 of 1", "1 of 1"]
-    assert found["DVN itself"].numbers["reproduced"] == 0
+    titles = ("DVN itself", "DVN's variants", "DVN's baselines")
+    verdicts = [[row.verdict for row in found[title].distinct_aurocs] for title in titles]
+    assert verdicts == [["worse"], ["reproduced"], ["reproduced"]]
 
 
-def test_scores_that_five_places_print_vote_once_for_each_metric():
-    numbers = tallied(measurement(DVN, scores=REVERSED))["DVN itself"].numbers
-    assert (numbers["worse"], numbers["repeated"]) == (3, 8)
+def test_every_place_that_prints_a_number_counts_but_its_auroc_is_distinct_once():
+    tally = tallied(measurement(DVN, scores=REVERSED))["DVN itself"]
+    assert (tally.verdicts["worse"], len(tally.distinct_aurocs)) == (11, 1)
 
 
-def test_stand_ins_and_untested_numbers_are_no_real_aurocs():
+def test_stand_ins_and_untested_numbers_are_no_distinct_aurocs():
     stand_in = measurement(SUF._replace(negative="tinyimagenet_rebuilt"), scores=PERFECT)
     weak = measurement(SUF, scores=PERFECT, record={"held_out": {"accuracy": 50}})
     tally = tallied(stand_in, weak)["DVN's baselines"]
-    assert (tally.real_share, tally.numbers["untested"]) == ("0 of 0", 3)
-    assert tally.numbers["reproduced"] > 0
+    assert (tally.distinct_aurocs, tally.verdicts["untested"]) == ([], 3)
+    assert tally.verdicts["reproduced"] > 0
 
 
 @pytest.mark.parametrize(
-    ("negative", "weights", "votes"),
+    ("negative", "weights", "count"),
     [("svhn", {}, 1), ("svhn", {"fingerprint": "other"}, 2), ("bim", {}, 2)],
 )
-def test_one_verifier_on_the_same_images_votes_once_under_two_classifiers(negative, weights, votes):
+def test_one_verifier_on_the_same_images_counts_once_under_two_classifiers(
+    negative, weights, count
+):
     first = DVN._replace(negative=negative)
     second = measurement(first._replace(backbone="densenet100"), verifier_record=weights)
-    assert tallied(measurement(first), second)["DVN itself"].real_aurocs.total() == votes
+    assert len(tallied(measurement(first), second)["DVN itself"].distinct_aurocs) == count
 
 
-def test_an_untested_twin_does_not_use_up_the_vote():
+def test_an_untested_twin_does_not_use_up_the_count():
     weak = measurement(DVN._replace(backbone="densenet100"), record={"held_out": {"accuracy": 50}})
-    assert tallied(weak, measurement(DVN))["DVN itself"].real_aurocs.total() == 1
+    assert len(tallied(weak, measurement(DVN))["DVN itself"].distinct_aurocs) == 1
 
 
-@pytest.mark.parametrize(("scores", "votes"), [(PERFECT, 1), (REVERSED, 2)])
-def test_two_tunings_that_give_the_same_scores_vote_once(scores, votes):
+@pytest.mark.parametrize(("scores", "count"), [(PERFECT, 1), (REVERSED, 2)])
+def test_two_tunings_that_give_the_same_scores_count_once(scores, count):
     other = measurement(SUF._replace(validation="adversarial"), scores=scores)
     found = tallied(measurement(SUF, scores=PERFECT), other)
-    assert found["DVN's baselines"].real_aurocs.total() == votes
+    assert len(found["DVN's baselines"].distinct_aurocs) == count
