@@ -30,7 +30,7 @@ from oodrepro.measurements import (
 )
 from oodrepro.methods.networks import recipe_changes
 from oodrepro.papers.registry import ARTEFACTS
-from oodrepro.report.render import render_artefact, render_listings
+from oodrepro.report.render import render_artefact, render_listings, render_rankings
 
 DEFAULTS = Settings()
 ENVIRONMENT = Environment(device="cpu", precision="float32", threads=1, versions={})
@@ -166,4 +166,8 @@ def as_toys(cells: Iterable[Cell]) -> set[Cell]:
 def render(root: Path, name: str | None = None) -> None:
     """One table or figure, or else the CSV files."""
     results = results_in(root)
-    render_artefact(root, ARTEFACTS[name], results) if name else render_listings(root, results)
+    if name:
+        render_artefact(root, ARTEFACTS[name], results)
+    else:
+        render_listings(root, results)
+        render_rankings(root, results)

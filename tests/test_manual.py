@@ -27,10 +27,10 @@ from oodrepro.config.base import Section
 from oodrepro.config.pretrained_verifier import UNTRAINED
 from oodrepro.config.settings import Settings
 from oodrepro.core.installation import PROFILES
+from oodrepro.evaluation.evidence import presets_in
 from oodrepro.guard import sizing
 from oodrepro.measurements import measurement_path, measurement_paths
 from oodrepro.papers.registry import ARTEFACTS
-from oodrepro.report.render import presets_in
 from oodrepro.report.summary import summary
 from oodrepro.workflow.plan import Plan
 from oodrepro.workflow.selection import seeds_of

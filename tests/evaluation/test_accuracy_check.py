@@ -1,8 +1,8 @@
 import pytest
 
 from oodrepro.core.cells import Cell
-from oodrepro.evaluation.comparison import compare
 from oodrepro.evaluation.accuracy_check import published_accuracy, why_untested
+from oodrepro.evaluation.comparison import compare
 from oodrepro.evaluation.results import Results, gather
 from oodrepro.evaluation.run import Run
 from oodrepro.papers.registry import published

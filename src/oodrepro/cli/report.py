@@ -19,16 +19,22 @@ def report(
 ) -> None:
     """Render every table, figure and verdict, and report.html, again from the measurements.
 
-    Given the folder of several presets, it renders each, and an index.html that leads to them.
+    Given the folder of several presets, it renders each, and beside them the one report,
+    index.html, which gives each number and claim from its best evidence.
     """
-    from oodrepro.evaluation.results import results_in
+    from oodrepro.evaluation.evidence import presets_in, results_among_peers
     from oodrepro.measurements import require_measurements
-    from oodrepro.report.render import presets_in, render_all, render_presets
-    from oodrepro.report.summary import summary
+    from oodrepro.report.one_report import render_presets
+    from oodrepro.report.render import render_preset
+    from oodrepro.report.stamps import INDEX, is_our_page, preset_state
+    from oodrepro.report.summary import report_lines, summary
 
     if presets_in(results):
-        print(f"Open {render_presets(results, pictures=pictures)}.")
+        render_presets(results, pictures=pictures)
+        print(*report_lines(results), sep="\n")
         return
     require_measurements(results)
-    render_all(results, found := results_in(results), pictures=pictures)
+    state, found = preset_state(results), results_among_peers(results)
+    indexed = is_our_page(results / ".." / INDEX)
+    render_preset(results, found, state, pictures=pictures, indexed=indexed)
     print(summary(results, results=found))

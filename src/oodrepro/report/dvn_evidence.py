@@ -10,15 +10,17 @@ import numpy as np
 import pandas as pd
 
 from oodrepro.config import lee
-from oodrepro.core.cells import ATTACKS, CAPTIONER, is_image_set
+from oodrepro.core.cells import ATTACKS, CAPTIONER, TEST_IMAGES, is_image_set
 from oodrepro.core.provenance import NetworkRecord
 from oodrepro.evaluation.accuracy_check import why_untested
-from oodrepro.evaluation.comparison import Comparison
+from oodrepro.evaluation.evidence import best_run
 from oodrepro.evaluation.paired import same_images
 from oodrepro.evaluation.results import Result, Results
 from oodrepro.measurements import Scores
-from oodrepro.methods.records import family
+from oodrepro.methods.method import Purpose
+from oodrepro.methods.records import family, method_of
 from oodrepro.papers.names import backbone_title, set_title
+from oodrepro.papers.registry import published
 
 _DVN, _ROUGHNESS = "dvn", "roughness"
 _QUANTILES = np.linspace(0, 1, 1001)[1::2]
@@ -47,7 +49,7 @@ class Versus(NamedTuple):
 
     result: Result
     # The lowest AUROC that the paper gives for it, if any.
-    comparison: Comparison | None
+    published: float | None
     roughness: Result | None
     # DVN's other readings and variants.
     others: list[Result]
@@ -55,10 +57,6 @@ class Versus(NamedTuple):
     @property
     def title(self) -> str:
         return set_title(self.result.cell.negative)
-
-    @property
-    def published(self) -> float | None:
-        return self.comparison.published.value if self.comparison else None
 
 
 class LabelEffect(NamedTuple):
@@ -91,6 +89,8 @@ class Smoothness(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
+    # The one preset that it comes from.
+    run: Results
     # Sets of images, then attacks.
     negatives: list[Versus]
     # Why the classifier cannot test the paper, if it cannot.
@@ -112,7 +112,7 @@ class Evidence:
 
     @property
     def in_the_paper(self) -> list[Versus]:
-        return [each for each in self.negatives if each.comparison]
+        return [each for each in self.negatives if each.published]
 
     @cached_property
     def smoothness(self) -> Smoothness | None:
@@ -136,7 +136,7 @@ class Evidence:
         ]
         if not attacks:
             return None
-        each, attack = min(attacks, key=lambda a: (not a[0].comparison, a[1].results["mean_l2"]))
+        each, attack = min(attacks, key=lambda a: (not a[0].published, a[1].results["mean_l2"]))
         positives, attacked = scores_of(each.result)
         # Either way, the positives start with the images that were attacked.
         count = len(attacked) if lee.is_followed(attack.settings) else attack.results["attacked"]
@@ -145,22 +145,31 @@ class Evidence:
         return LabelEffect(each, originals, attacked) if usable else None
 
 
-def _evidence(own: list[Result], results: Results, comparisons: list[Comparison]) -> Evidence:
+def _lowest_published(results: Results) -> dict[Result, float]:
+    rows = (row for row in published() if (row.method, row.metric) == (_DVN, "auroc"))
+    falling = sorted(rows, key=lambda row: -row.value)
+    return {result: row.value for row in falling if (result := results.answer(row.cell))}
+
+
+def _evidence(own: list[Result], results: Results) -> Evidence:
+    lowest = _lowest_published(results)
+    variants = [m.name for m in family(_DVN) if m.name != _DVN and m.purpose != Purpose.DIAGNOSTIC]
+
     def versus(result: Result) -> Versus:
         def under(method: str) -> Result | None:
             return results.by_cell.get(result.cell._replace(method=method))
 
-        rows = (r for r in comparisons if r.result is result and r.published.metric == "auroc")
-        others = (under(method.name) for method in family(_DVN) if method.name != _DVN)
-        lowest = min(rows, key=lambda row: row.published.value, default=None)
-        return Versus(result, lowest, under(_ROUGHNESS), list(filter(None, others)))
+        others = list(filter(None, map(under, variants)))
+        return Versus(result, lowest.get(result), under(_ROUGHNESS), others)
 
     negatives = sorted(map(versus, own), key=lambda each: each.result.cell.negative in ATTACKS)
-    return Evidence(negatives, why_untested(own[0], results))
+    return Evidence(results, negatives, why_untested(own[0]))
 
 
-def dvn_evidence(results: Results, comparisons: list[Comparison]) -> Evidence | None:
+def dvn_evidence(results: Results) -> Evidence | None:
     """None if DVN was not measured on a classifier."""
+    if results.is_merged:
+        results = best_run([cell for cell in results.by_cell if cell.method == _DVN], results)
     by_classifier = defaultdict(list)
     for cell, result in results.by_cell.items():
         plain = is_image_set(cell.negative) or cell.negative in ATTACKS
@@ -172,5 +181,30 @@ def dvn_evidence(results: Results, comparisons: list[Comparison]) -> Evidence | 
         measured = sum(1 + bool(one.roughness) + len(one.others) for one in each)
         return bool(evidence.in_the_paper), not evidence.untested, measured
 
-    candidates = (_evidence(own, results, comparisons) for own in by_classifier.values())
-    return max(candidates, key=worth, default=None)
+    return max((_evidence(own, results) for own in by_classifier.values()), key=worth, default=None)
+
+
+class Diagnosed(NamedTuple):
+    """One set of negatives, with and without the diagnostic's treatment."""
+
+    treated: Result
+    # By the same verifier.
+    untreated: Result | None
+    published: float | None
+
+    @property
+    def is_control(self) -> bool:
+        return self.treated.cell.negative == TEST_IMAGES
+
+
+def diagnostic(results: Results) -> list[Diagnosed]:
+    """From one preset: sets of images, then attacks, and the control last."""
+    cells = [cell for cell in results.by_cell if method_of(cell).purpose is Purpose.DIAGNOSTIC]
+    run = best_run(cells, results) if cells and results.is_merged else results
+    lowest, rows = _lowest_published(results), []
+    for cell in (cell for cell in cells if cell in run.by_cell):
+        if is_image_set(cell.negative) or cell.negative in (*ATTACKS, TEST_IMAGES):
+            plain = run.by_cell.get(cell._replace(method=method_of(cell).verifier or _DVN))
+            dvn = results.by_cell.get(cell._replace(method=_DVN))
+            rows.append(Diagnosed(run.by_cell[cell], plain, lowest.get(dvn) if dvn else None))
+    return sorted(rows, key=lambda row: (row.is_control, row.treated.cell.negative in ATTACKS))

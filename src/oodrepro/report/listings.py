@@ -200,4 +200,5 @@ def costs(results: Results) -> pd.DataFrame:
 _Listing = Callable[[Results], pd.DataFrame]
 # Each is written to the CSV file of its name.
 OF_ANY_RUN: tuple[_Listing, ...] = (metrics, paired, models, attacks, costs)
-ABOUT_THE_PAPERS: tuple[_Listing, ...] = (comparison, claims, calibration)
+OF_THE_REPORT: tuple[_Listing, ...] = (comparison, claims)
+ABOUT_THE_PAPERS = (*OF_THE_REPORT, calibration)

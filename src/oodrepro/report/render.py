@@ -1,32 +1,48 @@
 """Write a results folder's tables, figures, listings and page from its measurements."""
 
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from oodrepro.core.storage import write_text
-from oodrepro.evaluation.comparison import compare
+from oodrepro.evaluation.comparison import Comparison, compare
 from oodrepro.evaluation.leaderboard import Board, boards
-from oodrepro.evaluation.results import Results, resample, results_in
-from oodrepro.measurements import measurement_paths
-from oodrepro.papers.registry import ARTEFACTS, Artefact
+from oodrepro.evaluation.results import Results, resample
+from oodrepro.papers.registry import ARTEFACTS, FIGURES, Artefact
 from oodrepro.papers.table import Table
 from oodrepro.report.compared import Compared
 from oodrepro.report.galleries import GALLERIES, load_galleries
 from oodrepro.report.leaderboard import leaderboard_forms
 from oodrepro.report.own_tables import own_tables
-from oodrepro.report.page.overview import overview_of
+from oodrepro.report.stamps import INDEX, PAGE, STAMP, save_stamp, stamp_of
 from oodrepro.report.table_forms import table_forms
+
+if TYPE_CHECKING:
+    from oodrepro.report.page.figures import PageFigure
+
+
+def _write(root: Path, texts: dict[str, str]) -> list[str]:
+    """Like the others here, it returns the files that it has written."""
+    for name, text in texts.items():
+        write_text(root / name, text)
+    return list(texts)
+
+
+def _remove(root: Path, files: Iterable[str]) -> None:
+    for name in files:
+        (root / name).unlink(missing_ok=True)
+
+
+def _table(root: Path, table: Table, results: Results, rows: list[Comparison]) -> Compared:
+    compared = Compared(table, results, rows)
+    _write(root, table_forms(table, results, compared))
+    return compared
 
 
 def render_artefact(root: Path, artefact: Artefact, results: Results) -> list[str]:
-    """Like the others here, it returns the files that it has written."""
     if isinstance(artefact, Table):
-        comparisons = compare(results, artefact.name)
-        for name, text in table_forms(
-            artefact, results, Compared(artefact, results, comparisons)
-        ).items():
-            write_text(root / name, text)
+        _table(root, artefact, results, compare(results, artefact.name))
     else:
         # A table's job is spared the second that matplotlib takes to import.
         from oodrepro.report.figures.draw import compose, save
@@ -36,81 +52,95 @@ def render_artefact(root: Path, artefact: Artefact, results: Results) -> list[st
 
 
 def render_leaderboard(root: Path, ranked: list[Board], results: Results) -> list[str]:
-    forms = leaderboard_forms(ranked, results) if ranked else {}
-    for name, text in forms.items():
-        write_text(root / name, text)
-    return list(forms)
-
-
-def _if_measured(root: Path, artefact: Artefact, results: Results) -> list[str]:
-    if any(map(results.shown, artefact.cells)):
-        return render_artefact(root, artefact, results)
-    for name in artefact.files:
-        (root / name).unlink(missing_ok=True)
-    return []
+    return _write(root, leaderboard_forms(ranked, results) if ranked else {})
 
 
 def render_listings(root: Path, results: Results) -> list[str]:
+    """The CSV files at the top of the folder."""
     # A table's job is spared the import of pandas too.
-    from oodrepro.report.listings import ABOUT_THE_PAPERS, OF_ANY_RUN, listing_csv
+    from oodrepro.report import listings
 
-    resample(results.by_cell.values())
-    files = []
-    for listing in OF_ANY_RUN + (ABOUT_THE_PAPERS if results.run.concerns_papers else ()):
-        files.append(f"{listing.__name__}.csv")
-        write_text(root / files[-1], listing_csv(listing(results)))
-    files += render_leaderboard(root, boards(results), results)
-    return files + [
-        f for table in own_tables(results) for f in render_artefact(root, table, results)
+    chosen = listings.OF_THE_REPORT
+    if not results.is_merged:
+        resample(results.by_cell.values())
+        chosen = listings.OF_ANY_RUN + listings.ABOUT_THE_PAPERS * results.run.concerns_papers
+    return _write(root, {f"{f.__name__}.csv": listings.listing_csv(f(results)) for f in chosen})
+
+
+def render_rankings(root: Path, results: Results) -> list[str]:
+    """The leaderboard, and the tables of what a user has added."""
+    files = render_leaderboard(root, boards(results), results)
+    return files + [f for each in own_tables(results) for f in render_artefact(root, each, results)]
+
+
+def _figures(root: Path, results: Results, evidence: Any) -> dict[str, "PageFigure"]:
+    # A user's own evaluation draws no figure, and is spared matplotlib.
+    from oodrepro.report.figures import agreement, why_dvn
+    from oodrepro.report.figures.draw import compose
+    from oodrepro.report.page.figures import draw
+
+    drawings = [
+        (f.files, f.caption, partial(compose, f, results), any(map(results.shown, f.cells)))
+        for f in FIGURES
     ]
+    caption = "Measured against published AUROC, in one panel for each paper"
+    drawings.append((agreement.FILES, caption, partial(agreement.compose, results), True))
+    caption = "DVN's AUROCs, its score against roughness, and its score under a wrong label"
+    why = partial(why_dvn.compose, evidence and evidence.run, evidence)
+    drawings.append((why_dvn.FILES, caption, why, bool(evidence)))
+    _remove(root, (name for files, *_, is_due in drawings if not is_due for name in files))
+    return {Path(files[0]).stem: draw(root, files, *how) for files, *how, due in drawings if due}
 
 
-def render_all(
+def render_page(
     root: Path, results: Results, *, pictures: bool = True, indexed: bool = False
 ) -> list[str]:
-    """A page that is `indexed` leads back to the index in the folder above."""
+    """With every table and figure. A page that is `indexed` leads to the report above it."""
+    from oodrepro.report.dvn_evidence import dvn_evidence
     from oodrepro.report.page.assemble import page
 
-    files, found = render_listings(root, results), overview_of(results)
-    of_papers: dict[str, Any] = {"evidence": None}
-    if results.run.concerns_papers:
-        # A user's own evaluation draws no figure, and is spared matplotlib.
-        from oodrepro.report.dvn_evidence import dvn_evidence
-        from oodrepro.report.figures import agreement, why_dvn
-        from oodrepro.report.figures.draw import save
-        from oodrepro.report.page.papers import about_the_papers, why_dvn_fails
-
-        files += [f for each in ARTEFACTS.values() for f in _if_measured(root, each, results)]
-        save(lambda: agreement.compose(results), [root / name for name in agreement.FILES])
-        files += agreement.FILES
-        of_papers |= about_the_papers(root, results, found.comparisons)
-        why = [root / name for name in why_dvn.FILES]
-        if evidence := dvn_evidence(results, found.comparisons):
-            save(partial(why_dvn.compose, results, evidence), why)
-            files += why_dvn.FILES
-            of_papers |= why_dvn_fails(root, results, evidence)
+    papers, ranked = results.run.concerns_papers, boards(results)
+    rows, evidence = (compare(results), dvn_evidence(results)) if papers else ([], None)
+    tables = [] if results.is_merged else own_tables(results)
+    for table in (each for each in ARTEFACTS.values() if papers and isinstance(each, Table)):
+        if any(map(results.shown, table.cells)):
+            tables.append(table)
         else:
-            for path in why:
-                path.unlink(missing_ok=True)
-    shown = load_galleries(root / GALLERIES) if pictures and (root / GALLERIES).exists() else []
-    write_text(root / "report.html", page(found, of_papers, shown, indexed=indexed))
-    return [*files, "report.html"]
+            _remove(root, table.files)
+    filled = {table: _table(root, table, results, rows) for table in tables}
+    figures = _figures(root, results, evidence) if papers else {}
+    ranking = render_leaderboard(root, ranked, results)
+    galleries = load_galleries(root / GALLERIES) if pictures and (root / GALLERIES).exists() else []
+    text = page(
+        root,
+        results,
+        rows,
+        filled,
+        ranking,
+        boards=ranked,
+        figures=figures,
+        evidence=evidence,
+        galleries=galleries,
+        indexed=indexed,
+    )
+    files = [name for each in (*tables, *figures.values()) for name in each.files]
+    return ranking + files + _write(root, {INDEX if results.is_merged else PAGE: text})
 
 
-def presets_in(folder: Path) -> list[Path]:
-    """The folders of results within this one, unless it is one itself."""
-    inner = (path.parent for path in sorted(folder.glob("[!.]*/measurements")))
-    return [] if measurement_paths(folder) else list(filter(measurement_paths, inner))
+def render_all(root: Path, results: Results, *, pictures: bool = True) -> list[str]:
+    return render_listings(root, results) + render_page(root, results, pictures=pictures)
 
 
-def render_presets(folder: Path, *, pictures: bool = True) -> Path:
-    """Render each, and return the page that leads to them all."""
-    from oodrepro.report.page.index import INDEX, index_page, require_replaceable
+def stamp_listings(root: Path, results: Results, state: str) -> None:
+    """`state` is from before `results` were read."""
+    files = render_listings(root, results)
+    # An evaluation is rendered whole each time.
+    if results.run.concerns_papers:
+        save_stamp(root / STAMP, stamp_of(state, root, files))
 
-    require_replaceable(path := folder / INDEX)
-    openings = {}
-    for root in presets_in(folder):
-        render_all(root, results := results_in(root), pictures=pictures, indexed=True)
-        openings[root.name] = overview_of(results).opening
-    write_text(path, index_page(openings))
-    return path
+
+def render_preset(
+    root: Path, results: Results, state: str, *, pictures: bool, indexed: bool
+) -> None:
+    stamp_listings(root, results, state)
+    render_page(root, results, pictures=pictures, indexed=indexed)

@@ -1,5 +1,6 @@
 """A few lines for the terminal: the main AUROCs, the verdicts and where the outputs are."""
 
+import csv
 from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
@@ -9,9 +10,18 @@ from oodrepro.core.cells import ADAPTIVE, ATTACKS, MISTAKES, image_sets_first, i
 from oodrepro.data.catalogue import SETS
 from oodrepro.evaluation.accuracy_check import UNTESTED
 from oodrepro.evaluation.claims import CLAIM_VERDICTS, Finding, findings
-from oodrepro.evaluation.comparison import JUDGED, VERDICTS, Comparison, Tally, compare, tallies
+from oodrepro.evaluation.comparison import (
+    JUDGED,
+    REPRODUCED,
+    VERDICTS,
+    Comparison,
+    Tally,
+    compare,
+    tallies,
+)
+from oodrepro.evaluation.evidence import is_real, results_among_peers
 from oodrepro.evaluation.recommendation import is_plain, passing, placings
-from oodrepro.evaluation.results import NOT_RUN, Result, Results, results_in
+from oodrepro.evaluation.results import NOT_RUN, Result, Results
 from oodrepro.evaluation.run import RATES, VERIFIERS
 from oodrepro.methods.library import LIBRARY
 from oodrepro.methods.records import METHODS, method_of
@@ -20,6 +30,7 @@ from oodrepro.report.advice import advice
 from oodrepro.report.boxes import Span
 from oodrepro.report.footnotes import Footnotes
 from oodrepro.report.grid import Grid
+from oodrepro.report.stamps import INDEX, PAGE, is_report_current, real_presets
 
 _NOT_IN_A_SET = (MISTAKES, ADAPTIVE)
 _MOST_COLUMNS = 7
@@ -124,22 +135,45 @@ def _tally_table(counted: list[Tally], tolerance: float) -> list[str]:
     return _aligned(rows)
 
 
+def _counts(numbers: list[tuple[str, bool]], claims: list[tuple[str, bool]]) -> list[str]:
+    """From each verdict, and whether it is firm."""
+    verdicts, outcomes = (Counter(verdict for verdict, _ in each) for each in (numbers, claims))
+    firm, decided = (sum(is_firm for _, is_firm in each) for each in (numbers, claims))
+    tally = ", ".join(f"{outcomes[verdict]} {verdict}" for verdict in CLAIM_VERDICTS)
+    return [
+        f"Of {len(numbers)} published numbers: {sum(verdicts[name] for name in JUDGED)} judged, "
+        f"{verdicts[UNTESTED]} {UNTESTED}, {verdicts[NOT_RUN]} {NOT_RUN}.",
+        f"Of those judged: {firm} firm, {verdicts[REPRODUCED]} {REPRODUCED}.",
+        f"Of {len(claims)} claims: {tally}. Firmly decided: {decided}.",
+    ]
+
+
 def verdict_lines(
     results: Results, comparisons: list[Comparison], claims: list[Finding]
 ) -> list[str]:
     whole, lines = Tally("All", comparisons), []
-    counts = whole.verdicts
     if whole.judged:
         lines += _tally_table([*tallies(comparisons), whole], results.run.tolerance)
-    lines.append(
-        f"Of {len(comparisons)} published numbers: {whole.judged} judged, "
-        f"{counts[UNTESTED]} {UNTESTED}, {counts[NOT_RUN]} {NOT_RUN}."
-    )
-    if counts[UNTESTED]:
+    if whole.verdicts[UNTESTED]:
         lines.append("An untested number's networks are not fit to test it: see its reason.")
-    verdicts = Counter(finding.verdict for finding in claims)
-    tally = ", ".join(f"{verdicts[verdict]} {verdict}" for verdict in CLAIM_VERDICTS)
-    return [*lines, f"Of {len(claims)} claims: {tally}."]
+    numbers = [(row.verdict, row.firm) for row in comparisons]
+    return lines + _counts(numbers, [(finding.verdict, finding.firm) for finding in claims])
+
+
+def report_lines(folder: Path) -> list[str]:
+    """The one report's counts, as its files have them."""
+
+    def verdicts(name: str) -> list[tuple[str, bool]]:
+        with (folder / name).open(encoding="utf-8", newline="") as file:
+            return [(row["verdict"], row["firm"] == "true") for row in csv.DictReader(file)]
+
+    if not is_report_current(folder):
+        return [f"For one report of every preset, run: oodrepro report {quote(str(folder))}"]
+    counts = []
+    if real_presets(folder):
+        counts = ["The report, from the best evidence of every preset:"]
+        counts += _counts(verdicts("comparison.csv"), verdicts("claims.csv"))
+    return [*counts, f"Open {folder / INDEX}."]
 
 
 def table_text(grid: Grid) -> str:
@@ -153,9 +187,15 @@ def table_text(grid: Grid) -> str:
     return "\n".join([grid.caption, *_aligned(rows), *map(str, notes)])
 
 
-def summary(root: Path, asked: Collection[str] = (), results: Results | None = None) -> str:
+def summary(
+    root: Path,
+    asked: Collection[str] = (),
+    results: Results | None = None,
+    *,
+    is_page_current: bool = True,
+) -> str:
     """`asked` are the methods that the run's settings name."""
-    results = results or results_in(root)
+    results = results or results_among_peers(root)
     if not results.run.concerns_papers:
         return "\n".join(_evaluation(root, results))
     footnotes = Footnotes(toy=results.run.toy_data)
@@ -163,9 +203,11 @@ def summary(root: Path, asked: Collection[str] = (), results: Results | None = N
         line for group in _main_results(results, asked) for line in _auroc_table(group, footnotes)
     ]
     opening = f"AUROC (%), preset {results.run.preset}" if tables else "No main method was run."
-    outputs = f"Open {root / 'report.html'}. The CSV files, tables/ and figures/ are beside it."
-    if not (root / "report.html").exists():
-        outputs = f"Outputs are in {root}. The target `report` adds report.html."
+    outputs = f"This preset's page is {root / PAGE}, with the CSV files, tables/ and figures/."
+    if not (is_page_current and (root / PAGE).exists()):
+        outputs = f"The CSV files are in {root}. The target `report` renders the rest."
     verdicts = verdict_lines(results, compare(results), findings(results))
     notes, warnings = map(str, footnotes.notes()), (f"Warning: {w}" for w in results.warnings)
-    return "\n".join([opening, *tables, *notes, *verdicts, *warnings, outputs])
+    folder = root.parent if root.name not in ("", "..") else root / ".."
+    report = ["", *report_lines(folder)] if is_real(results.run) else []
+    return "\n".join([opening, *tables, *notes, *verdicts, *warnings, outputs, *report])

@@ -16,7 +16,7 @@ def _stem(name: str, network: NetworkSpec, spec: Spec) -> Path:
 
 @dataclass(frozen=True)
 class Layout:
-    """The folder `<results_dir>/<preset>`. All but `work/` and `logs/` is meant to be committed.
+    """The folder `<results_dir>/<preset>`. Its measurements and CSV files are meant to be kept.
 
     Weights and adversarial sets carry a key of their settings in their names, so a file made
     under other settings is never taken for the right one.
@@ -75,5 +75,5 @@ class Layout:
         return self.orders / f"{output.relative_to(self.work)}.json"
 
     def stamp(self, target: str) -> Path:
-        """It says from which measurements that target was last rendered."""
+        """Of the files that this target renders, beside the CSV files that are committed."""
         return self.work / "rendered" / target

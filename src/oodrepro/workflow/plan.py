@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -22,14 +21,16 @@ from oodrepro.config.specs import (
 from oodrepro.core.addresses import hub_address
 from oodrepro.core.cells import CAPTIONER, Cell, is_image_set
 from oodrepro.core.errors import UserError
-from oodrepro.core.storage import digest, sha256_of
+from oodrepro.core.storage import digest
 from oodrepro.data.catalogue import evaluation_split, is_captioned, training_split
 from oodrepro.data.images import load_data_record
-from oodrepro.measurements import Description, measurement_paths
+from oodrepro.evaluation.run import load_run
+from oodrepro.measurements import Description
 from oodrepro.methods.library import LIBRARY, PACKAGE
 from oodrepro.papers.leaderboard import LEADERBOARD, leaderboard_cells
 from oodrepro.papers.registry import ARTEFACTS, TABLES_AND_FIGURES, every_cell
 from oodrepro.report.galleries import illustrated
+from oodrepro.report.stamps import STAMP, is_current, is_report_due, preset_state
 from oodrepro.workflow.layout import Layout
 from oodrepro.workflow.names import check_names, unanswered
 from oodrepro.workflow.selection import Selection, with_accuracies
@@ -46,11 +47,15 @@ class Job(NamedTuple):
     inputs: Inputs
 
 
-def rendered_state(spec: RenderSpec, layout: Layout) -> str:
-    """Times cannot tell whether a report is current: a clone or a copy sets them anew."""
-    root = layout.root
-    files = {str(path.relative_to(root)): sha256_of(path) for path in measurement_paths(root)}
-    return digest([version("oodrepro"), spec.run, files])
+def has_listings(spec: RenderSpec, root: Path) -> bool:
+    """Whether the CSV files are current. What data this machine lacks does not outdate them."""
+    stored = load_run(root, toy_data=False).model_dump()
+    is_alike = all(stored[key] == spec.run[key] for key in spec.run.keys() - {"unavailable"})
+    return is_alike and is_current(root / STAMP, preset_state(root), root)
+
+
+def is_rendered(target: str, layout: Layout) -> bool:
+    return is_current(layout.stamp(target), preset_state(layout.root), layout.root)
 
 
 class Plan:
@@ -245,10 +250,10 @@ class Plan:
         spec = RenderSpec(
             target=target, run=run, methods=settings.methods, negatives=settings.negatives
         )
+        root = self.layout.root
         with suppress(*UNUSABLE):
-            state, *files = self.layout.stamp(target).read_text(encoding="utf-8").splitlines()
-            are_there = all((self.layout.root / file).exists() for file in files)
-            if not measured and are_there and state == rendered_state(spec, self.layout):
+            is_done = not measured and is_rendered(target, self.layout) and has_listings(spec, root)
+            if is_done and not (target == "report" and is_report_due(root)):
                 return [self.layout.stamp(target)]
         pictures = self._pictures(scoring, measured) if target == "report" else []
         return [self._marker("render", target, spec, measured=measured, pictures=pictures)]

@@ -1,21 +1,26 @@
-"""Gather all that `report.html` shows."""
+"""Gather all that a page shows: the one report, a preset's page or an evaluation's."""
 
-from collections.abc import Mapping
-from itertools import compress
 from pathlib import Path
 from typing import Any
 
-from oodrepro.evaluation.comparison import VERDICTS
-from oodrepro.evaluation.leaderboard import boards
+from oodrepro.evaluation import audit
+from oodrepro.evaluation.accuracy_check import SHORTFALL
+from oodrepro.evaluation.claims import CLAIM_VERDICTS, SMALLEST_EFFECT, findings
+from oodrepro.evaluation.comparison import VERDICTS, Comparison, Tally, tallies
+from oodrepro.evaluation.firmness import STANDARD_ERRORS
+from oodrepro.evaluation.results import Results
+from oodrepro.methods.records import METHODS
 from oodrepro.papers.leaderboard import GROUPS
+from oodrepro.papers.registry import FIGURES, PAPER_TITLES, PAPERS, published
+from oodrepro.papers.table import Table
 from oodrepro.report import leaderboard
+from oodrepro.report.advice import advice
+from oodrepro.report.compared import Compared
+from oodrepro.report.dvn_evidence import diagnostic
 from oodrepro.report.footnotes import TOY_NOTE
-from oodrepro.report.galleries import Gallery
-from oodrepro.report.leaderboard import leaderboard_forms
-from oodrepro.report.own_tables import own_tables
 from oodrepro.report.page import overview
 from oodrepro.report.page.cells import CellIndex
-from oodrepro.report.page.overview import Overview
+from oodrepro.report.page.checks import checks
 from oodrepro.report.page.tables import page_table, tables_worth_showing
 from oodrepro.report.page.templating import assets, download, filled
 
@@ -26,49 +31,62 @@ _ON_THE_LEADERBOARD = (
 )
 
 
+def _about_the_papers(results: Results, rows: list[Comparison]) -> dict[str, Any]:
+    printed = published()
+    return {
+        "paper_records": PAPERS,
+        "paper_titles": PAPER_TITLES,
+        "methods": METHODS,
+        "paper_figures": FIGURES,
+        "whole": Tally("Both papers", rows),
+        "by_paper": [
+            Tally("The whole paper", [row for row in rows if row.published.paper == name], name)
+            for name in PAPER_TITLES
+        ],
+        "tallies": tallies(rows),
+        "verdicts": VERDICTS,
+        "claim_verdicts": CLAIM_VERDICTS,
+        "outranked": list(filter(overview.has_better_evidence, rows)),
+        "shortfall": SHORTFALL,
+        "standard_errors": STANDARD_ERRORS,
+        "smallest_effect": SMALLEST_EFFECT,
+        "checks": checks(results, rows),
+        "diagnostic": diagnostic(results),
+        "audited": len(audit.checkable_rows(printed)),
+        "flags": audit.audit(printed, audit.rounding_of(printed)),
+    }
+
+
 def page(
-    found: Overview,
-    of_papers: Mapping[str, Any],
-    galleries: list[Gallery],
-    *,
-    indexed: bool,
+    root: Path,
+    results: Results,
+    rows: list[Comparison],
+    tables: dict[Table, Compared],
+    ranking: list[str],
+    **context: Any,
 ) -> str:
-    results, comparisons = found.results, found.comparisons
-    papers, tables = results.run.concerns_papers, own_tables(results)
-    tables += tables_worth_showing(results) if papers else []
-    tables = [table for table in tables if table.name not in _ON_THE_LEADERBOARD]
-    ranked, are_measured = (
-        boards(results),
-        [any(map(results.shown, t.cells)) or not t.cells for t in tables],
-    )
-    forms = leaderboard_forms(ranked, results)
-    index = CellIndex(results, comparisons, found.findings, tables)
+    """`tables` and the leaderboard's files, `ranking`, are already written under `root`."""
+    papers = results.run.concerns_papers
+    claims = findings(results) if papers else []
+    wanted = [table for table in tables if table.name.startswith("own_")]
+    wanted += tables_worth_showing(results) if papers else []
+    wanted = [table for table in wanted if table.name not in _ON_THE_LEADERBOARD]
+    index = CellIndex(results, rows, claims, wanted)
     return filled(
         "report.html",
-        **of_papers,
+        **context,
+        **_about_the_papers(results, rows) if papers else {"advice": advice(results)},
         papers=papers,
-        indexed=indexed,
+        results=results,
         run=results.run,
-        warnings=results.warnings,
-        opening=found.opening,
-        checks=found.checks,
-        claims=found.findings,
+        claims=claims,
         toy_note=TOY_NOTE,
         script=assets("numbers.js", "account.js", "downloads.js", "addresses.js", "scrolling.js"),
-        subjects=overview.subjects(results),
-        verdicts=VERDICTS,
-        tables=[page_table(t, results, comparisons, index) for t in compress(tables, are_measured)],
-        missing_tables=[
-            t for t, is_there in zip(tables, are_measured, strict=True) if not is_there
-        ],
-        boards=ranked,
+        overview=overview,
+        tables=[page_table(root, t, results, tables[t], index) for t in wanted if t in tables],
+        missing_tables=[table for table in wanted if table not in tables],
         leaderboard=leaderboard,
         group_titles=GROUPS,
-        results=results,
-        board_downloads=[
-            download(Path(name).name, Path(name).name, text.encode())
-            for name, text in forms.items()
-        ],
-        galleries=galleries,
+        board_downloads=[download(Path(name).name, root / name) for name in ranking],
         cells=index.as_json(),
     )

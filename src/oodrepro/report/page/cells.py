@@ -5,36 +5,29 @@ Numbers leave here as text, so that the page never rounds one again.
 
 from collections import defaultdict
 from collections.abc import Iterable
+from statistics import fmean
 from typing import Any
 
 from oodrepro.core.cells import Cell
-from oodrepro.evaluation.claims import LOST, WON, Finding, MeasuredContest
+from oodrepro.evaluation.claims import Finding
 from oodrepro.evaluation.comparison import Comparison
 from oodrepro.evaluation.deviations import STAND_IN
+from oodrepro.evaluation.evidence import measured_together
 from oodrepro.evaluation.results import Result, Results
+from oodrepro.methods.method import Purpose
 from oodrepro.methods.records import method_of
 from oodrepro.papers.names import METRICS, backbone_title, method_title, set_title
 from oodrepro.papers.registry import PAPER_TITLES
 from oodrepro.papers.table import Table
 from oodrepro.report.boxes import as_published, decimals_of, place_of
+from oodrepro.report.page.addresses import cell_name
 from oodrepro.report.page.facts import facts
-from oodrepro.report.page.wording import cell_name
 
 
 def _figures(result: Result | None, metric: str, decimals: int) -> str:
     """The value, the ends of its interval, and its spread over several seeds."""
     figures = (*result.interval(metric), result.spread(metric)) if result else ()
     return " ".join(f"{figure:.{decimals}f}" for figure in figures if figure is not None)
-
-
-def _part(result: Result, contest: MeasuredContest) -> str:
-    """How a contest went for one of its sides. Its own outcome is the claim's."""
-    rivals = [method_title(other.cell) for other in contest.results if other is not result]
-    against = f"its contest with {rivals[0]}" if rivals else "its contest"
-    if contest.outcome not in (WON, LOST):
-        return f"left {against} {contest.outcome}"
-    has_won = (contest.outcome == WON) == (result is contest.results[0])
-    return f"{WON if has_won else LOST} {against}"
 
 
 class CellIndex:
@@ -51,14 +44,16 @@ class CellIndex:
         self._published: dict[Cell, list[Comparison]] = defaultdict(list)
         for row in comparisons:
             self._published[self._answering(row.published.cell)].append(row)
-        # By claim, the outcome of each measured contest that the cell is part of.
+        # By claim, the outcome of each measured comparison that the cell is part of.
         self._claims: dict[Cell, dict[str, list[str]]] = defaultdict(dict)
         for finding in findings:
-            for cell in (cell for contest in finding.claim.contests for cell in contest if cell):
+            for cell in (cell for pair in finding.claim.pairs for cell in pair if cell):
                 self._claims[self._answering(cell)][finding.claim.name] = []
-            for contest in finding.evidence:
-                for result in contest.results:
-                    self._claims[result.cell][finding.claim.name].append(_part(result, contest))
+            for lead in finding.evidence:
+                sides = " against ".join(method_title(result.cell) for result in lead.results)
+                for result in lead.results:
+                    outcomes = self._claims[result.cell].setdefault(finding.claim.name, [])
+                    outcomes.append(f"{sides}: {lead.outcome}, in {lead.preset}")
         self._tables: dict[Cell, dict[str, str]] = defaultdict(dict)
         for table in tables:
             for cell in table.cells:
@@ -84,25 +79,24 @@ class CellIndex:
             method_of(cell).title,
             method_title(cell),
         )
-        found = [
-            *(result.deviations if result else ()),
-            *(deviation for row in published for deviation in row.deviations),
-        ]
+        found, trials = (result.deviations, result.trials) if result else ((), ())
+        accuracies = [trial.accuracy for trial in trials if trial.accuracy is not None]
         reason = published[0].reason if published else ""
         return {
             "name": cell_name(cell),
             "keys": list(map(self._text, cell)),
             "titles": list(map(self._text, titles)),
-            "deviations": [
-                self._text(deviation.text) for deviation in {d.text: d for d in found}.values()
-            ],
-            "indicative": any(deviation.material for deviation in found),
+            "preset": self._text(result.preset if result else ""),
+            "accuracy": f"{fmean(accuracies):.1f}" if accuracies else "",
+            "diagnostic": method_of(cell).purpose is Purpose.DIAGNOSTIC,
+            "deviations": list(dict.fromkeys(self._text(deviation.text) for deviation in found)),
+            "departs": any(deviation.material for deviation in found),
             "reason": self._text(reason if result else self._results.why_unanswered(cell)),
             "claims": self._claims.get(cell, {}),
             "tables": list(self._tables.get(cell, {})),
             "trials": [
                 [trial.description.seed, [list(map(self._text, fact)) for fact in facts(trial)]]
-                for trial in (result.trials if result else ())
+                for trial in trials
             ],
         }
 
@@ -115,20 +109,41 @@ class CellIndex:
             "role": row.role,
             "verdict": row.verdict,
             "firmness": ("indicative" if row.indicative else "firm") if row.judged else "",
-            "repeated": row.judged and not row.counted,
+            "doubts": self._text("; ".join(row.doubts) if row.judged else ""),
+            "validation": number.validation,
             "sets": "stand-in" if any(d.kind == STAND_IN for d in row.deviations) else "official",
         }
         position = self.positions[self._answering(number.cell)]
         figures = _figures(row.result, number.metric, decimals)
-        return [position, self._text(number.metric), figures, published]
+        others = [
+            [
+                other.preset,
+                f"{other.measured:.{decimals}f}",
+                other.is_better_evidence,
+                other.verdict,
+            ]
+            for other in row.other_runs
+        ]
+        return [position, self._text(number.metric), figures, others, published]
 
     def _unpublished(self, cell: Cell) -> list[list[Any]]:
         result, claims = self._results.by_cell.get(cell), self._claims.get(cell, {})
         claimed = {f.claim.metric for f in self._findings if f.claim.name in claims}
         metrics = set(result.values if result else claimed)
         metrics -= {row.published.metric for row in self._published.get(cell, [])}
-        in_order = (name for name in METRICS if name in metrics)
-        return [[self.positions[cell], self._text(n), _figures(result, n, 1)] for n in in_order]
+        # The best evidence comes first.
+        runs = [run for (run,) in measured_together([cell], self._results.known)]
+        place = runs.index(result) if result in runs else len(runs)
+
+        def number(metric: str) -> list[Any]:
+            others = [
+                [run.preset, f"{run.values[metric]:.1f}", rank < place]
+                for rank, run in enumerate(runs)
+                if rank != place and run.cell == cell and metric in run.values
+            ]
+            return [self.positions[cell], self._text(metric), _figures(result, metric, 1), others]
+
+        return [number(name) for name in METRICS if name in metrics]
 
     def as_json(self) -> dict[str, Any]:
         """A number is listed once for each time that it is published, and otherwise once."""

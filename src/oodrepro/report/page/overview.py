@@ -1,70 +1,46 @@
-"""What a run found, in short, and what was run."""
+"""What was run, and the counts of the first screen."""
 
 from collections import Counter
-from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
 from oodrepro.core.cells import attack_of, image_sets_first
 from oodrepro.evaluation.accuracy_check import published_accuracy
 from oodrepro.evaluation.audit import Flag
-from oodrepro.evaluation.claims import Finding, findings
-from oodrepro.evaluation.comparison import Comparison, compare
+from oodrepro.evaluation.claims import Finding
+from oodrepro.evaluation.comparison import Comparison
+from oodrepro.evaluation.evidence import measured_together
 from oodrepro.evaluation.results import Results
-from oodrepro.evaluation.run import Run
 from oodrepro.methods.networks import PLAIN
 from oodrepro.papers.names import backbone_title, set_title
-from oodrepro.report.advice import advice
-from oodrepro.report.page.answers import Answer, answers
-from oodrepro.report.page.trust import Check, checks, trust
-from oodrepro.report.page.wording import Statement
 
 
-class Opening(NamedTuple):
-    """The first screen of a report, which the index repeats."""
-
-    run: Run
-    answers: list[Answer]
-    trust: Statement
-    # An evaluation has this in their place.
-    advice: list[str]
-    # Counts of the published numbers.
-    published: int
-    measured: int
-    tested: int
-    indicative: int
+def seed_range(finding: Finding) -> str:
+    """Of its deciding comparisons, such as "1 seed" or "1 to 3 seeds"."""
+    counts = [len(result.trials) for lead in finding.deciding for result in lead.results]
+    fewest, most = min(counts), max(counts)
+    return f"{fewest} to " * (fewest < most) + f"{most} seed" + "s" * (most > 1)
 
 
-@dataclass(frozen=True)
-class Overview:
-    results: Results
-    comparisons: list[Comparison]
-    findings: list[Finding]
-    checks: list[Check]
-    opening: Opening
+def better_evidence(finding: Finding, results: Results) -> Counter[str]:
+    """By preset: for how many of a claim's comparisons the report draws on that one instead."""
+    found = Counter[str]()
+    for pair in () if results.is_merged else finding.claim.pairs:
+        for best in measured_together(list(filter(None, pair)), results.known)[:1]:
+            if best[0] is not results.by_cell.get(best[0].cell):
+                found[best[0].preset] += 1
+    return found
 
 
-def overview_of(results: Results) -> Overview:
-    run, papers = results.run, results.run.concerns_papers
-    rows, claims = (compare(results), findings(results)) if papers else ([], [])
-    known = checks(results, rows)
-    opening = Opening(
-        run,
-        answers(rows, claims, run) if papers else [],
-        trust(known, run.tolerance),
-        [] if papers else advice(results),
-        published=len(rows),
-        measured=sum(bool(row.result) for row in rows),
-        tested=sum(row.judged for row in rows),
-        indicative=sum(row.judged and row.indicative for row in rows),
-    )
-    return Overview(results, rows, claims, known, opening)
+def has_better_evidence(row: Comparison) -> bool:
+    return any(other.is_better_evidence for other in row.other_runs)
 
 
 class Subject(NamedTuple):
     """One backbone on one in-distribution set."""
 
     title: str
+    preset: str
     accuracy: float | None
     methods: int
     negatives: list[str]
@@ -74,8 +50,8 @@ class Subject(NamedTuple):
 
 
 def subjects(results: Results) -> list[Subject]:
-    found = []
-    for (in_dist, backbone), group in groupby(results.by_cell.values(), lambda r: r.cell[:2]):
+    found, runs = [], (r for run in results.sources for r in run.by_cell.values())
+    for (preset, in_dist, backbone), group in groupby(runs, lambda r: (r.preset, *r.cell[:2])):
         members = list(group)
         plain = (r for r in members if r.cell.method == PLAIN and not r.cell.negative)
         tested = [result.cell for result in members if result.cell.negative]
@@ -84,6 +60,7 @@ def subjects(results: Results) -> list[Subject]:
         found.append(
             Subject(
                 f"{set_title(in_dist)}, {backbone_title(backbone)}",
+                preset,
                 next((result.values["test_accuracy"] for result in plain), None),
                 len({cell.method for cell in tested}),
                 [set_title(name) for name in image_sets_first(negatives)],
@@ -99,13 +76,15 @@ def reasons(comparisons: list[Comparison], verdict: str) -> list[tuple[str, int]
     return Counter(row.reason for row in comparisons if row.verdict == verdict).most_common()
 
 
-def common_deviations(comparisons: list[Comparison]) -> list[tuple[str, int]]:
-    """Each kind of material deviation, with how many verdicts it touches."""
-    kinds = (dict.fromkeys(d.kind for d in row.deviations if d.material) for row in comparisons)
-    return Counter(kind for each in kinds for kind in each).most_common()
+def doubts(comparisons: list[Comparison]) -> list[tuple[str, int]]:
+    """Each thing that keeps verdicts from being firm, with how many it touches."""
+    return Counter(doubt for row in comparisons if row.judged for doubt in row.doubts).most_common()
 
 
-def has_error_at_95(flag: Flag) -> bool:
-    """Whether the row's detection error is the one at 95% TPR, as far as rounding can tell."""
-    error, fpr = map(flag.values.get, ("detection_error", "fpr_at_tpr95"))
-    return error is not None and fpr is not None and abs(error - (5 + fpr) / 2) <= 0.1
+def with_error_at_95(flags: list[Flag]) -> int:
+    """How many have the detection error at 95% TPR, as far as rounding can tell."""
+    pairs = (map(flag.values.get, ("detection_error", "fpr_at_tpr95")) for flag in flags)
+    return sum(
+        error is not None and fpr is not None and abs(error - (5 + fpr) / 2) <= 0.1
+        for error, fpr in pairs
+    )

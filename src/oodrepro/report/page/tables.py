@@ -2,20 +2,19 @@
 
 from collections.abc import Iterable
 from itertools import groupby, takewhile
+from pathlib import Path
 from typing import NamedTuple
 
 from oodrepro.core.cells import Cell
-from oodrepro.evaluation.comparison import Comparison
 from oodrepro.evaluation.results import Results
 from oodrepro.papers.registry import ARTEFACTS, EXTRA_TABLES
 from oodrepro.papers.table import Table
 from oodrepro.report.boxes import Box, Heading, Span, block_of, was_not_run
 from oodrepro.report.compared import Beside, Compared
 from oodrepro.report.footnotes import Note
+from oodrepro.report.page.addresses import cell_address
 from oodrepro.report.page.cells import CellIndex
 from oodrepro.report.page.templating import Download, download
-from oodrepro.report.page.wording import cell_address
-from oodrepro.report.table_forms import table_forms
 
 
 class Shown(NamedTuple):
@@ -60,22 +59,18 @@ def tables_worth_showing(results: Results) -> list[Table]:
     return [table for table in tables if not table.extra or measured(table.cells) - shared]
 
 
-def _downloads(
-    table: Table, results: Results, compared: Compared, *, published: bool
-) -> list[Download]:
+def _downloads(root: Path, table: Table, *, published: bool) -> list[Download]:
     beside = "LaTeX with intervals" + " and published values" * published
     endings = {"CSV": ".csv", "Markdown": ".md", "LaTeX": ".tex", beside: "_compared.tex"}
-    texts = table_forms(table, results, compared).values()
     return [
-        download(label, table.name + ending, text.encode())
-        for (label, ending), text in zip(endings.items(), texts, strict=True)
+        download(label, root / name, table.name + ending)
+        for (label, ending), name in zip(endings.items(), table.files, strict=True)
     ]
 
 
 def page_table(
-    table: Table, results: Results, comparisons: list[Comparison], index: CellIndex
+    root: Path, table: Table, results: Results, compared: Compared, index: CellIndex
 ) -> PageTable:
-    compared = Compared(table, results, comparisons)
     grid = compared.grid
     labels = len(list(takewhile(lambda heading: not heading.numeric, grid.headings)))
     main = next((i for i in range(labels) if not grid.rows[0][i].names_set), labels - 1)
@@ -110,5 +105,5 @@ def page_table(
         grid.notes,
         sum(bool(span.by_seed) for span in numbers),
         len(numbers),
-        _downloads(table, results, compared, published=published),
+        _downloads(root, table, published=published),
     )

@@ -4,7 +4,7 @@ import hashlib
 import io
 from base64 import b64encode
 from importlib.resources import files
-from pathlib import PurePosixPath
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from oodrepro.papers import names
-from oodrepro.report.page import wording
+from oodrepro.report.page import addresses
 
 _TYPES = {
     ".csv": "text/csv",
@@ -34,8 +34,8 @@ def embedded(contents: bytes, ending: str = ".png") -> str:
     return f"data:{_TYPES[ending]};base64,{b64encode(contents).decode()}"
 
 
-def download(label: str, name: str, contents: bytes) -> Download:
-    return Download(label, name, embedded(contents, PurePosixPath(name).suffix))
+def download(label: str, path: Path, name: str = "") -> Download:
+    return Download(label, name or path.name, embedded(path.read_bytes(), path.suffix))
 
 
 _PACKAGE = "oodrepro.report.page"
@@ -52,6 +52,10 @@ def _allowed(text: str) -> str:
     return f"'sha256-{b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
 
 
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def assets(*names: str) -> str:
     return "".join((files(_PACKAGE) / "templates" / name).read_text("utf-8") for name in names)
 
@@ -64,7 +68,9 @@ def filled(template: str, **context: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(picture=_picture, allowed=_allowed)
-    environment.globals.update(names=names, wording=wording)
+    environment.filters.update(picture=_picture, allowed=_allowed, counted=_counted)
+    environment.globals.update(
+        names=names, address=addresses.address, cell_address=addresses.cell_address
+    )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment.get_template(template).render(context, style=assets("style.css"))

@@ -1,36 +1,55 @@
 """Render one target from the measurements, and show it."""
 
 from oodrepro.config.specs import RenderSpec
-from oodrepro.core.storage import write_text
+from oodrepro.evaluation.evidence import results_among_peers
 from oodrepro.evaluation.leaderboard import boards
-from oodrepro.evaluation.results import results_in
 from oodrepro.evaluation.run import Run, save_run
 from oodrepro.papers.registry import ARTEFACTS, TABLES_AND_FIGURES
 from oodrepro.papers.table import Table
+from oodrepro.report import render, stamps
 from oodrepro.report.grid import fill
 from oodrepro.report.leaderboard import board_grid
-from oodrepro.report.render import render_all, render_artefact, render_leaderboard, render_listings
+from oodrepro.report.one_report import render_report
 from oodrepro.report.summary import summary, table_text
 from oodrepro.workflow.layout import Layout
-from oodrepro.workflow.plan import rendered_state
+from oodrepro.workflow.plan import has_listings, is_rendered
+
+
+def _one_target(spec: RenderSpec, layout: Layout) -> None:
+    root, artefact = layout.root, ARTEFACTS.get(spec.target)
+    results = results_among_peers(root, Run(**spec.run))
+    if not (root / "run.json").exists():
+        save_run(root, results.run)
+    if artefact:
+        files = render.render_artefact(root, artefact, results)
+        grids = [fill(artefact.unstacked(), results)] if isinstance(artefact, Table) else []
+    else:
+        ranked = boards(results, spec.methods, spec.negatives)
+        files = render.render_leaderboard(root, ranked, results)
+        grids = [board_grid(board, results) for board in ranked]
+    print("", *map(table_text, grids), f"Wrote {', '.join(files)} in {root}.\n", sep="\n")
+
+
+def _whole(spec: RenderSpec, layout: Layout) -> None:
+    """Committed files are left as they are while their stamps are current."""
+    root, is_report = layout.root, spec.target == "report"
+    is_listed = has_listings(spec, root)
+    if not is_listed:
+        save_run(root, Run(**spec.run))
+    state, report_state = stamps.preset_state(root), stamps.report_state(root.parent)
+    results = results_among_peers(root)
+    if not is_listed:
+        render.stamp_listings(root, results, state)
+    if is_report:
+        files = render.render_page(root, results, indexed=True)
+    else:
+        files = render.render_rankings(root, results)
+    stamps.save_stamp(layout.stamp(spec.target), stamps.stamp_of(state, root, files))
+    if is_report and stamps.is_report_due(root):
+        render_report(root.parent, results.known, report_state)
+    is_page_current = is_report or is_rendered("report", layout)
+    print(f"\n{summary(root, spec.methods, results, is_page_current=is_page_current)}\n")
 
 
 def run(spec: RenderSpec, layout: Layout) -> None:
-    root, state = layout.root, rendered_state(spec, layout)
-    results, artefact = results_in(root, Run(**spec.run)), ARTEFACTS.get(spec.target)
-    is_whole = spec.target not in TABLES_AND_FIGURES
-    if is_whole or not (root / "run.json").exists():
-        save_run(root, results.run)
-    if not is_whole:
-        if artefact:
-            files = render_artefact(root, artefact, results)
-            grids = [fill(artefact.unstacked(), results)] if isinstance(artefact, Table) else []
-        else:
-            ranked = boards(results, spec.methods, spec.negatives)
-            files = render_leaderboard(root, ranked, results)
-            grids = [board_grid(board, results) for board in ranked]
-        print("", *map(table_text, grids), f"Wrote {', '.join(files)} in {root}.\n", sep="\n")
-        return
-    files = render_all(root, results) if spec.target == "report" else render_listings(root, results)
-    write_text(layout.stamp(spec.target), "\n".join([state, "run.json", *files]))
-    print(f"\n{summary(root, spec.methods, results)}\n")
+    (_one_target if spec.target in TABLES_AND_FIGURES else _whole)(spec, layout)

@@ -4,12 +4,17 @@ const dialog = document.getElementById("account");
 function numbersTable(cell) {
   const own = numbers.filter((number) => number.cell === cell);
   const isPublished = own.some((number) => number.published);
-  const titles = ["Metric", "Measured", "95% interval", ...(isPublished ? ["Published, with its verdict"] : [])];
+  const hasOthers = own.some(({ others }) => others.length);
+  const titles = ["Metric", "Measured", "95% interval", isPublished && "Published, with its verdict", hasOthers && "Other runs"].filter(Boolean);
   const rows = [...new Set(own.map(({ metric }) => metric))].map((metric) => {
     const alike = own.filter((number) => number.metric === metric);
-    const published = alike.filter((number) => number.published).map(comparisonOf);
-    const lines = published.map(([verdict, value]) => element("div", [...verdict, " ", ...value]));
-    return tableRow(data.metrics[metric], [...figuresOf(alike[0]), ...(isPublished ? [lines] : [])]);
+    const lines = alike.filter(({ published }) => published).map((number) => {
+      const [verdict, value] = comparisonOf(number);
+      const doubts = text(number.published.doubts);
+      return element("div", [...verdict, " ", ...value, ...(doubts ? [element("p", `Not firm: ${doubts}.`, { className: "note" })] : [])]);
+    });
+    const others = [...new Set(alike.flatMap((number) => number.others.map(otherRun)))].map((line) => element("div", line));
+    return tableRow(data.metrics[metric], [...figuresOf(alike[0]), isPublished && lines, hasOthers && others].filter(Boolean));
   });
   const head = element("thead", element("tr", titles.map((title) => element("th", title, { scope: "col" }))));
   const table = element("table", [head, element("tbody", rows)], { className: "stack" });
@@ -23,8 +28,8 @@ const titledList = (title, items) =>
 
 function claimItem([name, outcomes]) {
   const [statement, verdict] = data.claims[name];
-  const contests = outcomes.length ? `This cell ${outcomes.join("; it ")}` : "This cell has no measured contest";
-  return [badge(verdict), " ", link(statement, `#${name}`), element("small", contests)];
+  const comparisons = outcomes.join("; ") || "No comparison with this cell was measured";
+  return [badge(verdict), " ", link(statement, `#${name}`), element("small", comparisons)];
 }
 
 function trialPart([seed, facts], index) {
@@ -32,14 +37,24 @@ function trialPart([seed, facts], index) {
   return element("details", [element("summary", `How seed ${seed} was measured`), element("dl", entries)], { open: !index });
 }
 
+function betterEvidence(cell) {
+  const better = numbers.filter((number) => number.cell === cell).flatMap(({ others }) => others).find(({ isBetter }) => isBetter);
+  const { report } = document.getElementById("cell-data").dataset;
+  const onward = report ? [" ", link("See it in the report.", report + addressOf("cells", new URLSearchParams({ cell: cell.name })))] : [];
+  return better && [`The preset ${better.preset} has better evidence for this cell.`, ...onward];
+}
+
 function accountOf(cell) {
+  const accuracy = cell.accuracy && ` Its classifier's accuracy is ${cell.accuracy}%.`;
+  const origin = `${filter.elements.preset ? `From the preset ${cell.preset}. ` : ""}Seeds: ${cell.trials.length}.${accuracy}`;
   const reason = text(cell.reason) && `${cell.trials.length ? "Untested" : "Not run"}: ${text(cell.reason)}`;
   return [
-    ...(reason ? [element("p", reason, { className: "caution" })] : []),
+    ...[reason, cell.diagnostic && DIAGNOSTIC, betterEvidence(cell)].filter(Boolean).map((words) => element("p", words, { className: "caution" })),
+    ...(cell.trials.length ? [element("p", origin)] : []),
     ...numbersTable(cell),
     ...titledList("Claims that use it", Object.entries(cell.claims).map(claimItem)),
     ...titledList("Tables that show it", cell.tables.map((name) => link(data.tables[name], addressOf(name, new URLSearchParams({ row: cell.name }))))),
-    ...titledList(cell.indicative ? "How it departs from the paper" : "Notes", cell.deviations.map(text)),
+    ...titledList(cell.departs ? "How it departs from the paper" : "Notes", cell.deviations.map(text)),
     ...cell.trials.map(trialPart),
     element("p", `Its name in the files: ${cell.name}`, { className: "note" }),
   ];

@@ -12,10 +12,11 @@ function saveCsv(name, rows) {
 }
 
 function saveNumbers(chosen) {
-  const header = "in_dist backbone negative method validation metric value ci_low ci_high seeds seed_sd published published_in verdict repeated";
+  const header = "in_dist backbone negative method validation metric value ci_low ci_high seeds seed_sd published published_in published_validation verdict firm doubts preset note";
   const rows = chosen.map(({ cell, metric, value, low, high, spread, published }) => [
     ...[...cell.keys, metric, value, low, high, cell.trials.map(([seed]) => seed).join(" "), spread],
-    ...[published?.value, text(published?.place), published?.verdict, published?.repeated],
+    ...[published?.value, text(published?.place), published?.validation, published?.verdict],
+    ...[published && published.firmness === "firm", text(published?.doubts), cell.preset, cell.diagnostic ? DIAGNOSTIC : ""],
   ]);
   saveCsv("numbers", [header.split(" "), ...rows]);
 }

@@ -4,17 +4,20 @@ const data = JSON.parse(document.getElementById("cell-data").textContent);
 const text = (index) => data.texts[index];
 const cells = data.cells.map((cell) => {
   const [keys, titles] = [cell.keys.map(text), cell.titles.map(text)];
-  return { ...cell, keys, titles, words: `${titles.join(" ")} ${cell.name}`.toLowerCase() };
+  const preset = text(cell.preset);
+  return { ...cell, keys, titles, preset, words: `${titles.join(" ")} ${cell.name} ${preset}` };
 });
-const numbers = data.numbers.map(([cell, metric, figures, published]) => {
+const numbers = data.numbers.map(([cell, metric, figures, runs, published]) => {
   const [value, low, high, spread] = figures.split(" ");
-  return { cell: cells[cell], metric: text(metric), value, low, high, spread, published };
+  const others = runs.map(([preset, value, isBetter, verdict]) => ({ preset, value, isBetter, verdict }));
+  return { cell: cells[cell], metric: text(metric), value, low, high, spread, others, published };
 });
 const filter = document.getElementById("filter");
 const controls = [...filter.elements];
 const list = document.getElementById("cell-table");
 const more = document.getElementById("more");
 const CELL_PARTS = ["data", "backbone", "negatives", "method"];
+const DIAGNOSTIC = "A diagnostic. It enters no verdict, and nothing shows that the authors did this.";
 const ROWS_PER_STEP = 100;
 let matching = [];
 let shownFilter = null;
@@ -46,27 +49,35 @@ function figuresOf({ cell, value, low, high, spread }) {
 
 function comparisonOf({ published }) {
   if (!published) return [[], []];
-  const verdict = [badge(published.verdict), ...(published.repeated ? [" ", badge("repeated")] : [])];
+  const verdict = [badge(published.verdict)];
   if (published.firmness) verdict.push(" ", element("small", published.firmness));
   return [verdict, [published.value, " ", element("small", text(published.place))]];
 }
 
+const otherRun = ({ preset, value, isBetter, verdict }) =>
+  `${preset}: ${value}${verdict ? `, ${verdict}` : ""}${isBetter ? " (better evidence)" : ""}`;
+
+function isFound({ cell, metric, value, published }, wanted) {
+  const typed = wanted.toLowerCase().replace(/\btable\s*(?=\d)/g, "table#").split(/[\s,;]+/).filter(Boolean);
+  // "DVN" means the method, and "DVN Table 2" the paper.
+  const place = published && typed.some((word) => word.startsWith("table")) ? text(published.place).replace("Table ", "table#") : "";
+  const words = [cell.words, metric, data.metrics[metric], published?.verdict, published?.firmness, place].join(" ").toLowerCase();
+  // "CIFAR-10" does not mean CIFAR-100.
+  const has = (word) => words.split(word).slice(1).some((rest) => !/\d$/.test(word) || !/^\d/.test(rest));
+  const isFigure = (word) => [value, published?.value].some((figure) => figure?.startsWith(word.includes(".") ? word : `${word}.`));
+  return typed.every((word) => has(word) || isFigure(word));
+}
+
 const TESTS = {
   ...Object.fromEntries(CELL_PARTS.map((name, index) => [name, ({ cell }, wanted) => partOf(cell, index) === wanted])),
-  ...Object.fromEntries(["paper", "role", "sets", "firmness"].map((name) => [name, ({ published }, wanted) => published?.[name] === wanted])),
-  search: ({ cell, metric, published }, wanted) => {
-    const words = `${cell.words} ${metric} ${data.metrics[metric]} ${published?.verdict ?? ""} ${published?.firmness ?? ""}`.toLowerCase();
-    // "CIFAR-10" does not mean CIFAR-100.
-    const has = (word) => words.split(word).slice(1).some((rest) => !/\d$/.test(word) || !/^\d/.test(rest));
-    return wanted.toLowerCase().split(/[\s,;]+/).filter(Boolean).every(has);
-  },
+  ...Object.fromEntries(["role", "sets", "firmness"].map((name) => [name, ({ published }, wanted) => published?.[name] === wanted])),
+  search: isFound,
+  paper: ({ published }, wanted) => published && [published.paper, "any"].includes(wanted),
+  preset: ({ cell }, wanted) => cell.preset === wanted,
+  evidence: ({ others }) => others.some(({ isBetter }) => isBetter),
   metric: ({ metric }, wanted) => metric === wanted,
   claim: ({ cell }, wanted) => Object.hasOwn(cell.claims, wanted),
-  // As the summary counts them.
-  verdict: ({ published }, wanted) => {
-    const counted = published?.repeated ? "repeated" : published?.verdict;
-    return wanted === "tested" ? ["reproduced", "better", "worse"].includes(counted) : counted === wanted;
-  },
+  verdict: ({ published }, wanted) => (wanted === "tested" ? ["reproduced", "better", "worse"] : [wanted]).includes(published?.verdict),
 };
 
 const chosenFilter = () => new URLSearchParams(controls.filter(({ value }) => value).map(({ name, value }) => [name, value]));
@@ -75,7 +86,9 @@ function numberRow(number) {
   const choices = new URLSearchParams(shownFilter);
   choices.set("cell", number.cell.name);
   const head = [link(number.cell.titles[4], addressOf("cells", choices)), element("small", subjectOf(number.cell))];
-  const comparison = filter.elements.verdict ? comparisonOf(number) : [];
+  if (number.cell.diagnostic) head.push(element("small", DIAGNOSTIC));
+  const others = number.others.map((other) => element("small", otherRun(other)));
+  const comparison = filter.elements.verdict ? [...comparisonOf(number), [number.cell.preset, ...others]] : [];
   return tableRow(head, [data.metrics[number.metric], ...figuresOf(number), ...comparison]);
 }
 
@@ -115,6 +128,7 @@ CELL_PARTS.forEach((name, index) => {
   offer(name, [...titles].sort((first, second) => first[1].localeCompare(second[1])));
 });
 offer("metric", Object.entries(data.metrics).filter(([name]) => numbers.some(({ metric }) => metric === name)));
+offer("preset", [...new Set(cells.map(({ preset }) => preset))].filter(Boolean).sort().map((name) => [name, name]));
 offer("claim", Object.entries(data.claims).map(([name, [statement]]) => [name, statement]));
 more.addEventListener("click", () => showMore()[0].querySelector("a").focus());
 document.querySelectorAll("table.stack").forEach(labelEntries);
