@@ -17,7 +17,7 @@ from oodrepro.core.cells import BUDGETS, Cell
 from oodrepro.core.processors import usable_cpus
 from oodrepro.core.provenance import Provenance
 from oodrepro.data.catalogue import TOY_IN_DIST, TOY_NEGATIVES, stand_ins
-from oodrepro.evaluation.bootstrap import Interval, interval, replicates, share_replicates
+from oodrepro.evaluation.bootstrap import QUICK, Interval, interval, replicates, share_replicates
 from oodrepro.evaluation.deviations import Deviation, deviations, is_toy
 from oodrepro.evaluation.metrics import Floats, checked, detection_metrics
 from oodrepro.evaluation.mixtures import mixtures, require_same_settings
@@ -68,10 +68,11 @@ class Trial:
         scores = zip(self.scores or (), other.scores or (), strict=False)
         return self.weights == other.weights and all(np.array_equal(*pair) for pair in scores)
 
-    def replicates(self) -> dict[str, Floats]:
-        """Each metric under each resample of the test images."""
-        if not self._replicates:
-            self._replicates.update(replicates(*self.scores) if self.scores else self._shares())
+    def replicates(self, needed: str = "aupr_in") -> dict[str, Floats]:
+        """Each metric under each resample of the test images. Some need only the quick ones."""
+        if needed not in self._replicates:
+            scores, quick = self.scores, needed in QUICK
+            self._replicates.update(replicates(*scores, quick=quick) if scores else self._shares())
         return self._replicates
 
     def _shares(self) -> dict[str, Floats]:
@@ -91,6 +92,8 @@ class Result:
     mixtures: tuple[Deviation, ...] = ()
     # The name of the folder that it lies in.
     preset: str = ""
+    # By metric: those that have been worked out, or read back from an earlier rendering.
+    intervals: dict[str, Interval] = field(default_factory=dict, init=False, repr=False)
 
     @cached_property
     def values(self) -> dict[str, float]:
@@ -100,12 +103,15 @@ class Result:
 
     def replicates(self, metric: str) -> Floats:
         """The mean over the seeds, under each resample. Seeds share their test images."""
-        mean: Floats = np.mean([trial.replicates()[metric] for trial in self.trials], axis=0)
+        each = [trial.replicates(metric)[metric] for trial in self.trials]
+        mean: Floats = each[0] if len(each) == 1 else np.mean(each, axis=0)
         return mean
 
     def interval(self, metric: str) -> Interval:
         """What other test images could give with these same networks."""
-        return interval(self.values[metric], self.replicates(metric))
+        if metric not in self.intervals:
+            self.intervals[metric] = interval(self.values[metric], self.replicates(metric))
+        return self.intervals[metric]
 
     def spread(self, metric: str) -> float | None:
         """The standard deviation over the seeds, if there are several."""
@@ -209,7 +215,8 @@ class Results:
 
 def resample(results: Iterable[Result]) -> None:
     """Make the replicates of many cells ahead of their use, on every CPU."""
-    trials = [trial for result in results if result.values for trial in result.trials]
+    due = (result for result in results if result.intervals.keys() != result.values.keys())
+    trials = [trial for result in due for trial in result.trials]
     with ThreadPoolExecutor(usable_cpus()) as pool:
         list(pool.map(Trial.replicates, trials))
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from oodrepro.core.storage import write_text
 from oodrepro.evaluation.comparison import Comparison, compare
@@ -13,12 +13,14 @@ from oodrepro.papers.registry import ARTEFACTS, FIGURES, Artefact
 from oodrepro.papers.table import Table
 from oodrepro.report.compared import Compared
 from oodrepro.report.galleries import GALLERIES, load_galleries
+from oodrepro.report.intervals import INTERVALS, save_intervals
 from oodrepro.report.leaderboard import leaderboard_forms
 from oodrepro.report.own_tables import own_tables
 from oodrepro.report.stamps import INDEX, PAGE, STAMP, save_stamp, stamp_of
 from oodrepro.report.table_forms import table_forms
 
 if TYPE_CHECKING:
+    from oodrepro.report.dvn_evidence import Evidence
     from oodrepro.report.page.figures import PageFigure
 
 
@@ -73,23 +75,26 @@ def render_rankings(root: Path, results: Results) -> list[str]:
     return files + [f for each in own_tables(results) for f in render_artefact(root, each, results)]
 
 
-def _figures(root: Path, results: Results, evidence: Any) -> dict[str, "PageFigure"]:
+def _figures(root: Path, results: Results, evidence: "Evidence | None") -> dict[str, "PageFigure"]:
     # A user's own evaluation draws no figure, and is spared matplotlib.
     from oodrepro.report.figures import agreement, why_dvn
     from oodrepro.report.figures.draw import compose
     from oodrepro.report.page.figures import draw
 
-    drawings = [
-        (f.files, f.caption, partial(compose, f, results), any(map(results.shown, f.cells)))
-        for f in FIGURES
-    ]
     caption = "Measured against published AUROC, in one panel for each paper"
-    drawings.append((agreement.FILES, caption, partial(agreement.compose, results), True))
-    caption = "DVN's AUROCs, its score against roughness, and its score under a wrong label"
-    why = partial(why_dvn.compose, evidence and evidence.run, evidence)
-    drawings.append((why_dvn.FILES, caption, why, bool(evidence)))
-    _remove(root, (name for files, *_, is_due in drawings if not is_due for name in files))
-    return {Path(files[0]).stem: draw(root, files, *how) for files, *how, due in drawings if due}
+    drawn = [draw(root, agreement.FILES, caption, partial(agreement.compose, results))]
+    for figure in FIGURES:
+        if any(map(results.shown, figure.cells)):
+            drawn += [draw(root, figure.files, figure.caption, partial(compose, figure, results))]
+        else:
+            _remove(root, figure.files)
+    if evidence:
+        caption = "DVN's AUROCs, its score against roughness, and its score under a wrong label"
+        why = partial(why_dvn.compose, evidence.run, evidence)
+        drawn += [draw(root, why_dvn.FILES, caption, why)]
+    else:
+        _remove(root, why_dvn.FILES)
+    return {figure.name: figure for figure in drawn}
 
 
 def render_page(
@@ -136,7 +141,8 @@ def stamp_listings(root: Path, results: Results, state: str) -> None:
     files = render_listings(root, results)
     # An evaluation is rendered whole each time.
     if results.run.concerns_papers:
-        save_stamp(root / STAMP, stamp_of(state, root, files))
+        save_intervals(root, results)
+        save_stamp(root / STAMP, stamp_of(state, root, [*files, INTERVALS]))
 
 
 def render_preset(

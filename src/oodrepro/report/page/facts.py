@@ -52,9 +52,7 @@ def facts(trial: Trial) -> Iterator[tuple[str, str]]:
             yield f"{label}, on held-out images", _listed(network.held_out)
     for label, attack in (("Attack", made.attack), ("Tuned on", made.tuning_attack)):
         if attack:
-            recorded = (
-                attack.settings | attack.results | {"images' fingerprint": attack.fingerprint}
-            )
+            recorded = attack.settings | attack.results | {"fingerprint": attack.fingerprint}
             yield label, f"{attack.name}: {_listed(recorded)}"
     yield "Device", f"{machine.device}, {machine.precision}, threads {machine.threads}"
     yield "Versions", _listed(machine.versions)

@@ -8,6 +8,7 @@ from oodrepro.papers.registry import ARTEFACTS, TABLES_AND_FIGURES
 from oodrepro.papers.table import Table
 from oodrepro.report import render, stamps
 from oodrepro.report.grid import fill
+from oodrepro.report.intervals import load_intervals
 from oodrepro.report.leaderboard import board_grid
 from oodrepro.report.one_report import render_report
 from oodrepro.report.summary import summary, table_text
@@ -38,7 +39,9 @@ def _whole(spec: RenderSpec, layout: Layout) -> None:
         save_run(root, Run(**spec.run))
     state, report_state = stamps.preset_state(root), stamps.report_state(root.parent)
     results = results_among_peers(root)
-    if not is_listed:
+    if is_listed:
+        load_intervals(root, results)
+    else:
         render.stamp_listings(root, results, state)
     if is_report:
         files = render.render_page(root, results, indexed=True)
