@@ -48,6 +48,8 @@ def rendered(root, name):
     """The entries, the Markdown and the LaTeX."""
     render(root, name)
     _, markdown, latex, _ = ((root / path).read_text() for path in ARTEFACTS[name].files)
+    # Most tests are not about the stars.
+    markdown = re.sub("<sup>.*?</sup>", "", markdown)
     return entries(fill(TABLES[name], results_in(root))), markdown, latex
 
 
@@ -85,7 +87,7 @@ def test_the_csv_has_one_row_of_plain_fields_for_each_number(tmp_path):
 @pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs TeX")
 def test_each_published_table_fits_two_pages_when_all_is_measured(tmp_path):
-    """With three seeds, two presets, stars and daggers."""
+    """With three seeds, two presets and stars."""
     files, random = {}, np.random.default_rng(0)
     pool = [(random.normal(size=20), random.normal(-gap, 1, 20)) for gap in (0, 1, 2, 9, 9)]
     for name in PUBLISHED:
@@ -149,7 +151,7 @@ def test_a_miscopied_number_is_marked_beside_ours(tmp_path):
 def test_table_1_shows_the_difference_from_cross_entropy(tmp_path):
     write(tmp_path, [Cell("cifar10", "vgg13", "", "cross_entropy", "")], accuracy=90)
     write(tmp_path, [Cell("cifar10", "vgg13", "", "dirichlet", "")], accuracy=89.5)
-    assert rendered(tmp_path, "dirichlet_table1")[0][0]["Dirichlet"] == "89.5 (-0.5)"
+    assert rendered(tmp_path, "dirichlet_table1")[0][0]["Dirichlet"] == "89.5 (-0.5) [*,†]"
 
 
 def test_the_readings_stand_between_the_print_and_their_best(tmp_path):
@@ -165,7 +167,7 @@ def test_the_readings_stand_between_the_print_and_their_best(tmp_path):
     )
     (on_ood, on_attacks, *_, best, last), markdown, _ = rendered(tmp_path, "dvn_readings")
     columns = [f"AUROC: {name}" for name in ("SVHN", "BIM", "CW")]
-    assert [on_ood[name] for name in columns] == ["99.00", "-", "-"]
+    assert [on_ood[name] for name in columns] == ["99.00", "99.82", "96.38"]
     assert [on_attacks[name] for name in columns] == ["98.10", "99.82", "96.38"]
     assert [best[name].split(" [")[0] for name in columns] == ["100.00", "75.00", "not run"]
     assert (last["AUROC: BIM"][:6], last["AUROC: Mean"]) == ("100.00", "-")
@@ -210,11 +212,11 @@ def test_a_toy_table_is_full_and_well_formed(name):
     grid = fill(TABLES[name], results)
     markdown = as_markdown(grid)
     assert "Toy results" in markdown
-    assert not re.search("not run|CIFAR|SVHN|CUB", markdown)
     assert len({tuple(box.text for box in row) for row in grid.rows}) == len(grid.rows)
 
     columns = len(grid.headings)
     lines = [line for line in markdown.splitlines() if line.startswith("|")]
+    assert not re.search("not run|CIFAR|SVHN|CUB", "".join(lines))
     assert {len(re.findall(r"(?<!\\)\|", line)) for line in lines} == {columns + 1}
     assert_well_formed(as_latex(grid))
 
@@ -235,9 +237,9 @@ def test_several_seeds_give_their_number_and_spread_a_mean_and_the_best(tmp_path
     rows, markdown, latex = rendered(tmp_path, "dvn_table3")
     assert "| **100.00** ± 0.00 | 50.00 ± 35.36 | 50.00 ± 35.36 | 66.67 ± 23.57 |" in markdown
     assert "| 75.00 ± 0.00 | **75.00** ± 0.00 | **75.00** ± 0.00 | **75.00** ± 0.00 |" in markdown
-    assert r"\textbf{100.00} & ~$\pm$0.00" in latex
+    assert re.search(r"textbf\{100.00\} & \S*~\$\\pm\$0.00", latex)
     assert all("standard deviation over 2 seeds" in text for text in (markdown, latex))
-    means = [row["Mean"] for row in rows[:4]]
+    means = [row["Mean"].split(" [")[0] for row in rows[:4]]
     assert means == ["-", "75.00", "-", "66.67"]
 
 

@@ -64,8 +64,8 @@ class _Filler:
             best = max(entry.cells, key=partial(self._value, entry.metric))
             return self.box(Number(best, entry.metric))._replace(rivalry=None)
         if isinstance(entry, Printed):
-            key = entry.cell, entry.metric, entry.under
-            found = (n.value for n in published() if (n.cell, n.metric, n.validation) == key)
+            numbers = (n for n in published() if (n.cell, n.metric) == (entry.cell, entry.metric))
+            found = (n.value for n in numbers if n.validation == entry.under)
             # Toy results are never compared with published numbers.
             value = None if self.is_toy else next(found, None)
             return Box(DASH if value is None else f"{value:.{self.decimals}f}")
@@ -119,7 +119,7 @@ class _Filler:
             "Bold is the best, whatever the intervals.": any(box.best for box in boxes),
             "A mean is over the measured columns.": any(MEAN in (b.rivalry or ()) for b in boxes),
             "Numbers of different presets get no bold, mean or difference.": self.letters,
-            f"The CSV has each number's details, also on: {lesser}.": lesser and not self.is_toy,
+            f"Details are in the CSV, also on: {lesser}.": lesser and not self.is_toy,
         }
         meanings = {mark: f"Preset {name}." for name, mark in self.letters.items()} | _MEANINGS
         used = {mark for box in boxes for mark in box.marks}

@@ -93,7 +93,7 @@ def _tabular(layout: Layout, rows: Rows) -> list[str]:
     kinds = "r@{}l" * count
     lines = [rf"\begin{{tabular}}{{{kinds}}}", r"\toprule", *_head(layout), r"\midrule"]
     for index, (title, block) in enumerate(groupby(rows, layout.block_title)):
-        lines += [r"\addlinespace[2pt]"] * bool(index)
+        lines += [r"\addlinespace[1.4pt]"] * bool(index)
         lines += [_line([_across(2 * count, rf"\emph{{{escape(title)}}}")])] * bool(title)
         lines += [line for row in block for line in _row(layout, row)]
     return [*lines, r"\bottomrule", r"\end{tabular}"]
@@ -111,7 +111,7 @@ def as_latex(grid: Grid, most_pages: int = 2) -> str:
     lines = [r"% Needs \usepackage{booktabs}."]
     for index, body in enumerate(floats):
         caption = rf"\caption{{{escape(grid.caption)}}}\label{{tab:{label}}}\smallskip"
-        continued = rf"Table~\ref{{tab:{label}}}, continued.\par\smallskip"
+        continued = rf"\footnotesize Table~\ref{{tab:{label}}}, continued.\par\smallskip"
         lines += [r"\begin{table}[!htbp]", r"\centering", continued if index else caption]
         lines += [rf"{size}\setlength{{\tabcolsep}}{{{GAP / 2:g}pt}}", *body, r"\end{table}"]
     return "\n".join(lines) + "\n"

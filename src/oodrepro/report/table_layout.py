@@ -10,7 +10,7 @@ from oodrepro.report.boxes import OURS, PAPER, Box, Grid, Rows, block_of
 
 GAP = 3
 # A little less than the page has, since lengths are estimated.
-_PAGE_WIDTH, _PAGE_HEIGHT = 339.5, 540
+_PAGE_WIDTH, _PAGE_HEIGHT = 339.5, 546
 _NARROWEST_LABEL = 80
 # Each character's width in Computer Modern at 7 points. Any other counts as a capital.
 _WIDTHS = {
@@ -24,7 +24,7 @@ _WIDTHS = {
 }
 _CAPITAL, _BOLD, _MARK = 5.8, 1.15, 3.6
 # The height of a line, by the size of its type.
-LEADING = {8: 9.5, 7: 7.5}
+LEADING = {8: 9.5, 7: 7.2}
 
 Tails = Literal["beside", "beneath", "left out"]
 
@@ -105,7 +105,7 @@ class Layout:
         return self.tails == "beneath" and any(self.grid.tail(row[i]) for i in self.columns)
 
     def _height(self, rows: Rows) -> float:
-        lines = bool(self.block_title(rows[0])) * 1.3
+        lines = bool(self.block_title(rows[0])) * 1.2
         for row in rows:
             lines += self.has_second_line(row) + max(
                 _line_count(self._label(row[column]), width, self.size)
@@ -133,7 +133,7 @@ class Layout:
         for rows in pieces:
             height = self._height(rows) + foot * (rows is pieces[-1])
             if used + height > _PAGE_HEIGHT and pages[-1]:
-                pages, used = [*pages, []], 14 + head
+                pages, used = [*pages, []], 10 + head
             pages[-1] += rows
             used += height
         return pages

@@ -71,7 +71,10 @@ def _readings() -> Table:
     blanks = [DASH] * (1 + len(figures))
 
     def printed(title: str, under: str) -> Row:
-        numbers = (Printed(_cell("dvn", negative), "auroc", under) for negative in negatives)
+        # Table 3 names no validation for DVN.
+        numbers = (
+            Printed(_cell("dvn", n), "auroc", under if n in _OOD else "none") for n in negatives
+        )
         return (f"Published, with validation on {title} samples", *numbers, *blanks)
 
     return Table(
@@ -119,7 +122,7 @@ def _ablations() -> Table:
             (METHODS[method].title, *(Number(_cell(method, name), "auroc") for name in _OOD))
             for method in methods
         ),
-        ("The paper ablates on SVHN alone, where every variant is below chance.",),
+        ("The paper ablates on SVHN alone.",),
         decimals=2,
         extra=True,
     )

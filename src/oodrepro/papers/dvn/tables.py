@@ -51,7 +51,7 @@ def _table2() -> Table:
         ),
         notes=(
             _OTHER_NAME,
-            "The three verifiers use no validation set, so one measurement fills both halves.",
+            "The verifiers need no validation: one measurement fills both halves.",
             f"Backbones: {ODIN_BACKBONE_NOTE}.",
         ),
     )
