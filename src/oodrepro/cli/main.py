@@ -11,6 +11,7 @@ from oodrepro.cli.evaluate import evaluate
 from oodrepro.cli.export import export
 from oodrepro.cli.fit import fit
 from oodrepro.cli.metrics import metrics
+from oodrepro.cli.rank import rank
 from oodrepro.cli.report import report
 from oodrepro.cli.run import run
 from oodrepro.cli.verify import verify
@@ -30,6 +31,7 @@ app.command()(calibrate)
 app.command()(export)
 app.command(context_settings={"allow_extra_args": True})(evaluate)
 app.command()(metrics)
+app.command()(rank)
 app.command()(audit)
 app.command()(report)
 

@@ -14,10 +14,10 @@ def metrics(
 ) -> None:
     """Print the detection metrics of two score files, as percentages.
 
-    A larger score means more in-distribution. Each file is a .npy array, or UTF-8 text with one
-    column or one row of numbers, or a table with a column named score. It has at most 50 MB.
-    Titles, comments after #, empty rows and quotes are skipped. Decimal commas are read where they
-    can mean nothing else.
+    A larger score means more in-distribution. Each file is a .npy array, OpenOOD's .npz, or UTF-8
+    text with one column or one row of numbers, or a table with a column named score. It has at most
+    50 MB. Titles, comments after #, empty rows and quotes are skipped. Decimal commas are read
+    where they can mean nothing else.
     """
     from oodrepro.evaluation.metrics import detection_metrics
     from oodrepro.evaluation.score_files import read_scores

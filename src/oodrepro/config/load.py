@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from oodrepro.config.base import Caps
-from oodrepro.config.own import OwnDetector, OwnModel
+from oodrepro.config.own import OwnDetector, OwnImages, OwnModel
 from oodrepro.config.settings import Settings
 from oodrepro.core.errors import UserError, unknown
 
@@ -20,6 +20,7 @@ _FOLDERS = {"data_dir", "results_dir"}
 _NAMED_BY_USERS = {
     "caps": Caps.model_fields,
     "detectors": OwnDetector.model_fields,
+    "negatives": OwnImages.model_fields,
     "classifiers": OwnModel.model_fields,
 }
 

@@ -19,14 +19,23 @@ def _expanded(address: str) -> str:
 
 
 def _or_short_form(key: str) -> BeforeValidator:
-    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str | Path) else value)
 
 
 Name = Annotated[str, AfterValidator(_usable)]
 Address = Annotated[str, AfterValidator(_expanded)]
 
 
-class OwnDetector(Section):
+class _Titled(Section):
+    # What tables call it. It is left out of every dump, so a new title measures nothing again.
+    title: Annotated[str, Field(max_length=60, exclude=True)] = ""
+
+
+class OwnImages(_Titled):
+    path: Folder
+
+
+class OwnDetector(_Titled):
     """It is tested on every backbone's image sets and attacks, and on the user's own."""
 
     # `module:Class` or `file.py:Class`.
@@ -37,7 +46,7 @@ class OwnDetector(Section):
     tuned: bool = False
 
 
-class OwnModel(Section):
+class OwnModel(_Titled):
     """A classifier of 32x32 images. DVN and the detectors are tested on it.
 
     A hub model gets the images enlarged whole. The verifiers calibrate on held-out training images,
@@ -63,7 +72,17 @@ class Own(Section):
     )
     # Paths to images, which are resized to 32x32. None is set aside for tuning. They are tested on
     # ResNet-34 with CIFAR-10, on the classifiers below, and on all of DVN's if `negatives` says so.
-    negatives: dict[Name, Folder] = Field(default_factory=dict)
+    negatives: dict[Name, Annotated[OwnImages, _or_short_form("path")]] = Field(
+        default_factory=dict
+    )
     classifiers: dict[Name, Annotated[OwnModel, _or_short_form("model")]] = Field(
         default_factory=dict
     )
+
+    @property
+    def titles(self) -> dict[str, dict[str, str]]:
+        """By section and name. A section without any is left out."""
+        found = {
+            key: {n: each.title for n, each in part.items() if each.title} for key, part in self
+        }
+        return {key: titles for key, titles in found.items() if titles}

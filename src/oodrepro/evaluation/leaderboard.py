@@ -1,154 +1,117 @@
-"""Every detector of one classifier, ranked on the same images."""
+"""The board of each classifier, from the measurements."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
-from statistics import fmean
+from collections.abc import Collection
 
-import numpy as np
-
-from oodrepro.core.cells import CAPTIONER, Cell, cap_of
+from oodrepro.core.cells import CAPTIONER, Cell, is_image_set
 from oodrepro.data.catalogue import TOY_NEGATIVES
-from oodrepro.evaluation.bootstrap import Interval, interval
-from oodrepro.evaluation.metrics import LOWER_IS_BETTER, Floats
-from oodrepro.evaluation.paired import same_images
+from oodrepro.evaluation.board import TUNED, Board, Entrant
+from oodrepro.evaluation.evidence import best_run, is_real
+from oodrepro.evaluation.paired import images_of
 from oodrepro.evaluation.results import Result, Results
+from oodrepro.evaluation.run import Run
+from oodrepro.methods.library import LIBRARY
 from oodrepro.methods.networks import PLAIN
 from oodrepro.methods.records import family, method_of
 from oodrepro.papers.leaderboard import FAR, GROUPS, NEAR, OTHER, group_of
-from oodrepro.papers.names import method_title
+from oodrepro.papers.names import TOY_NOTE, backbone_title, method_title, set_title
 
-AUROC, FPR, OPENOOD_FPR = RANKED = "auroc", "fpr_at_tpr95", "fpr_at_tpr95_ood_positive"
-MARKS = {
-    "T": "tuned on negatives",
-    "O": "used outside data",
-    "D": "designed on these test sets",
-    "C": "has a classifier of its own",
-}
-ELSEWHERE = "tested on other or fewer images than the rest"
 _OURS = {method.name for name in ("feature", "pretrained") for method in family(f"{name}_verifier")}
 
 
-@dataclass
-class Entrant:
-    """One method under one tuning."""
-
-    # With no negative.
-    cell: Cell
-    results: dict[str, Result]
-    marks: str = ""
-    milliseconds: float | None = None
-    # By group and metric, where it has met all of the group's negatives.
-    means: dict[tuple[str, str], Interval] = field(default_factory=dict)
-    best: set[tuple[str, str]] = field(default_factory=set)
-    # The groups in which its AUROC cannot be told from the best.
-    level: set[str] = field(default_factory=set)
-    # Those in which it did not meet the same images as the others.
-    elsewhere: set[str] = field(default_factory=set)
-
-    @property
-    def title(self) -> str:
-        return method_title(next(iter(self.results.values())).cell)
-
-    def replicates(self, negatives: Iterable[str], metric: str) -> Floats:
-        return np.asarray(np.mean([self.results[n].replicates(metric) for n in negatives], axis=0))
-
-    def standing(self) -> tuple[int, float, float]:
-        """By its mean over the groups of OOD images, after those that have more of them."""
-        aurocs = {group: mean.value for (group, m), mean in self.means.items() if m == AUROC}
-        on_sets = [value for group, value in aurocs.items() if group in (NEAR, FAR, OTHER)]
-        return -len(on_sets), -fmean(on_sets or [0]), -fmean(aurocs.values() or [0])
+def is_own_detector(result: Result) -> bool:
+    return "code" in result.trials[0].provenance.settings and result.cell.method not in LIBRARY
 
 
-@dataclass
-class Board:
-    subject: tuple[str, str]
-    # The negatives of each group.
-    groups: dict[str, list[str]]
-    entrants: list[Entrant]
+def row_title(cell: Cell, run: Run) -> str:
+    """Tuning on FGSM gives no advantage on other negatives, so it is left to a note."""
+    plain = cell._replace(validation="none") if cell.validation == "adversarial" else cell
+    usual = method_of(cell).title
+    return method_title(plain).replace(usual, run.title("detectors", cell.method) or usual, 1)
 
 
-def _marks(entrant: Entrant, results: Results) -> str:
-    method, trials = method_of(entrant.cell), [r.trials[0] for r in entrant.results.values()]
+def negative_title(name: str, run: Run) -> str:
+    # In an evaluation, a user's set may share its name with one of ours, but not its title.
+    is_ours = run.concerns_papers or not is_image_set(name)
+    return run.title("negatives", name) or (set_title(name) if is_ours else name)
+
+
+def classifier_title(in_dist: str, backbone: str, run: Run) -> str:
+    return f"{set_title(in_dist)}, {run.title('classifiers', backbone) or backbone_title(backbone)}"
+
+
+def tuning_remarks(cells: Collection[Cell], run: Run) -> tuple[str, ...]:
+    tuned = dict.fromkeys(row_title(c, run) for c in cells if c.validation == "adversarial")
+    return (f"Tuned on FGSM: {', '.join(tuned)}.",) * bool(tuned)
+
+
+def _is_one_machine(found: list[Result], run: Run) -> bool:
+    """A measurement names its GPU, but not its CPU. Only the benchmark's are shared around."""
+    made = (trial.description for result in found for trial in result.trials)
+    devices = {(each.environment.device, each.environment.threads) for each in made}
+    return len(devices) == 1 and not (devices.pop()[0].startswith("cpu") and is_real(run))
+
+
+def _entrant(cell: Cell, found: list[Result], run: Run, *, is_timed: bool) -> Entrant:
+    method, trials = method_of(cell), [trial for result in found for trial in result.trials]
     applies = {
-        "T": entrant.cell.validation != "none",
+        TUNED: cell.validation == "ood",
         "O": "encoder" in trials[0].provenance.settings,
-        "D": method.name in _OURS and results.run.concerns_papers,
+        "D": method.name in _OURS and run.concerns_papers,
         "C": method.classifier != PLAIN,
     }
-    return "".join(mark for mark in MARKS if applies[mark])
+    least = min(filter(None, (trial.description.milliseconds for trial in trials)), default=None)
+    return Entrant(
+        cell,
+        # Its mark says so.
+        row_title(cell, run).replace(" (outside data)", ""),
+        {r.cell.negative: dict(zip(r.seeds, r.trials, strict=True)) for r in found},
+        {r.cell.negative: images_of(r.trials[0]) for r in found},
+        "".join(mark for mark in applies if applies[mark]),
+        is_own_detector(found[0]),
+        run.milliseconds.get(cell.method, least) if is_timed else None,
+    )
 
 
-def _alike(first: Result, second: Result) -> bool:
-    return same_images(first.trials[0], second.trials[0])
-
-
-def _most_usual(found: list[Result]) -> Result:
-    whole = [r for r in found if not r.trials[0].provenance.settings.get(cap_of(r.cell.negative))]
-    return max(whole or found, key=lambda one: sum(_alike(one, other) for other in found))
-
-
-def _rank(entrants: list[Entrant], group: str, negatives: list[str]) -> None:
-    """A marked row is never the best while one without marks is there."""
-    if not (able := [each for each in entrants if each.results.keys() >= set(negatives)]):
-        return
-    fair = [each for each in able if not (each.marks or group in each.elsewhere)] or able
-    for metric in RANKED:
-        for each in able:
-            value = fmean(each.results[name].values[metric] for name in negatives)
-            each.means[group, metric] = interval(value, each.replicates(negatives, metric))
-        values = [each.means[group, metric].value for each in fair]
-        top = min(values) if metric in LOWER_IS_BETTER else max(values)
-        for each in (each for each in fair if each.means[group, metric].value == top):
-            each.best.add((group, metric))
-    winner = next(each for each in fair if (group, AUROC) in each.best)
-    for each in (each for each in able if (group, AUROC) not in each.best):
-        lead = winner.means[group, AUROC].value - each.means[group, AUROC].value
-        leads = winner.replicates(negatives, AUROC) - each.replicates(negatives, AUROC)
-        if (found := interval(lead, leads, least=-100)).low <= 0 <= found.high:
-            each.level.add(group)
-
-
-def _board(subject: tuple[str, str], found: list[Result], results: Results) -> Board:
-    rows, by_negative = dict[Cell, Entrant](), defaultdict[str, list[Result]](list)
-    for result in found:
-        row = result.cell._replace(negative="")
-        rows.setdefault(row, Entrant(row, {})).results[result.cell.negative] = result
-        by_negative[result.cell.negative].append(result)
-    usual = {name: _most_usual(each) for name, each in by_negative.items()}
-    for entrant in rows.values():
-        entrant.marks = _marks(entrant, results)
-        timed = (t.description.milliseconds for r in entrant.results.values() for t in r.trials)
-        own = min(filter(None, timed), default=None)
-        entrant.milliseconds = results.run.milliseconds.get(entrant.cell.method, own)
-    kinds = {name: _group(result.cell, results) for name, result in sorted(usual.items())}
-    groups = {g: names for g in GROUPS if (names := [n for n in kinds if kinds[n] == g])}
-    for group, negatives in groups.items():
-        for entrant in rows.values():
-            met = (entrant.results[name] for name in negatives if name in entrant.results)
-            if "C" not in entrant.marks and not all(_alike(r, usual[r.cell.negative]) for r in met):
-                entrant.elsewhere.add(group)
-        _rank(list(rows.values()), group, negatives)
-    return Board(subject, groups, sorted(rows.values(), key=Entrant.standing))
-
-
-def _group(cell: Cell, results: Results) -> str | None:
-    if (group := group_of(cell)) in (NEAR, FAR) and not results.run.concerns_papers:
+def _group(cell: Cell, run: Run) -> str | None:
+    if (group := group_of(cell)) in (NEAR, FAR) and not run.concerns_papers:
         # A user's set may share its name with one of ours.
         group = OTHER
-    return results.run.groups.get(cell.negative, group)
+    return run.groups.get(cell.negative, group)
+
+
+def _board(cells: list[Cell], results: Results) -> Board:
+    run, rows = results.run, defaultdict[Cell, list[Result]](list)
+    found = [results.by_cell[cell] for cell in cells if cell in results.by_cell]
+    groups: dict[str | None, dict[str, str]] = defaultdict(dict)
+    for result in found:
+        rows[result.cell._replace(negative="")].append(result)
+        negative = result.cell.negative
+        groups[_group(result.cell, run)][negative] = negative_title(negative, run)
+    is_timed = _is_one_machine(found, run)
+    entrants = [_entrant(cell, each, run, is_timed=is_timed) for cell, each in rows.items()]
+    remarks = (f"{e.title} {text}." for e in entrants if (text := method_of(e.cell).caution))
+    return Board(
+        cells[0][:2],
+        classifier_title(*cells[0][:2], run),
+        {group: groups[group] for group in GROUPS if group in groups},
+        entrants,
+        run.preset,
+        (*[TOY_NOTE] * run.toy_data, *tuning_remarks(rows, run), *remarks),
+    )
 
 
 def boards(
     results: Results, methods: Collection[str] = (), negatives: Collection[str] = ()
 ) -> list[Board]:
-    """The fullest first. `methods` and `negatives` narrow them."""
-    negatives = {*negatives, *(TOY_NEGATIVES.get(n, n) for n in negatives if results.run.toy_data)}
-    by_subject = defaultdict[tuple[str, str], list[Result]](list)
-    for cell, result in results.by_cell.items():
+    """The fullest first, each from one preset. `methods` and `negatives` narrow them."""
+    run = results.run
+    negatives = {*negatives, *(TOY_NEGATIVES.get(n, n) for n in negatives if run.toy_data)}
+    by_subject = defaultdict[tuple[str, str], list[Cell]](list)
+    for cell in results.by_cell:
         is_main = method_of(cell).is_main and cell.backbone != CAPTIONER
         is_asked = cell.method in methods if methods else is_main
-        if is_asked and cell.negative in (negatives or [cell.negative]) and _group(cell, results):
-            by_subject[cell[:2]].append(result)
-    made = [_board(subject, found, results) for subject, found in by_subject.items()]
+        if is_asked and cell.negative in (negatives or [cell.negative]) and _group(cell, run):
+            by_subject[cell[:2]].append(cell)
+    made = [_board(cells, best_run(cells, results)) for cells in by_subject.values()]
     return sorted(made, key=lambda board: -len(board.entrants))

@@ -11,7 +11,7 @@ from oodrepro.evaluation.bootstrap import Interval, interval
 from oodrepro.evaluation.results import Result, Results, Trial
 
 
-def _images(trial: Trial) -> tuple[Any, ...]:
+def images_of(trial: Trial) -> tuple[Any, ...]:
     """Whatever decides which images were scored, and in which order."""
     description = trial.description
     made, negative = description.provenance, description.cell.negative
@@ -28,12 +28,8 @@ def _images(trial: Trial) -> tuple[Any, ...]:
     )
 
 
-def same_images(first: Trial, second: Trial) -> bool:
-    return _images(first) == _images(second)
-
-
 def share_images(first: Result, second: Result) -> bool:
-    ours, theirs = (list(map(_images, side.trials)) for side in (first, second))
+    ours, theirs = (list(map(images_of, side.trials)) for side in (first, second))
     # A side that no seed changes has one trial.
     if len(ours) == 1 or len(theirs) == 1:
         ours, theirs = ours * len(theirs), theirs * len(ours)

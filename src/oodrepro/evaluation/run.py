@@ -34,6 +34,11 @@ class Run(Record):
     groups: dict[str, str] = Field(default_factory=dict)
     # A key for the model, the images and the attacks, which all of its methods share.
     basis: str = ""
+    # By section of the setting `own`, and by name: what the user wants a table to print.
+    titles: dict[str, dict[str, str]] = Field(default_factory=dict)
+
+    def title(self, section: str, name: str) -> str:
+        return self.titles.get(section, {}).get(name, "")
 
     @property
     def concerns_papers(self) -> bool:

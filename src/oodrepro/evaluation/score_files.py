@@ -1,9 +1,12 @@
-"""Read a user's scores from a `.npy` or a text file."""
+"""Read a user's scores from a `.npy`, OpenOOD's `.npz` or a text file."""
 
 import logging
 import re
+import zipfile
+import zlib
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -23,20 +26,36 @@ _HEADER_WITHIN_CHARACTERS = 5000
 def read_scores(path: Path) -> Floats:
     if path.stat().st_size > LIMIT_MB * 10**6:
         raise UserError(f"{path} is over the limit of {LIMIT_MB} MB. Supply a sample of it.")
-    scores = _read_array(path) if path.suffix.lower() == ".npy" else _read_text(path)
-    return checked(scores, str(path))
+    read = {".npy": _read_array, ".npz": _read_openood}.get(path.suffix.lower(), _read_text)
+    return checked(read(path), str(path))
 
 
-def _read_array(path: Path) -> Floats:
+def _read_openood(path: Path) -> Floats:
+    try:
+        with zipfile.ZipFile(path) as archive, TemporaryDirectory() as folder:
+            if archive.getinfo("conf.npy").file_size > LIMIT_MB * 10**6:
+                raise UserError(f"{path} unpacks to over {LIMIT_MB} MB. Supply a sample of it.")
+            return _read_array(Path(archive.extract("conf.npy", folder)), path)
+    except KeyError:
+        raise UserError(f"{path} has no array named conf. Save the scores under it.") from None
+    except (zipfile.BadZipFile, zlib.error, EOFError) as error:
+        raise UserError(
+            f"{path} is no whole .npz file. Write it again with numpy.savez."
+        ) from error
+
+
+def _read_array(path: Path, archive: Path | None = None) -> Floats:
     try:
         # Mapping checks the declared shape against the file's size, and refuses pickles.
         array = np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
         raise UserError(
-            f"{path} is not a whole array of numbers. Write it again with numpy.save."
+            f"{archive or path} is not a whole array of numbers. Write it again with numpy.save."
         ) from error
     if array.dtype.kind not in "biuf":
-        raise UserError(f"{path} holds {array.dtype}, not real numbers. Save it as float64.")
+        raise UserError(
+            f"{archive or path} holds {array.dtype}, not real numbers. Save it as float64."
+        )
     return np.atleast_1d(np.array(array, np.float64).squeeze())
 
 

@@ -60,6 +60,8 @@ class Method:
     is_reading: bool = False
     # What we had to guess of a baseline's workings, if anything.
     guessed: str = ""
+    # What a ranking by AUROC hides, to follow its title in a note.
+    caution: str = ""
     # Methods of one group are scored in one job, and share their forward passes.
     group: str | None = None
     # The detector that takes its place under Lee et al.'s protocol, and the settings that it fixes.

@@ -77,7 +77,7 @@ def _encoder_options(settings: Settings) -> Options:
     return settings.pretrained().model_dump(exclude={"attack"})
 
 
-def _pretrained(name: str, title: str, weights: Mapping[str, float]) -> Method:
+def _pretrained(name: str, title: str, weights: Mapping[str, float], caution: str = "") -> Method:
     return _on_encoder(
         name,
         title,
@@ -85,6 +85,7 @@ def _pretrained(name: str, title: str, weights: Mapping[str, float]) -> Method:
         needs=_weighing(weights)["needs"],
         settings=lambda s: _encoder_options(s) | {"weights": dict(weights)},
         purpose=Purpose.PRETRAINED,
+        caution=caution,
     )
 
 
@@ -150,8 +151,15 @@ _RECORDS = (
         for kind in EVIDENCE
     ),
     _pretrained("verifier", "Pretrained verifier", pretrained_verifier.WITH_CLASSIFIER),
-    _pretrained("verifier_blackbox", "Black-box form", pretrained_verifier.BLACK_BOX),
-    _pretrained("verifier_strict", "Strict form", pretrained_verifier.STRICT),
+    _pretrained(
+        "verifier_blackbox", "Pretrained verifier, labels only", pretrained_verifier.BLACK_BOX
+    ),
+    _pretrained(
+        "verifier_strict",
+        "Pretrained verifier with spectrum",
+        pretrained_verifier.STRICT,
+        "also rejects most JPEG copies of good images",
+    ),
     _encoder_control("mahalanobis", "Mahalanobis", "EncoderMahalanobis"),
     _encoder_control("knn", "KNN", "EncoderNeighbours"),
     _on_softmax("msp", "MSP", "msp:MaximumSoftmax", {LOGITS, SOFTMAX}),

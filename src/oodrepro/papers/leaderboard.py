@@ -9,7 +9,7 @@ from oodrepro.methods.records import EVALUATED, PRETRAINED
 
 LEADERBOARD = "leaderboard"
 
-NEAR, FAR, OTHER = "near", "far", "own"
+NEAR, FAR, OTHER = OOD_GROUPS = "near", "far", "own"
 GROUPS = {
     NEAR: "Near OOD",
     FAR: "Far OOD",

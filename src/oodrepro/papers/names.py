@@ -4,6 +4,8 @@ from oodrepro.core.cells import BUDGETS, Cell, is_image_set
 from oodrepro.data.catalogue import SETS
 from oodrepro.methods.records import method_of
 
+TOY_NOTE = "Toy results: tiny models on toy images. They say nothing about the papers' numbers."
+
 BACKBONE_TITLES = {
     "densenet100": "DenseNet-100",
     "resnet34": "ResNet-34",

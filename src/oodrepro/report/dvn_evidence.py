@@ -14,7 +14,7 @@ from oodrepro.core.cells import ATTACKS, CAPTIONER, TEST_IMAGES, is_image_set
 from oodrepro.core.provenance import NetworkRecord
 from oodrepro.evaluation.accuracy_check import why_untested
 from oodrepro.evaluation.evidence import best_run
-from oodrepro.evaluation.paired import same_images
+from oodrepro.evaluation.paired import images_of
 from oodrepro.evaluation.results import Result, Results
 from oodrepro.measurements import Scores
 from oodrepro.methods.method import Purpose
@@ -119,8 +119,8 @@ class Evidence:
         """On the set of images that DVN finds hardest, of those that the control has too."""
         sets = (each for each in self.negatives if is_image_set(each.result.cell.negative))
         for each in sorted(sets, key=lambda each: each.result.values["auroc"]):
-            if (control := each.roughness) and same_images(
-                each.result.trials[0], control.trials[0]
+            if (control := each.roughness) and images_of(each.result.trials[0]) == images_of(
+                control.trials[0]
             ):
                 correlation = rank_correlation(scores_of(each.result)[0], -scores_of(control)[0])
                 return Smoothness(each, control, correlation) if isfinite(correlation) else None

@@ -5,8 +5,8 @@ from string import ascii_lowercase
 from typing import NamedTuple
 
 from oodrepro.evaluation.deviations import Deviation
+from oodrepro.papers.names import TOY_NOTE
 
-TOY_NOTE = "Toy results: tiny models on toy images. They say nothing about the papers' numbers."
 INDICATIVE = "*"
 DAGGER = "\N{DAGGER}"
 

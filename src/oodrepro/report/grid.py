@@ -6,22 +6,23 @@ from functools import partial
 
 from oodrepro.core.cells import TEST_IMAGES, Cell
 from oodrepro.evaluation.accuracy_check import UNTESTED
+from oodrepro.evaluation.board import MARKS, TUNED
 from oodrepro.evaluation.comparison import Comparison, compare
 from oodrepro.evaluation.evidence import best_run
+from oodrepro.evaluation.leaderboard import classifier_title
 from oodrepro.evaluation.results import NOT_RUN, Results
 from oodrepro.methods.method import Purpose
 from oodrepro.methods.records import method_of
-from oodrepro.papers.names import backbone_title, set_title
+from oodrepro.papers.names import TOY_NOTE, set_title
 from oodrepro.papers.registry import published
 from oodrepro.papers.table import DASH, Best, Entry, InDist, Negative, Number, Printed, Table
 from oodrepro.report.boxes import Box, Grid, Heading, Rows, measured_box
-from oodrepro.report.footnotes import DAGGER, INDICATIVE, TOY_NOTE, Note, letter, listed, star_note
+from oodrepro.report.footnotes import DAGGER, INDICATIVE, Note, letter, listed, sentence, star_note
 from oodrepro.report.ranking import MEAN, with_best, with_means
 
-_TUNED = "T"
 _MEANINGS = {
     DAGGER: "Untested: its network is too weak to say anything about the paper.",
-    _TUNED: "Tuned on other images of the tested set.",
+    TUNED: sentence(MARKS[TUNED]),
 }
 
 
@@ -51,8 +52,10 @@ class _Filler:
 
     def title(self, entry: str | InDist | Negative) -> str:
         if isinstance(entry, InDist):
-            name = set_title(self.results.shown_in_dist(entry.name))
-            return f"{name}, {backbone_title(entry.backbone)}" if entry.backbone else name
+            name, run = self.results.shown_in_dist(entry.name), self.results.run
+            return (
+                classifier_title(name, entry.backbone, run) if entry.backbone else set_title(name)
+            )
         if isinstance(entry, Negative):
             return set_title(self.results.shown_negative(entry.name))
         return entry
@@ -104,7 +107,7 @@ class _Filler:
             INDICATIVE: doubts_of(box) and not self.is_toy,
             DAGGER: box.comparison and box.comparison.verdict == UNTESTED,
             # A published table's headings or notes say so.
-            _TUNED: cell and cell.tuned_on() == cell.negative and not self.is_published,
+            TUNED: cell and cell.tuned_on() == cell.negative and not self.is_published,
             self.letters.get(box.preset, ""): box.preset in self.letters,
         }
         return box._replace(marks=tuple(mark for mark in applies if applies[mark]))

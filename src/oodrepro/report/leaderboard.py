@@ -1,131 +1,177 @@
-"""The leaderboard as a table for each classifier, and as rows for a program."""
+"""A board as tables: one for a paper, one of its groups, and two in OpenOOD's manner."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable
+from statistics import pstdev, stdev
+from typing import NamedTuple
 
-from oodrepro.core.spreadsheets import csv_text
-from oodrepro.evaluation.leaderboard import (
-    AUROC,
-    ELSEWHERE,
-    FPR,
-    MARKS,
-    OPENOOD_FPR,
-    RANKED,
-    Board,
-    Entrant,
-)
-from oodrepro.evaluation.results import Results
+from oodrepro.evaluation.board import AUROC, FPR, MARKS, OPENOOD_FPR, OVERALL, Board, Entrant, Scope
+from oodrepro.evaluation.rivals import AgainstRival, against_rivals
 from oodrepro.papers.leaderboard import GROUPS, LEADERBOARD
-from oodrepro.papers.names import backbone_title, set_title
-from oodrepro.papers.registry import published
 from oodrepro.papers.table import DASH
-from oodrepro.report.boxes import Box, Heading, Span
-from oodrepro.report.footnotes import Footnotes, Note
-from oodrepro.report.grid import Grid
-from oodrepro.report.table_forms import CSV_COLUMNS
-from oodrepro.report.table_latex import as_latex
-from oodrepro.report.table_markdown import as_markdown
+from oodrepro.report.boxes import Box, Grid, Heading
+from oodrepro.report.footnotes import Note, sentence
 
-LEVEL, APART = "=", "I"
+LEVEL = "="
 CONVENTIONS = {
     FPR: "FPR is the share of negatives that pass when 95% of good images do.",
     OPENOOD_FPR: "FPR is OpenOOD's: the share of good images lost to catch 95% of negatives.",
 }
 
 
-def board_title(board: Board) -> str:
-    return f"{set_title(board.subject[0])}, {backbone_title(board.subject[1])}"
+class Column(NamedTuple):
+    group: str
+    title: str
+    scope: Scope
+    metric: str = AUROC
 
 
-def board_notes(board: Board, results: Results) -> list[Note]:
-    def title(name: str) -> str:
-        return name if name in results.run.groups else set_title(name)
-
-    sets = (f"{GROUPS[g]}: {', '.join(map(title, names))}." for g, names in board.groups.items())
-    used = {mark for entrant in board.entrants for mark in entrant.marks}
-    apart = any(group in e.elsewhere for e in board.entrants for group, _ in e.means)
-    return [
-        Note("", " ".join(["Means, with 95% intervals. A row that lacks a set has none.", *sets])),
-        Note(
-            "", "Rows are sorted by AUROC on the sets of images. Bold is the best without a mark."
-        ),
-        *[Note(LEVEL, "Cannot be told from the best.")] * any(e.level for e in board.entrants),
-        *(Note(mark, f"{text.capitalize()}.") for mark, text in MARKS.items() if mark in used),
-        *[Note(APART, f"{ELSEWHERE.capitalize()}.")] * apart,
-    ]
+_OVERALL = Column("", "Overall AUROC", OVERALL)
 
 
-def marks_of(entrant: Entrant, group: str, metric: str) -> tuple[str, ...]:
-    is_level = metric == AUROC and group in entrant.level
-    return (LEVEL,) * is_level + (APART,) * (group in entrant.elsewhere)
+def name_of(board: Board) -> str:
+    return re.sub(r"\W", "_", "_".join((LEADERBOARD, *board.subject)))
 
 
-def _mean(entrant: Entrant, group: str, metric: str) -> Box:
-    if not (mean := entrant.means.get((group, metric))):
-        return Box((Span(DASH),))
-    marks = marks_of(entrant, group, metric)
-    after, is_best = f" [{mean.low:.1f}, {mean.high:.1f}]", (group, metric) in entrant.best
-    return Box((Span(f"{mean.value:.1f}", marks, after=after, best=is_best),))
+def entry(
+    board: Board, entrant: Entrant, scope: Scope, metric: str, *, openood: bool = False
+) -> Box:
+    """OpenOOD prints two decimals, and divides by n for the standard deviation."""
+    if (value := board.value(entrant, scope, metric)) is None:
+        return Box(DASH)
+    form, seeds = f"{{:.{1 + openood}f}}".format, board.by_seed(entrant, scope, metric)
+    is_best = entrant in board.best(scope, metric) and len(board.entrants) > 1
+    is_tested = metric == AUROC and not scope.negative and entrant not in board.best(scope)
+    marks = board.marks(entrant, scope) + LEVEL * (is_tested and board.is_level(entrant, scope))
+    spread = form((pstdev if openood else stdev)(seeds.values())) if len(seeds) > 1 else ""
+    ends = board.interval(entrant, scope, metric) if scope == OVERALL else None
+    after = f" [{form(ends.low)}, {form(ends.high)}]" if ends else ""
+    return Box(form(value), tuple(marks), spread=spread, after=after, best=is_best)
 
 
-def board_grid(board: Board, results: Results, fpr: str = FPR) -> Grid:
-    titles = {AUROC: "AUROC", fpr: "FPR at 95% TPR"}
-    columns = [(group, metric) for group in board.groups for metric in titles]
-    headings = [Heading(GROUPS[group], titles[metric], numeric=True) for group, metric in columns]
-    rows = [
-        [
-            Box((Span(entrant.title, tuple(entrant.marks)),)),
-            *(_mean(entrant, *column) for column in columns),
-            Box((Span(f"{entrant.milliseconds:.3g}" if entrant.milliseconds else DASH),)),
-        ]
-        for entrant in board.entrants
-    ]
-    return Grid(
-        "_".join((LEADERBOARD, *board.subject)),
-        f"Leaderboard: {board_title(board)}, as percentages (preset {results.run.preset}).",
-        [Heading("", "Method", numeric=False), *headings, Heading("", "ms an image", numeric=True)],
-        rows,
-        (Note("", CONVENTIONS[fpr]), *board_notes(board, results)),
-        Footnotes(toy=results.run.toy_data),
+def _difference_title(pair: AgainstRival) -> str:
+    p_value = "p < 0.001" if pair.p_value < 0.001 else f"p = {pair.p_value:.3f}"
+    return f"{pair.entrant.title} minus {pair.rival.title} ({p_value})"
+
+
+def _difference_row(board: Board, pair: AgainstRival, columns: list[Column]) -> list[Box]:
+    boxes = [Box(""), Box(_difference_title(pair))]
+    _, low, high = pair.difference
+    for *_, scope, metric in columns:
+        found = board.difference(pair.entrant, pair.rival, scope, metric)
+        after = f" [{low:z.1f}, {high:z.1f}]" * (scope == OVERALL)
+        boxes.append(Box(f"{found[0]:+z.1f}", after=after) if found else Box(DASH))
+    return boxes
+
+
+def _notes(
+    board: Board, boxes: list[Box], compared: list[AgainstRival], *, openood: bool
+) -> list[Note]:
+    sets = (
+        f"{GROUPS[g]}: {', '.join(board.groups[g][n] for n in each)}"
+        for g, each in board.deciding.items()
     )
-
-
-def _csv_rows(board: Board, results: Results) -> Iterator[tuple[object, ...]]:
-    """A group's mean has no negative."""
-    printed = {
-        (n.cell, n.metric): n.value for n in published()[::-1] if results.run.concerns_papers
+    over = "the mean of the groups' means" if len(board.deciding) > 1 else "the mean"
+    divisor = "n, as OpenOOD does" if openood else "n - 1"
+    legend = {
+        f"Rows are ranked by the overall AUROC: {over} ({'; '.join(sets)}).": True,
+        "Its 95% interval is over test images.": any(box.after for box in boxes),
+        "A row that lacks one of these sets has no rank.": None in board.ranks.values(),
+        "Bold is the best without a mark.": any(box.best for box in boxes),
+        f"± is the standard deviation over n seeds, dividing by {divisor}.": any(
+            box.spread for box in boxes
+        ),
     }
-    for rank, entrant in enumerate(board.entrants, 1):
-        cell, marks = entrant.cell, [MARKS[mark] for mark in entrant.marks]
-        for group, negatives in board.groups.items():
-            about = rank, "; ".join(marks + [ELSEWHERE] * (group in entrant.elsewhere))
-            for metric in RANKED:
-                if mean := entrant.means.get((group, metric)):
-                    is_best = (group, metric) in entrant.best
-                    level = (is_best or group in entrant.level) if metric == AUROC else None
-                    yield *cell, metric, *mean, None, group, *about, is_best, level
-                for result in filter(None, map(entrant.results.get, negatives)):
-                    figures = (*result.interval(metric), printed.get((result.cell, metric)))
-                    yield *result.cell, metric, *figures, group, *about, None, None
-        if entrant.milliseconds:
-            yield (
-                *cell,
-                "milliseconds",
-                entrant.milliseconds,
-                *[None] * 4,
-                rank,
-                "; ".join(marks),
-                None,
-                None,
+    used = {mark for box in boxes for mark in box.marks}
+    meanings = {LEVEL: "cannot be told from the best"} | MARKS
+    notes = [Note("", text) for text in legend if legend[text]]
+    notes += [Note(mark, sentence(text)) for mark, text in meanings.items() if mark in used]
+    if compared:
+        text = (
+            "Each of your rows is compared with its best rival, paired on the same images. "
+            "The two-sided p-value counts the spread between seeds too, if there are several, "
+            f"and allows for {compared[0].comparisons} comparisons with rivals (Holm)."
+        )
+        notes.append(Note("", text.replace(" 1 comparisons", " 1 comparison")))
+    return notes + [Note("", remark) for remark in board.remarks]
+
+
+def _grid(
+    board: Board,
+    suffix: str,
+    subject: str,
+    columns: list[Column],
+    *,
+    openood: bool = False,
+    timed: bool = False,
+) -> Grid:
+    rows, empty, compared = [], [], [] if openood else against_rivals(board)
+    for entrant, rank in board.ranks.items():
+        boxes = [entry(board, entrant, *column[2:], openood=openood) for column in columns]
+        if all(box.text == DASH for box in boxes):
+            empty.append(entrant.title)
+            continue
+        boxes += [Box(f"{entrant.milliseconds:.3g}" if entrant.milliseconds else DASH)] * timed
+        rows.append([Box(str(rank or "")), Box(entrant.title, tuple(entrant.marks)), *boxes])
+    rows += [_difference_row(board, pair, columns) + [Box(DASH)] * timed for pair in compared]
+    headings = [Heading("", title, numeric=False) for title in ("#", "Method")]
+    headings += [Heading(column.group, column.title, numeric=True) for column in columns]
+    headings += [Heading("", "ms an image", numeric=True)] * timed
+    notes = [
+        Note("", text) for m, text in CONVENTIONS.items() if any(c.metric == m for c in columns)
+    ]
+    notes += _notes(board, [box for row in rows for box in row], compared, openood=openood)
+    notes += [Note("", f"No value in these columns: {'; '.join(empty)}.")] * bool(empty)
+    preset = f" (preset {board.preset})" * bool(board.preset)
+    caption = f"Leaderboard: {board.title}. {subject}, as percentages{preset}."
+    return Grid(name_of(board) + suffix, caption, headings, rows, notes)
+
+
+def _sets(board: Board, groups: Iterable[str], metric: str = AUROC) -> list[Column]:
+    # The notes have each set's whole title.
+    sets = [(group, name, title) for group in groups for name, title in board.groups[group].items()]
+    short = [re.sub(r" \((resize|smooth)\)$", "", title) for *_, title in sets]
+    return [
+        Column(
+            GROUPS[group], brief if short.count(brief) == 1 else title, Scope(group, name), metric
+        )
+        for (group, name, title), brief in zip(sets, short, strict=True)
+    ]
+
+
+def page_notes(board: Board) -> list[Note]:
+    """The page has a table of its own, with no rows for the differences."""
+    scopes, compared = [OVERALL, *map(Scope, board.groups)], against_rivals(board)
+    boxes = [entry(board, each, scope, AUROC) for each in board.entrants for scope in scopes]
+    boxes += [Box("", tuple(each.marks)) for each in board.entrants]
+    lines = (
+        "{}: {:+z.1f} [{:z.1f}, {:z.1f}].".format(_difference_title(d), *d.difference)
+        for d in compared
+    )
+    return [*(Note("", line) for line in lines), *_notes(board, boxes, compared, openood=False)]
+
+
+def sets_grid(board: Board) -> Grid:
+    """The table that a paper prints."""
+    return _grid(board, "", "AUROC on each set", [_OVERALL, *_sets(board, board.main_groups)])
+
+
+def groups_grid(board: Board) -> Grid:
+    titles = {AUROC: "AUROC", FPR: "FPR"}
+    columns = [Column(GROUPS[g], titles[m], Scope(g), m) for g in board.groups for m in titles]
+    subject = "Mean AUROC and FPR at 95% TPR of each group"
+    return _grid(board, "_groups", subject, [_OVERALL, *columns], timed=board.is_timed)
+
+
+def openood_grids(board: Board) -> list[Grid]:
+    grids = []
+    for metric, title in ((AUROC, "AUROC"), (OPENOOD_FPR, "FPR at 95% TPR")):
+        columns = []
+        for group, sets in board.groups.items():
+            columns += _sets(board, [group], metric) * (
+                group in board.main_groups or len(sets) == 1
             )
-
-
-def leaderboard_forms(boards: list[Board], results: Results) -> dict[str, str]:
-    """Each file's text, by its path under the results folder."""
-    header = (*CSV_COLUMNS, "group", "rank", "marks", "best", "level_with_best")
-    rows = (row for board in boards for row in _csv_rows(board, results))
-    forms = {f"tables/{LEADERBOARD}.csv": csv_text([header, *rows])}
-    for suffix, fpr in (("", FPR), ("_openood", OPENOOD_FPR)):
-        grids = [board_grid(board, results, fpr) for board in boards]
-        for ending, write in (("md", as_markdown), ("tex", as_latex)):
-            forms[f"tables/{LEADERBOARD}{suffix}.{ending}"] = "\n".join(map(write, grids))
-    return forms
+            columns += [Column(GROUPS[group], "Mean", Scope(group), metric)] * (len(sets) > 1)
+        subject = f"{title} as OpenOOD prints it"
+        grids.append(_grid(board, f"_openood_{metric}", subject, columns, openood=True))
+    return grids

@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from oodrepro.core.storage import write_text
+from oodrepro.evaluation.board import Board
 from oodrepro.evaluation.comparison import Comparison, compare
-from oodrepro.evaluation.leaderboard import Board, boards
+from oodrepro.evaluation.leaderboard import boards
 from oodrepro.evaluation.results import Results, resample
-from oodrepro.papers.registry import ARTEFACTS, FIGURES, Artefact
+from oodrepro.papers.registry import ARTEFACTS, FIGURES, Artefact, published
 from oodrepro.papers.table import Table
 from oodrepro.report.compared import Compared
 from oodrepro.report.galleries import GALLERIES, load_galleries
 from oodrepro.report.intervals import INTERVALS, save_intervals
-from oodrepro.report.leaderboard import leaderboard_forms
+from oodrepro.report.leaderboard_forms import write_leaderboard
 from oodrepro.report.own_tables import own_tables
 from oodrepro.report.stamps import INDEX, PAGE, STAMP, save_stamp, stamp_of
 from oodrepro.report.table_forms import table_forms
@@ -54,7 +55,9 @@ def render_artefact(root: Path, artefact: Artefact, results: Results) -> list[st
 
 
 def render_leaderboard(root: Path, ranked: list[Board], results: Results) -> list[str]:
-    return _write(root, leaderboard_forms(ranked, results) if ranked else {})
+    numbers = published()[::-1] if results.run.concerns_papers else []
+    printed = {(number.cell, number.metric): number.value for number in numbers}
+    return write_leaderboard(root, ranked, printed) if ranked else []
 
 
 def render_listings(root: Path, results: Results) -> list[str]:

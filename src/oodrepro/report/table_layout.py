@@ -18,11 +18,12 @@ _WIDTHS = {
     **dict.fromkeys(" -fj", 2.7),
     **dict.fromkeys("()Irst", 3.15),
     **dict.fromkeys("ce", 3.6),
-    **dict.fromkeys("0123456789/*\N{EN DASH}agoz", 4),
+    **dict.fromkeys("0123456789/*\N{DAGGER}\N{DOUBLE DAGGER}\N{EN DASH}agoz", 4),
     **dict.fromkeys("bdhknpquvxyS", 4.4),
+    **dict.fromkeys("EFLP", 5.3),
     **dict.fromkeys("mw%MW", 7.2),
 }
-_CAPITAL, _BOLD, _MARK = 5.8, 1.15, 3.6
+_CAPITAL, _BOLD = 6.1, 1.15
 # The height of a line, by the size of its type.
 LEADING = {8: 9.5, 7: 7.2}
 
@@ -56,14 +57,15 @@ class Layout:
     tails: Tails
 
     def _label(self, box: Box) -> str:
-        return box.text + "n" * len(box.marks)
+        return box.text + "".join(box.marks)
 
     def _entry_width(self, boxes: list[Box], title: str) -> float:
         """Numbers end in one line, and what follows them starts there."""
         size, tails = self.size, [self.grid.tail(box).replace("± ", "±") for box in boxes]
         numbers = max(_length(box.text, size) * (_BOLD if box.best else 1) for box in boxes)
         after = max(
-            _MARK * len(box.marks) + _length(box.after + tail * (self.tails == "beside"), size)
+            0.9 * _length("".join(box.marks), size)
+            + _length(box.after + tail * (self.tails == "beside"), size)
             for box, tail in zip(boxes, tails, strict=True)
         )
         # An interval may run on beneath the paper's value.

@@ -56,7 +56,7 @@ def check_names(settings: Settings) -> None:
         for name in names:
             if name not in (*known, *added):
                 raise UserError(unknown(kind, name, [*known, *added]))
-    for name, source in own.negatives.items():
+    for name, source in ((name, each.path) for name, each in own.negatives.items()):
         if not source.exists():
             raise UserError(f"own.negatives.{name} is {source}, which does not exist. Correct it.")
 

@@ -246,6 +246,7 @@ class Plan:
         settings, cells = self.settings, self.cells(target)
         measured = self._measured(scoring := self.specs.scoring(cells))
         run = settings.model_dump(include={"preset", "toy_data", "tolerance"})
+        run["titles"] = settings.own.titles
         run["unavailable"] = self.selection.still_unavailable(cells)
         spec = RenderSpec(
             target=target, run=run, methods=settings.methods, negatives=settings.negatives

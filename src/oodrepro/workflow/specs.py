@@ -47,7 +47,7 @@ class Specs:
             data_dir=settings.data_dir,
             offline=settings.offline,
             needs_captions=needs_captions,
-            source=settings.own.negatives.get(name),
+            source=own.path if (own := settings.own.negatives.get(name)) else None,
         )
 
     def _identified(self, in_dist: str, backbone: str) -> dict[str, Any]:

@@ -11,13 +11,13 @@ from oodrepro.evaluation.firmness import STANDARD_ERRORS
 from oodrepro.evaluation.results import Results
 from oodrepro.methods.records import METHODS
 from oodrepro.papers.leaderboard import GROUPS
+from oodrepro.papers.names import TOY_NOTE
 from oodrepro.papers.registry import FIGURES, PAPER_TITLES, PAPERS, published
 from oodrepro.papers.table import Table
 from oodrepro.report import leaderboard
 from oodrepro.report.advice import advice
 from oodrepro.report.compared import Compared
 from oodrepro.report.dvn_evidence import diagnostic
-from oodrepro.report.footnotes import TOY_NOTE
 from oodrepro.report.page import overview
 from oodrepro.report.page.cells import CellIndex
 from oodrepro.report.page.checks import checks

@@ -9,7 +9,7 @@ from oodrepro.papers.table import Table
 from oodrepro.report import render, stamps
 from oodrepro.report.grid import fill
 from oodrepro.report.intervals import load_intervals
-from oodrepro.report.leaderboard import board_grid
+from oodrepro.report.leaderboard import groups_grid
 from oodrepro.report.one_report import render_report
 from oodrepro.report.summary import summary, table_text
 from oodrepro.workflow.layout import Layout
@@ -27,7 +27,7 @@ def _one_target(spec: RenderSpec, layout: Layout) -> None:
     else:
         ranked = boards(results, spec.methods, spec.negatives)
         files = render.render_leaderboard(root, ranked, results)
-        grids = [board_grid(board, results) for board in ranked]
+        grids = list(map(groups_grid, ranked))
     print("", *map(table_text, grids), f"Wrote {', '.join(files)} in {root}.\n", sep="\n")
 
 
