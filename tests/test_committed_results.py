@@ -5,14 +5,14 @@ import subprocess
 
 import pytest
 
+from oodrepro.report import stamps
 from runs import planned
 from toys import REPOSITORY, settings
 
 LIMITS_MB = {"reference": 45, "standard_lee": 40, "paper": 40}
 MEASURED_WITH = {
     "reference": {"preset": "reference"},
-    # Not in `results/standard`, where it would stop every run with that preset's own settings.
-    "standard_lee": {"preset": "standard", "protocol": "lee", "released": "densenet100"},
+    "standard_lee": {"preset": "standard_lee", "seeds": 0},
     "paper": {"preset": "paper", "seeds": 0},
 }
 
@@ -33,12 +33,20 @@ def test_they_stay_small(preset):
     assert sum(committed_sizes(preset).values()) < LIMITS_MB[preset] * 10**6
 
 
-def test_no_report_shows_a_data_sets_images():
-    reports = [p for preset in LIMITS_MB for p in committed_sizes(preset) if p.endswith(".html")]
-    assert reports
-    for path in reports:
-        has_pictures = 'class="strip"' in git("show", f"HEAD:{path}")
-        assert not has_pictures, f"Render {path} with `oodrepro report --no-pictures`."
+def test_the_one_report_is_the_only_rendering_and_shows_no_data_sets_images():
+    pages = [path for path in git("ls-files", "results").splitlines() if path.endswith(".html")]
+    assert pages == ["results/index.html"]
+    assert 'class="strip"' not in git("show", "HEAD:results/index.html")
+
+
+def test_the_committed_stamps_are_current(tmp_path):
+    """Otherwise the README's command would change a fresh clone."""
+    archive = subprocess.check_output(["git", "-C", REPOSITORY, "archive", "HEAD", "results"])
+    subprocess.run(["tar", "-xC", tmp_path], input=archive, check=True)
+    folder, mend = tmp_path / "results", "Run `oodrepro report results`, and commit what changes."
+    assert stamps.is_report_current(folder), mend
+    for root in stamps.real_presets(folder):
+        assert stamps.is_current(root / stamps.STAMP, stamps.preset_state(root), root), mend
 
 
 @pytest.mark.parametrize("preset", MEASURED_WITH)

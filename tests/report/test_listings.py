@@ -107,8 +107,9 @@ def test_the_summary_counts_a_papers_own_method_apart(tmp_path):
     write(tmp_path, [dvn], scores=([0], [1]))
     write(tmp_path, [dvn._replace(method="mahalanobis", validation="ood")], scores=([1], [0]))
     lines = {line.split("  ")[1]: line for line in summary(tmp_path).split("\n") if "  " in line}
-    assert lines["DVN itself"].endswith("0 of 1")
-    assert lines["DVN's baselines"].endswith("1 of 1")
+    own, baselines = (lines[f"DVN{name}"].split()[2:8:2] for name in (" itself", "'s baselines"))
+    assert (own[:2], baselines[2]) == (["0", "0"], "0")
+    assert int(own[2]) > 0 < int(baselines[0])
 
 
 def test_each_network_and_attack_is_listed_once(root):

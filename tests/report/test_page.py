@@ -1,4 +1,4 @@
-"""`report.html` in a real browser."""
+"""A preset's page and the one report, in a real browser."""
 
 import csv
 import re
@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 
 from oodrepro.core.cells import Cell
+from oodrepro.evaluation.evidence import results_among_peers
 from oodrepro.papers.registry import ARTEFACTS, EXTRA_TABLES, PAPERS
 from oodrepro.report.galleries import GALLERIES, Gallery, save_galleries
-from oodrepro.report.render import render_presets
+from oodrepro.report.one_report import render_report
+from oodrepro.report.render import render_page
 from synthetic import write, write_run
 
 HOSTILE = "</script><img src=x onerror=alert(1)><i>\"'&{{7*7}}"
@@ -41,7 +43,9 @@ def root(tmp_path_factory):
     write_run(root, preset=HOSTILE, unavailable={"lsun_resize": HOSTILE})
     pixels = np.zeros((2, 32, 32, 3), np.uint8)
     save_galleries(root / GALLERIES, [Gallery(HOSTILE, "", {HOSTILE: pixels, "": pixels[:0]})])
-    render_presets(root.parent)
+    write(root.with_name("full"), [DVN._replace(negative="cw")], scores=([0, 1], [2, 3]))
+    render_page(root, results := results_among_peers(root), indexed=True)
+    render_report(root.parent, results.known, "")
     return root
 
 
@@ -80,6 +84,12 @@ def visit(page, address):
     page.goto(f"{page.url.partition('#')[0]}#{address}")
 
 
+def open_the_report(page):
+    page.click("nav >> text=The report")
+    page.wait_for_selector("#firm-claims")
+    page.wait_for_load_state()
+
+
 def await_dialog(page, state):
     """And until the address agrees with it."""
     page.wait_for_selector("dialog", state=state)
@@ -103,14 +113,15 @@ def is_in_view(locator):
 
 
 @pytest.mark.parametrize("screen", [PHONE, DESKTOP], ids=["phone", "desktop"])
-def test_the_first_screen_names_both_papers_and_answers(page, screen):
+def test_the_first_screen_has_the_counts_of_both_papers(page, screen):
     page.set_viewport_size(screen)
-    dvn, dirichlet, trust = cards = page.locator("#summary .card").all()
-    assert all(map(is_in_view, cards))
+    open_the_report(page)
+    overall, dvn, dirichlet = parts = page.locator("#overall, #summary .card").all()
+    assert all(map(is_in_view, parts))
+    assert "publish 866 numbers" in overall.inner_text()
     assert PAPERS["dvn"].full_title in dvn.inner_text()
-    assert "DVN reaches 0 of 2 published AUROCs" in dvn.inner_text()
+    assert "DVN itself\t132\t12\t0\t" in dvn.inner_text()
     assert PAPERS["dirichlet"].full_title in dirichlet.inner_text()
-    assert "Lee et al." in trust.inner_text()
 
 
 def test_everything_shows_in_plain_words(page):
@@ -122,7 +133,9 @@ def test_everything_shows_in_plain_words(page):
     assert page.locator("#audit tbody tr").count() == 41
     assert "its rank correlation with DVN's score is -" in page.inner_text("#why-dvn")
     words = re.sub(r"The paper calls [^.]*", "", page.text_content("main"))
-    assert not re.findall(r"held against|\b(?:meets?|prints?|printed|SUF|BNN)\b", words)
+    assert not re.findall(
+        r"held against|\b(?:meets?|prints?|printed|SUF|BNN|contests?|[Vv]otes?|settled)\b", words
+    )
 
 
 def test_every_link_within_the_page_leads_somewhere(page):
@@ -136,12 +149,23 @@ def test_every_link_within_the_page_leads_somewhere(page):
     assert dead == []
 
 
-def test_the_index_leads_to_the_report_and_back(page):
-    answer = page.locator("#summary .card p").first.inner_text()
-    page.click("text=All presets")
-    assert page.locator(".card p").first.inner_text().startswith(answer)
-    page.locator("text=Those AUROCs").first.click()
-    page.wait_for_selector("#matches:text-is('2 numbers')")
+def test_a_cell_leads_to_its_better_evidence_which_lists_the_other_run(page):
+    page.locator("#better-evidence a").last.click()
+    page.locator("#cell-table a").first.click()
+    assert "full: 0.00, worse (better evidence)" in page.inner_text("dialog")
+    page.click("text=See it in the report")
+    page.wait_for_selector("dialog >> text=From the preset full")
+    account = page.inner_text("dialog")
+    for part in ("mine: ", "classifier's accuracy is 97.0%", "that the detector accepts (%) 95"):
+        assert part in account
+    assert not re.search("clean_accepted|label_accuracy", account)
+    page.keyboard.press("Escape")
+    visit(page, "cells?search=DVN+Table+2&verdict=tested&method=dvn&metric=auroc")
+    rows = csv.DictReader(saved(page, page.locator("#save-numbers"))[1].decode().splitlines())
+    assert [(row["published_validation"], row["firm"], row["preset"]) for row in rows] == [
+        ("ood", "false", "mine"),
+        ("adversarial", "false", "mine"),
+    ]
 
 
 def test_a_number_has_its_interval_seeds_published_value_and_verdict(page):
@@ -203,9 +227,12 @@ def test_rows_that_were_not_run_show_on_request_with_their_footnotes(page):
     assert "where Lee et al. give 83.42" in page.inner_text("#dvn_table3")
 
 
-def test_each_count_of_the_summary_is_the_length_of_its_list(page):
+@pytest.mark.parametrize("of_the_report", [False, True])
+def test_each_count_is_the_length_of_its_list(page, of_the_report):
+    if of_the_report:
+        open_the_report(page)
     counts = page.eval_on_selector_all(
-        "#tallies a",
+        ":is(#summary, #tallies) a[href^='#cells']",
         """all => all.map(link => {
             link.click();
             return [link.textContent, document.getElementById("matches").textContent];
@@ -213,7 +240,10 @@ def test_each_count_of_the_summary_is_the_length_of_its_list(page):
     )
     assert len(counts) > 20
     assert [count for count, _ in counts] == [listed.split()[0] for _, listed in counts]
-    assert sum(map(int, page.locator("#tallies .total a").all_inner_texts())) == 866
+    totals = [text.split()[0] for text in page.locator("#tallies .total td").all_inner_texts()]
+    assert sum(map(int, totals)) == 866
+    visit(page, "cells?search=worse")
+    assert page.inner_text("#matches") == f"{totals[2]} numbers"
 
 
 def test_the_filter_outlives_a_reload_and_follows_back(page):
@@ -280,7 +310,10 @@ def test_the_keyboard_leads_from_a_claim_to_a_cell_and_on_to_its_claims(page):
 def test_every_table_and_figure_can_be_taken_away(page, root):
     for kind in ("figure", "#tables .table"):
         assert page.locator(kind).count() == page.locator(f"{kind}:has(a[download])").count()
-    assert page.locator("main table:not(.grid)").count() == 1 + page.locator("[data-save]").count()
+    assert (
+        page.locator("main table:not(.grid, .counts)").count()
+        == 1 + page.locator("[data-save]").count()
+    )
     files = [saved(page, link) for link in page.locator("#dvn_table2 a[download]").all()]
     assert [text for _, text in files] == [
         (root / name).read_bytes() for name in ARTEFACTS["dvn_table2"].files
@@ -288,10 +321,8 @@ def test_every_table_and_figure_can_be_taken_away(page, root):
     png, pdf = (saved(page, link) for link in page.locator("#why_dvn a").all())
     assert (png[0], png[1][1:4]) == ("why_dvn.png", b"PNG")
     assert pdf == ("why_dvn.pdf", (root / "figures/why_dvn.pdf").read_bytes())
-    assert (
-        b"\nDVN itself,0,0,4,8,0,120,0 of 2\n"
-        in saved(page, page.locator("[data-save=tallies]"))[1]
-    )
+    tallies = saved(page, page.locator("[data-save=tallies]"))[1]
+    assert b"\nDVN itself,0 (0),0 (0),12 (0),0,120\n" in tallies
 
 
 def test_text_from_users_stays_text(page):
@@ -340,7 +371,7 @@ def test_the_leaderboard_follows_the_answers_and_offers_each_set_and_openoods_fp
     assert page.locator("li#dvn_table8").count() == 1
 
 
-@pytest.mark.parametrize("words", ["CIFAR-10, DenseNet, SVHN", "auroc", "worse"])
+@pytest.mark.parametrize("words", ["CIFAR-10, DenseNet, SVHN", "auroc", "worse", "99.0", "Table 2"])
 def test_the_search_takes_what_people_type(page, words):
     page.get_by_label("Search").fill(words)
     rows = page.locator("#cell-table tbody tr").all_inner_texts()

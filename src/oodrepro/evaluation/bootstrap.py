@@ -16,10 +16,10 @@ from oodrepro.evaluation.metrics import Floats, named_metrics
 
 RESAMPLES = 1000
 # Resamples worked on together: few enough to stay in the processor's cache.
-_BLOCK = 100
+_BLOCK = 200
 _RUN = 16
 
-# These are all that a ranking needs, and cost a third of the whole.
+# These are all that a ranking needs, and cost half of the whole.
 QUICK = ("auroc", "tnr_at_tpr95", "fpr_at_tpr95", "fpr_at_tpr95_ood_positive")
 
 # Images x resamples. Whole numbers are exact in float32 up to 16 million.

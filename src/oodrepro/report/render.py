@@ -128,7 +128,8 @@ def render_page(
         galleries=galleries,
         indexed=indexed,
     )
-    files = [name for each in (*tables, *figures.values()) for name in each.files]
+    files = [name for table in tables for name in table.files]
+    files += [name for figure in figures.values() for name in figure.files]
     return ranking + files + _write(root, {INDEX if results.is_merged else PAGE: text})
 
 
