@@ -23,7 +23,7 @@ def _one_target(spec: RenderSpec, layout: Layout) -> None:
         save_run(root, results.run)
     if artefact:
         files = render.render_artefact(root, artefact, results)
-        grids = [fill(artefact.unstacked(), results)] if isinstance(artefact, Table) else []
+        grids = [fill(artefact, results)] if isinstance(artefact, Table) else []
     else:
         ranked = boards(results, spec.methods, spec.negatives)
         files = render.render_leaderboard(root, ranked, results)
