@@ -18,9 +18,8 @@ from oodrepro.papers.leaderboard import GROUPS, LEADERBOARD
 from oodrepro.papers.names import backbone_title, set_title
 from oodrepro.papers.registry import published
 from oodrepro.papers.table import DASH
-from oodrepro.report.boxes import Box, Heading, Span
-from oodrepro.report.footnotes import Footnotes, Note
-from oodrepro.report.grid import Grid
+from oodrepro.report.boxes import Box, Grid, Heading
+from oodrepro.report.footnotes import Note
 from oodrepro.report.table_forms import CSV_COLUMNS
 from oodrepro.report.table_latex import as_latex
 from oodrepro.report.table_markdown import as_markdown
@@ -61,10 +60,10 @@ def marks_of(entrant: Entrant, group: str, metric: str) -> tuple[str, ...]:
 
 def _mean(entrant: Entrant, group: str, metric: str) -> Box:
     if not (mean := entrant.means.get((group, metric))):
-        return Box((Span(DASH),))
+        return Box(DASH)
     marks = marks_of(entrant, group, metric)
     after, is_best = f" [{mean.low:.1f}, {mean.high:.1f}]", (group, metric) in entrant.best
-    return Box((Span(f"{mean.value:.1f}", marks, after=after, best=is_best),))
+    return Box(f"{mean.value:.1f}", marks, after=after, best=is_best)
 
 
 def board_grid(board: Board, results: Results, fpr: str = FPR) -> Grid:
@@ -73,9 +72,9 @@ def board_grid(board: Board, results: Results, fpr: str = FPR) -> Grid:
     headings = [Heading(GROUPS[group], titles[metric], numeric=True) for group, metric in columns]
     rows = [
         [
-            Box((Span(entrant.title, tuple(entrant.marks)),)),
+            Box(entrant.title, tuple(entrant.marks)),
             *(_mean(entrant, *column) for column in columns),
-            Box((Span(f"{entrant.milliseconds:.3g}" if entrant.milliseconds else DASH),)),
+            Box(f"{entrant.milliseconds:.3g}" if entrant.milliseconds else DASH),
         ]
         for entrant in board.entrants
     ]
@@ -84,8 +83,7 @@ def board_grid(board: Board, results: Results, fpr: str = FPR) -> Grid:
         f"Leaderboard: {board_title(board)}, as percentages (preset {results.run.preset}).",
         [Heading("", "Method", numeric=False), *headings, Heading("", "ms an image", numeric=True)],
         rows,
-        (Note("", CONVENTIONS[fpr]), *board_notes(board, results)),
-        Footnotes(toy=results.run.toy_data),
+        [Note("", CONVENTIONS[fpr]), *board_notes(board, results)],
     )
 
 
