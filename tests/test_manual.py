@@ -37,7 +37,7 @@ from oodrepro.workflow.selection import seeds_of
 from toys import REPOSITORY, settings
 
 GUIDE, REFERENCE, RESULTS = "docs/guide.md", "docs/reference.md", "docs/results.md"
-ON_OWN_FILES = ("fit", "verify", "calibrate", "evaluate", "export", "metrics", "audit")
+ON_OWN_FILES = ("fit", "verify", "calibrate", "evaluate", "export", "metrics", "rank", "audit")
 TO_THE_LISTS = ["cd", "data/benchmark_imglist/cifar10"]
 # `tests/workflow/test_installed.py` runs these, with the wheel.
 IN_EXAMPLES = [["cd", "examples"], ["python", "make_inputs.py"], ["oodrepro", "run", "compare"]]
@@ -222,6 +222,9 @@ def save_own_files():
         labels = {label: index for index, label in enumerate(classes)}
         lines = (f"{p} {labels.get(p.parent.name, -1)}\n" for p in Path(folder).rglob("*.jpg"))
         (lists / f"{name}.txt").write_text("".join(lines))
+    (scores := Path("scores/msp")).mkdir(parents=True)
+    for index, name in enumerate(("cifar100", "tin", "cifar10")):
+        (scores / f"{name}.txt").write_text(f"{index}\n2\n")
     Path("id_scores.txt").write_text("1\n3\n")
     Path("ood_scores.txt").write_text("0\n2\n")
 
@@ -245,7 +248,7 @@ def test_the_guide_works_from_top_to_bottom(tmp_path, monkeypatch, capsys):
 
     printed = ""
     for words in filter(is_on_own_files, manual.commands(GUIDE)):
-        monkeypatch.chdir(tmp_path / (TO_THE_LISTS[1] if "--near" in words else ""))
+        monkeypatch.chdir(tmp_path / (TO_THE_LISTS[1] if "test_tin.txt" in words else ""))
         chooses = "--method" in words or "--methods" in words
         encoder = ["--encoder", UNTRAINED] * (words[1] in ("fit", "evaluate") and not chooses)
         done = CliRunner().invoke(app, [*map(offline, words[1:]), *encoder], catch_exceptions=False)

@@ -123,13 +123,13 @@ def test_a_near_tie_is_level_and_other_images_never_win():
 
 
 def test_a_set_that_few_rows_met_unranks_nobody_and_a_row_with_no_value_is_a_note():
-    rows = [entrant(name, NEGATIVES[0]) for name in "ab"]
+    rows = [entrant(name, NEGATIVES[0]) for name in "abe"]
     board = board_of(entrant("c", NEGATIVES[0], sets=("svhn", "rare")), *rows)
-    assert list(board.ranks.values()) == [1, 1, 1]
+    assert list(board.ranks.values()) == [1, 1, 1, 1]
     grid = groups_grid(
         replace(board, entrants=[*board.entrants, entrant("d", GOOD, sets=["rare"])])
     )
-    assert [row[1].text for row in grid.rows] == ["c", "a", "b"]
+    assert [row[1].text for row in grid.rows] == ["c", "a", "b", "e"]
     assert "No value in these columns: d." in map(str, grid.notes)
 
 

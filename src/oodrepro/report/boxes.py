@@ -50,13 +50,6 @@ class Box(NamedTuple):
     def is_indicative(self) -> bool:
         return INDICATIVE in self.marks
 
-    @property
-    def spans(self) -> "tuple[Box]":
-        return (self,)
-
-
-Span = Box
-
 
 def measured_box(by_seed: dict[int, float], decimals: int) -> Box:
     values = by_seed.values()
@@ -98,8 +91,6 @@ class Grid:
     @property
     def boxes(self) -> list[Box]:
         return [box for row in self.rows for box in row]
-
-    spans = boxes
 
     def tail(self, box: Box) -> str:
         """How far a number could move."""

@@ -27,9 +27,8 @@ from oodrepro.methods.library import LIBRARY
 from oodrepro.methods.records import METHODS, method_of
 from oodrepro.papers.names import backbone_title, set_title
 from oodrepro.report.advice import advice
-from oodrepro.report.boxes import Span
+from oodrepro.report.boxes import Box, Grid
 from oodrepro.report.footnotes import Footnotes
-from oodrepro.report.grid import Grid
 from oodrepro.report.stamps import INDEX, PAGE, is_report_current, real_presets
 
 _NOT_IN_A_SET = (MISTAKES, ADAPTIVE)
@@ -177,14 +176,14 @@ def report_lines(folder: Path) -> list[str]:
 
 
 def table_text(grid: Grid) -> str:
-    def text(span: Span) -> str:
-        return span.text + grid.tail(span) + f" [{','.join(span.marks)}]" * bool(span.marks)
+    def text(box: Box) -> str:
+        marks = f" [{','.join(box.marks)}]" * bool(box.marks)
+        return box.text + box.after + grid.tail(box) + marks
 
     groups = [heading.group for heading in grid.headings]
     rows = [groups] * any(groups) + [[heading.title for heading in grid.headings]]
-    rows += [[" / ".join(map(text, box.spans)) for box in row] for row in grid.printed_rows()]
-    notes = grid.notes
-    return "\n".join([grid.caption, *_aligned(rows), *map(str, notes)])
+    rows += [list(map(text, row)) for row in grid.printed_rows()]
+    return "\n".join([grid.caption, *_aligned(rows), *map(str, grid.notes)])
 
 
 def summary(

@@ -101,7 +101,8 @@ def _tabular(layout: Layout, rows: Rows) -> list[str]:
 
 def as_latex(grid: Grid, most_pages: int = 2) -> str:
     """What is too wide or too long for a page goes on in further floats, and is never scaled."""
-    parts, label, notes = fitted(grid, most_pages), re.sub(r"\W", "_", grid.name), grid.notes
+    parts, label = fitted(grid, most_pages), re.sub(r"\W", "_", grid.name)
+    notes = parts[0].grid.notes
     if parts[0].tails == "left out":
         notes = [note for note in notes if not note.text.startswith(("±", "[ ]"))]
         notes.append(Note("", "The CSV has the intervals and the spread between seeds."))

@@ -7,6 +7,7 @@ from itertools import groupby, takewhile
 from typing import Literal
 
 from oodrepro.report.boxes import OURS, PAPER, Box, Grid, Rows, block_of
+from oodrepro.report.footnotes import Note
 
 GAP = 3
 # A little less than the page has, since lengths are estimated.
@@ -36,6 +37,10 @@ def _length(text: str, size: float) -> float:
 
 def _words(text: str) -> list[str]:
     return re.findall(r"[^\s-]+-?|-", text)
+
+
+def _longest_word(text: str, size: float) -> float:
+    return 1.04 * max((_length(word, size) for word in _words(text)), default=0)
 
 
 def _line_count(text: str, width: float, size: float) -> int:
@@ -80,7 +85,7 @@ class Layout:
         widths, labels = [], []
         for column in self.columns:
             heading, boxes = self.grid.headings[column], [row[column] for row in self.grid.rows]
-            word = max((_length(word, self.size) for word in _words(heading.title)), default=0)
+            word = _longest_word(heading.title, self.size)
             if heading.numeric:
                 widths.append(
                     max(min(word, _NARROWEST_LABEL), self._entry_width(boxes, heading.title))
@@ -98,6 +103,20 @@ class Layout:
     @property
     def is_narrow_enough(self) -> bool:
         return sum(self.widths) + GAP * (len(self.widths) - 1) < _PAGE_WIDTH + 0.01
+
+    def with_keys(self) -> "Layout":
+        """Each heading that is much wider than its numbers becomes a key to a note."""
+        headings, keys = list(self.grid.headings), list[str]()
+        for column, heading in enumerate(headings):
+            boxes = [row[column] for row in self.grid.rows]
+            spare = _longest_word(heading.title, self.size) - self._entry_width(
+                boxes, heading.title
+            )
+            if heading.numeric and spare > 4 * GAP:
+                headings[column] = heading._replace(title=f"({len(keys) + 1})")
+                keys.append(f"{headings[column].title} {heading.title}.")
+        notes = [*(Note("", key) for key in keys), *self.grid.notes]
+        return replace(self, grid=replace(self.grid, headings=headings, notes=notes))
 
     def block_title(self, row: list[Box]) -> str:
         """The labels that have no column."""
@@ -163,10 +182,18 @@ def fitted(grid: Grid, most_pages: int) -> list[Layout]:
     titled = len(list(takewhile(lambda box: box.names_set, grid.rows[0])))
     # Where the sets are the only labels, the last of them keeps its column.
     columns = list(range(titled - grid.headings[titled].numeric, len(grid.headings)))
-    choices: tuple[tuple[int, Tails], ...]
-    choices = (8, "beside"), (7, "beside"), (8, "beneath"), (7, "beneath"), (7, "left out")
+    choices: list[tuple[int, Tails]] = [
+        (8, "beside"),
+        (7, "beside"),
+        (8, "beneath"),
+        (7, "beneath"),
+    ]
     layouts = [Layout(grid, columns, *choice) for choice in choices]
-    for layout in layouts[:-1]:
-        if layout.is_narrow_enough and len(layout.pages) <= (most_pages if layout.size < 8 else 1):
+    # Intervals stay if they are all that sets this form of a table apart.
+    if PAPER in (h.title for h in grid.headings) or not any(box.interval for box in grid.boxes):
+        layouts += [bare := Layout(grid, columns, 7, "left out"), bare.with_keys()]
+    narrow = [layout for layout in layouts if layout.is_narrow_enough]
+    for layout in narrow:
+        if len(layout.pages) <= (most_pages if layout.size < 8 else 1):
             return [layout]
-    return [layouts[-1]] if layouts[-1].is_narrow_enough else _in_parts(layouts[1])
+    return [min(narrow, key=lambda each: len(each.pages))] if narrow else _in_parts(layouts[1])

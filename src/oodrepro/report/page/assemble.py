@@ -83,7 +83,7 @@ def page(
         toy_note=TOY_NOTE,
         script=assets("numbers.js", "account.js", "downloads.js", "addresses.js", "scrolling.js"),
         overview=overview,
-        tables=[page_table(root, t, results, tables[t], index) for t in wanted if t in tables],
+        tables=[page_table(root, t, tables[t], index) for t in wanted if t in tables],
         missing_tables=[table for table in wanted if table not in tables],
         leaderboard=leaderboard,
         group_titles=GROUPS,

@@ -9,7 +9,7 @@ from oodrepro.core.cells import Cell
 from oodrepro.evaluation.results import Results
 from oodrepro.papers.registry import ARTEFACTS, EXTRA_TABLES
 from oodrepro.papers.table import Table
-from oodrepro.report.boxes import Box, Heading, Span, block_of, was_not_run
+from oodrepro.report.boxes import Box, Heading, block_of, was_not_run
 from oodrepro.report.compared import Beside, Compared
 from oodrepro.report.footnotes import Note
 from oodrepro.report.page.addresses import cell_address
@@ -18,7 +18,7 @@ from oodrepro.report.page.templating import Download, download
 
 
 class Shown(NamedTuple):
-    span: Span
+    box: Box
     beside: Beside
     # Of its cell, if the page has that.
     address: str
@@ -29,7 +29,7 @@ class PageRow(NamedTuple):
 
     title: str
     labels: list[str]
-    entries: list[list[Shown]]
+    entries: list[Shown]
     starts_block: bool
     not_run: bool
 
@@ -68,34 +68,30 @@ def _downloads(root: Path, table: Table, *, published: bool) -> list[Download]:
     ]
 
 
-def page_table(
-    root: Path, table: Table, results: Results, compared: Compared, index: CellIndex
-) -> PageTable:
+def page_table(root: Path, table: Table, compared: Compared, index: CellIndex) -> PageTable:
     grid = compared.grid
     labels = len(list(takewhile(lambda heading: not heading.numeric, grid.headings)))
     main = next((i for i in range(labels) if not grid.rows[0][i].names_set), labels - 1)
 
-    def show(span: Span) -> Shown:
-        cell = span.source[0] if span.source else None
-        if cell and (result := results.shown(cell)):
-            cell = result.cell
+    def show(box: Box) -> Shown:
+        cell = box.result.cell if box.result else box.source and box.source.cell
         address = cell_address(table.name, cell) if cell and cell in index.positions else ""
-        return Shown(span, compared.beside(span), address)
+        return Shown(box, compared.beside(box), address)
 
     def page_row(row: list[Box], above: list[Box]) -> PageRow:
-        texts = [box.spans[0].text for box in row[:labels]]
+        texts = [box.text for box in row[:labels]]
         others = [
             text if box.names_set else f"{heading.title}: {text}"
             for text, box, heading in zip(texts, row, grid.headings, strict=False)
         ]
         del others[main]
-        entries = [list(map(show, box.spans)) for box in row[labels:]]
+        entries = list(map(show, row[labels:]))
         starts = block_of(row) != block_of(above)
         return PageRow(texts[main], others, entries, starts, was_not_run(row))
 
-    headings, numbers = grid.headings[labels:], [span for span in grid.spans if span.source]
+    headings, numbers = grid.headings[labels:], [box for box in grid.boxes if box.source]
     groups = [(name, len(list(each))) for name, each in groupby(h.group for h in headings)]
-    published = any(compared.beside(span).published for span in numbers)
+    published = any(box.comparison for box in numbers)
     return PageTable(
         table,
         grid.headings[main].title,
@@ -103,7 +99,7 @@ def page_table(
         headings,
         list(map(page_row, grid.rows, [grid.rows[0], *grid.rows])),
         grid.notes,
-        sum(bool(span.by_seed) for span in numbers),
+        sum(bool(box.by_seed) for box in numbers),
         len(numbers),
         _downloads(root, table, published=published),
     )
