@@ -19,14 +19,25 @@ def _expanded(address: str) -> str:
 
 
 def _or_short_form(key: str) -> BeforeValidator:
-    return BeforeValidator(lambda value: {key: value} if isinstance(value, str | list) else value)
+    return BeforeValidator(
+        lambda value: {key: value} if isinstance(value, str | Path | list) else value
+    )
 
 
 Name = Annotated[str, AfterValidator(_usable)]
 Address = Annotated[str, AfterValidator(_expanded)]
 
 
-class OwnDetector(Section):
+class _Titled(Section):
+    # What tables call it. It is left out of every dump, so a new title measures nothing again.
+    title: Annotated[str, Field(max_length=60, exclude=True)] = ""
+
+
+class OwnImages(_Titled):
+    path: Folder
+
+
+class OwnDetector(_Titled):
     """It is tested on every backbone's image sets and attacks, and on the user's own."""
 
     # `module:Class` or `file.py:Class`.
@@ -37,7 +48,7 @@ class OwnDetector(Section):
     tuned: bool = False
 
 
-class OwnLoss(Section):
+class OwnLoss(_Titled):
     """Each backbone that the run trains by cross-entropy is also trained by it."""
 
     # `module:Class` or `file.py:Class`. An instance is called with logits and labels.
@@ -46,7 +57,7 @@ class OwnLoss(Section):
     settings: dict[str, JsonValue] = Field(default_factory=dict)
 
 
-class OwnModel(Section):
+class OwnModel(_Titled):
     """A classifier of 32x32 images. DVN and the detectors are tested on it.
 
     A hub model gets the images enlarged whole. The verifiers calibrate on held-out training images,
@@ -78,7 +89,17 @@ class Own(Section):
     losses: dict[Name, Annotated[OwnLoss, _or_short_form("code")]] = Field(default_factory=dict)
     # Paths to images, which are resized to 32x32. Unless `tune_on` names them, they are tested on
     # ResNet-34 with CIFAR-10, on the classifiers below, and on all of DVN's if `negatives` says so.
-    negatives: dict[Name, Folder] = Field(default_factory=dict)
+    negatives: dict[Name, Annotated[OwnImages, _or_short_form("path")]] = Field(
+        default_factory=dict
+    )
     classifiers: dict[Name, Annotated[OwnModel, _or_short_form("model")]] = Field(
         default_factory=dict
     )
+
+    @property
+    def titles(self) -> dict[str, dict[str, str]]:
+        """By section and name. A section without any is left out."""
+        found = {
+            key: {n: each.title for n, each in part.items() if each.title} for key, part in self
+        }
+        return {key: titles for key, titles in found.items() if titles}

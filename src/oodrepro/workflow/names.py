@@ -63,7 +63,7 @@ def check_names(settings: Settings) -> None:
             f"{settings.tune_on} is in both tune_on and negatives, and a set that tunes is not "
             "tested. Take it out of one."
         )
-    for name, source in own.negatives.items():
+    for name, source in ((name, each.path) for name, each in own.negatives.items()):
         if not source.exists():
             raise UserError(f"own.negatives.{name} is {source}, which does not exist. Correct it.")
 

@@ -10,6 +10,7 @@ from matplotlib import figure as pages
 from matplotlib import style
 
 from oodrepro.core.storage import atomic
+from oodrepro.evaluation.evidence import best_run
 from oodrepro.evaluation.results import Results
 from oodrepro.papers.figures import Figure, Kind
 from oodrepro.report.figures import bars, budgets, curves, eta, histograms, lengths, thresholds
@@ -45,6 +46,7 @@ _METADATA = {
 
 
 def compose(figure: Figure, results: Results, *, narrow: bool = False) -> pages.Figure:
+    results = best_run(figure.cells, results)
     sheet = Sheet(figure, results, narrow=narrow)
     draw, *heights = _KINDS[figure.kind]
     width, height = WIDTH[narrow], heights[narrow]
@@ -69,6 +71,8 @@ def save(make: Callable[[], pages.Figure], paths: list[Path]) -> None:
             ending = path.suffix.removeprefix(".")
             with atomic(path) as partial:
                 page.savefig(partial, format=ending, metadata=_METADATA[ending])
+            # Laying it out costs as much as drawing it.
+            page.set_layout_engine("none")
 
 
 def for_a_phone(compose: Callable[..., pages.Figure]) -> bytes:
