@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import product
 
 from oodrepro.config.settings import Settings
-from oodrepro.core.cells import ATTACKS, ON, Cell, is_image_set, without_positives
+from oodrepro.core.cells import ATTACKS, Cell, is_image_set, without_positives
 from oodrepro.methods.method import Purpose
 from oodrepro.methods.own import own_detector, validations_of
 from oodrepro.methods.records import METHODS, ON_ANY_CLASSIFIER, ON_REQUEST, method_of
@@ -31,25 +31,6 @@ def untuned_on_negatives(
     return [measured_cell(*subject, *pair, "adversarial") for pair in product(negatives, methods)]
 
 
-def with_tuning_set(cells: Iterable[Cell], settings: Settings) -> list[Cell]:
-    """Whatever is tuned is tuned on `tune_on`, and nothing is tested on that."""
-    if not (name := settings.tune_on):
-        return list(cells)
-
-    def source(negative: str) -> str:
-        """The crops and the resized copies of one set hold the same pictures."""
-        return negative if negative in settings.own.negatives else negative.partition("_")[0]
-
-    return [
-        # A classifier's own images are no negatives, so there FGSM serves.
-        cell._replace(validation="adversarial" if cell.in_dist == name else ON + name)
-        if cell.validation != "none"
-        else cell
-        for cell in cells
-        if source(cell.negative) != source(name)
-    ]
-
-
 def added_detectors(cells: Iterable[Cell], settings: Settings) -> list[Cell]:
     """A user's detectors, and those run on request, on every backbone and negative of `cells`."""
     tunings = {name: METHODS[name].validations for name in ON_REQUEST if name in settings.methods}
@@ -64,7 +45,7 @@ def added_detectors(cells: Iterable[Cell], settings: Settings) -> list[Cell]:
         for cell in cells
         if tunings and not method_of(cell).reads_captions
     )
-    added = [
+    return [
         Cell(in_dist, backbone, negative, name, validation)
         for in_dist, backbone, negative in contests
         if is_image_set(negative) or negative in ATTACKS
@@ -73,4 +54,3 @@ def added_detectors(cells: Iterable[Cell], settings: Settings) -> list[Cell]:
         # None of a user's negatives is set aside for tuning.
         if validation != "ood" or negative not in settings.own.negatives
     ]
-    return with_tuning_set(added, settings)

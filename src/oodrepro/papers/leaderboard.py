@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from oodrepro.config.classifiers import Classifiers
 from oodrepro.config.settings import Settings
-from oodrepro.core.cells import ATTACKS, CAPTIONER, MISTAKES, Cell, is_image_set
+from oodrepro.core.cells import ATTACKS, CAPTIONER, MISTAKES, ON, Cell, is_image_set
 from oodrepro.data.catalogue import SETS
-from oodrepro.methods.cells import untuned_on_negatives, with_tuning_set
+from oodrepro.methods.cells import untuned_on_negatives
 from oodrepro.methods.library import LIBRARY, ON_THE_LEADERBOARD, method_name
 from oodrepro.methods.own import validations_of
 from oodrepro.methods.records import EVALUATED, PRETRAINED, method_of
@@ -43,6 +43,26 @@ def group_of(cell: Cell) -> str | None:
         return NEAR
     # The papers' further sets have their own tables, and few detectors meet them.
     return FAR if cell.negative in _SETS or cell.in_dist not in _SETS else None
+
+
+def share_pictures(first: str, second: str) -> bool:
+    """As the crops and the resized copies of one set do, whose names start alike."""
+    if {first, second} <= SETS.keys():
+        return first.partition("_")[0] == second.partition("_")[0]
+    return first == second
+
+
+def with_tuning_set(cells: list[Cell], settings: Settings) -> list[Cell]:
+    """Whatever is tuned is tuned on `tune_on`, and nothing is tested on that."""
+    if not (name := settings.tune_on):
+        return cells
+
+    def tuned(cell: Cell) -> Cell:
+        # A classifier's own images are no negatives, so there FGSM serves.
+        validation = "adversarial" if cell.in_dist == name else ON + name
+        return cell if cell.validation == "none" else cell._replace(validation=validation)
+
+    return [tuned(cell) for cell in cells if not share_pictures(cell.negative, name)]
 
 
 def _is_needed_beside_own(cell: Cell, settings: Settings) -> bool:

@@ -7,7 +7,7 @@ from oodrepro.config.settings import Settings
 from oodrepro.core.cells import Cell
 from oodrepro.methods.cells import added_detectors
 from oodrepro.papers.figures import Figure
-from oodrepro.papers.leaderboard import LEADERBOARD, leaderboard_cells
+from oodrepro.papers.leaderboard import LEADERBOARD, leaderboard_cells, with_tuning_set
 from oodrepro.papers.paper import Paper
 from oodrepro.papers.published import Published
 from oodrepro.papers.table import Table
@@ -48,4 +48,4 @@ def every_cell(settings: Settings) -> list[Cell]:
     if settings.tune_on in settings.own.negatives:
         cells = [cell for cell in cells if cell.negative != settings.tune_on]
     ranked = leaderboard_cells(settings) if LEADERBOARD in names else []
-    return cells + added_detectors(cells, settings) + ranked
+    return cells + with_tuning_set(added_detectors(cells, settings), settings) + ranked
