@@ -76,8 +76,8 @@ def seed_spread(sides: Sequence[Result], metric: str, results: Results) -> float
     if len(sides) > 1:
         each = [seed_spread([side], metric, results) for side in sides]
         return None if None in each else hypot(*filter(None, each))
-    repeated = (r for run in results.known for r in run.by_cell.values() if len(r.trials) > 1)
-    lenders = [r for r in repeated if metric in r.values and _architectures(r) == kinds[0]]
+    repeated = (result for run in results.known for result in run.with_several_seeds)
+    lenders = [r for r in repeated if _architectures(r) == kinds[0] and metric in r.values]
     lenders = [r for r in lenders if r.cell.method == sides[0].cell.method] or [
         r for r in lenders if method_of(r.cell).purpose in (Purpose.COMPARED, Purpose.ACCURACY)
     ]
@@ -90,8 +90,7 @@ def reading_shifts(result: Result, metric: str, results: Results) -> list[float]
     return [
         other.values[metric] - usual.values[metric]
         for run in results.known
-        for usual in run.by_cell.values()
-        if usual.cell[2:] == cell[2:]
+        for usual in run.on_each_classifier.get(cell[2:], ())
         for name in readings
         if (other := run.by_cell.get(usual.cell._replace(method=name)))
     ]

@@ -155,7 +155,7 @@ class Results:
         """Every run that may bear on how firm a verdict is."""
         return self.peers or (self,)
 
-    @property
+    @cached_property
     def sources(self) -> "tuple[Results, ...]":
         """The runs that its verdicts come from."""
         drawn_on = self.peers if self.is_merged else ()
@@ -207,6 +207,18 @@ class Results:
             if name in self.run.unavailable:
                 return f"{name} was not available: {self.run.unavailable[name]}"
         return "not measured" if self.is_merged else "not measured in this run"
+
+    @cached_property
+    def with_several_seeds(self) -> list[Result]:
+        return [result for result in self.by_cell.values() if len(result.trials) > 1]
+
+    @cached_property
+    def on_each_classifier(self) -> dict[tuple[str, ...], list[Result]]:
+        """By negative, method and validation."""
+        found = defaultdict[tuple[str, ...], list[Result]](list)
+        for cell, result in self.by_cell.items():
+            found[cell[2:]].append(result)
+        return dict(found)
 
     @cached_property
     def _measured_negatives(self) -> set[str]:

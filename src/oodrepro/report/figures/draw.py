@@ -8,6 +8,7 @@ from typing import Any
 
 from matplotlib import figure as pages
 from matplotlib import style
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from oodrepro.core.storage import atomic
 from oodrepro.evaluation.evidence import best_run
@@ -63,10 +64,20 @@ def compose(figure: Figure, results: Results, *, narrow: bool = False) -> pages.
     return page
 
 
+def _laid_out(page: pages.Figure, dpi: float) -> pages.Figure:
+    """Once and for all. Otherwise each file would cost a layout and two drawings."""
+    page.set_dpi(dpi)
+    if engine := page.get_layout_engine():
+        FigureCanvasAgg(page)
+        engine.execute(page)
+        page.set_layout_engine(None)
+    return page
+
+
 def save(make: Callable[[], pages.Figure], paths: list[Path]) -> None:
     # "default" keeps a user's matplotlibrc out of the result.
     with style.context(["default", _STYLE]):
-        page = make()
+        page = _laid_out(make(), _STYLE["savefig.dpi"])
         for path in paths:
             ending = path.suffix.removeprefix(".")
             with atomic(path) as partial:
@@ -77,5 +88,6 @@ def for_a_phone(compose: Callable[..., pages.Figure]) -> bytes:
     """The narrow form of a figure, as an image."""
     image = io.BytesIO()
     with style.context(["default", _STYLE]):
-        compose(narrow=True).savefig(image, format="tiff", dpi=_PHONE_DPI)
+        page = _laid_out(compose(narrow=True), _PHONE_DPI)
+        page.savefig(image, format="tiff", dpi=_PHONE_DPI)
     return image.getvalue()
