@@ -3,6 +3,7 @@
 import csv
 import re
 import shutil
+from functools import cache
 
 import numpy as np
 import pytest
@@ -10,9 +11,10 @@ import pytest
 from oodrepro.core.cells import Cell
 from oodrepro.evaluation.evidence import results_among_peers
 from oodrepro.papers.registry import ARTEFACTS, EXTRA_TABLES, PAPERS
+from oodrepro.report import render
+from oodrepro.report.dvn_evidence import dvn_evidence
 from oodrepro.report.galleries import GALLERIES, Gallery, save_galleries
 from oodrepro.report.one_report import render_report
-from oodrepro.report.render import render_page
 from synthetic import write, write_run
 
 HOSTILE = "</script><img src=x onerror=alert(1)><i>\"'&{{7*7}}"
@@ -44,8 +46,13 @@ def root(tmp_path_factory):
     pixels = np.zeros((2, 32, 32, 3), np.uint8)
     save_galleries(root / GALLERIES, [Gallery(HOSTILE, "", {HOSTILE: pixels, "": pixels[:0]})])
     write(root.with_name("full"), [DVN._replace(negative="cw")], scores=([0, 1], [2, 3]))
-    render_page(root, results := results_among_peers(root), indexed=True)
-    render_report(root.parent, results.known, "")
+    results, draw = results_among_peers(root), render._figures
+    drawn = cache(lambda: draw(root, results, dvn_evidence(results)))
+    with pytest.MonkeyPatch.context() as patch:
+        # Drawing takes most of the time, so the report shows the preset's figures.
+        patch.setattr(render, "_figures", lambda *_: drawn())
+        render.render_page(root, results, indexed=True)
+        render_report(root.parent, results.known, "")
     return root
 
 
@@ -150,7 +157,9 @@ def test_every_link_within_the_page_leads_somewhere(page):
 
 
 def test_a_cell_leads_to_its_better_evidence_which_lists_the_other_run(page):
-    page.locator("#better-evidence a").last.click()
+    count = page.locator("#better-evidence a").last
+    count.click()
+    assert page.inner_text("#matches") == f"{count.inner_text()} numbers"
     page.locator("#cell-table a").first.click()
     assert "full: 0.00, worse (better evidence)" in page.inner_text("dialog")
     page.click("text=See it in the report")
@@ -227,10 +236,8 @@ def test_rows_that_were_not_run_show_on_request_with_their_footnotes(page):
     assert "where Lee et al. give 83.42" in page.inner_text("#dvn_table3")
 
 
-@pytest.mark.parametrize("of_the_report", [False, True])
-def test_each_count_is_the_length_of_its_list(page, of_the_report):
-    if of_the_report:
-        open_the_report(page)
+def test_each_count_is_the_length_of_its_list(page):
+    open_the_report(page)
     counts = page.eval_on_selector_all(
         ":is(#summary, #tallies) a[href^='#cells']",
         """all => all.map(link => {

@@ -11,7 +11,7 @@ from oodrepro.report.boxes import OURS, PAPER, Box, Grid, Heading, as_published,
 from oodrepro.report.footnotes import Note, listed
 from oodrepro.report.grid import fill
 
-_MISCOPIED = "\N{DOUBLE DAGGER}"
+MISCOPIED = "\N{DOUBLE DAGGER}"
 
 
 class Beside(NamedTuple):
@@ -21,7 +21,7 @@ class Beside(NamedTuple):
     published: str = ""
 
 
-def _miscopy(box: Box) -> str:
+def miscopy_of(box: Box) -> str:
     number = box.comparison.published if box.comparison else None
     return PAPERS[number.paper].miscopy(number) if number else ""
 
@@ -29,7 +29,7 @@ def _miscopy(box: Box) -> str:
 def _published(box: Box) -> Box:
     if not box.comparison:
         return Box(DASH)
-    return Box(as_published(box.comparison.published), (_MISCOPIED,) * bool(_miscopy(box)))
+    return Box(as_published(box.comparison.published), (MISCOPIED,) * bool(miscopy_of(box)))
 
 
 class Compared:
@@ -69,7 +69,7 @@ class Compared:
                 headings.append(heading)
         notes = [note for note in grid.notes if not note.text.startswith(("±", "Bold"))]
         notes.append(Note("", "[ ] is the 95% interval over test images."))
-        if slips := listed(filter(None, map(_miscopy, grid.boxes))):
-            notes.append(Note(_MISCOPIED, f"Miscopied: {slips}."))
+        if slips := listed(filter(None, map(miscopy_of, grid.boxes))):
+            notes.append(Note(MISCOPIED, f"Miscopied: {slips}."))
         rows = list(map(list, zip(*columns, strict=True)))
         return Grid(f"{grid.name}_compared", grid.caption, headings, rows, notes)

@@ -10,8 +10,8 @@ from oodrepro.evaluation.results import Results
 from oodrepro.papers.registry import ARTEFACTS, EXTRA_TABLES
 from oodrepro.papers.table import Table
 from oodrepro.report.boxes import Box, Heading, block_of, was_not_run
-from oodrepro.report.compared import Beside, Compared
-from oodrepro.report.footnotes import Note
+from oodrepro.report.compared import MISCOPIED, Beside, Compared, miscopy_of
+from oodrepro.report.footnotes import Note, listed
 from oodrepro.report.page.addresses import cell_address
 from oodrepro.report.page.cells import CellIndex
 from oodrepro.report.page.templating import Download, download
@@ -76,7 +76,8 @@ def page_table(root: Path, table: Table, compared: Compared, index: CellIndex) -
     def show(box: Box) -> Shown:
         cell = box.result.cell if box.result else box.source and box.source.cell
         address = cell_address(table.name, cell) if cell and cell in index.positions else ""
-        return Shown(box, compared.beside(box), address)
+        marks = box.marks + (MISCOPIED,) * bool(miscopy_of(box))
+        return Shown(box._replace(marks=marks), compared.beside(box), address)
 
     def page_row(row: list[Box], above: list[Box]) -> PageRow:
         texts = [box.text for box in row[:labels]]
@@ -92,13 +93,14 @@ def page_table(root: Path, table: Table, compared: Compared, index: CellIndex) -
     headings, numbers = grid.headings[labels:], [box for box in grid.boxes if box.source]
     groups = [(name, len(list(each))) for name, each in groupby(h.group for h in headings)]
     published = any(box.comparison for box in numbers)
+    slips = listed(filter(None, map(miscopy_of, numbers)))
     return PageTable(
         table,
         grid.headings[main].title,
         groups if any(name for name, _ in groups) else [],
         headings,
         list(map(page_row, grid.rows, [grid.rows[0], *grid.rows])),
-        grid.notes,
+        grid.notes + [Note(MISCOPIED, f"Miscopied: {slips}.")] * bool(slips),
         sum(bool(box.by_seed) for box in numbers),
         len(numbers),
         _downloads(root, table, published=published),
