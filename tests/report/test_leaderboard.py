@@ -203,6 +203,8 @@ def test_a_title_reaches_the_rendering_and_no_job(tmp_path):
     plain, titled = planned(""), planned("Ours")
     assert plain.settings.model_dump() == titled.settings.model_dump()
     assert plain.settings.own.titles == {}
+    cells = plain.cells("leaderboard")
+    assert plain.specs.scoring(cells) == titled.specs.scoring(cells) != []
     assert titled.settings.own.titles == {
         "detectors": {"gen": "Ours"},
         "negatives": {"mine": "Ours"},

@@ -85,7 +85,9 @@ class Layout:
         widths, labels = [], []
         for column in self.columns:
             heading, boxes = self.grid.headings[column], [row[column] for row in self.grid.rows]
-            word = _longest_word(heading.title, self.size)
+            sharing = sum(self.grid.headings[i].group == heading.group for i in self.columns)
+            of_group = _longest_word(heading.group, self.size) / sharing - GAP * (sharing > 1) / 2
+            word = max(_longest_word(heading.title, self.size), of_group)
             if heading.numeric:
                 widths.append(
                     max(min(word, _NARROWEST_LABEL), self._entry_width(boxes, heading.title))
