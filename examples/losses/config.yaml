@@ -1,10 +1,10 @@
 # In this folder: `oodrepro run leaderboard`. The scores in results/ answer it without training.
-# The table is results/reference/tables/leaderboard.md.
+# The table is results/reference/tables/leaderboard_cifar10_resnet34.md.
 
 own:
   losses:
     # The temperature is the one that Wei et al. (2022) give for CIFAR-10.
-    logit_norm: {code: pytorch_ood.loss:LogitNorm, settings: {t: 0.04}}
+    logit_norm: {code: pytorch_ood.loss:LogitNorm, settings: {t: 0.04}, title: LogitNorm}
 
 preset: reference
 seeds: [0, 1, 2]
