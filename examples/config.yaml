@@ -3,7 +3,7 @@
 
 own:
   detectors:
-    nearest_mean: {code: detector.py:NearestMean, settings: {norm: 1}}
+    nearest_mean: {code: detector.py:NearestMean, settings: {norm: 1}, title: Nearest mean}
   negatives:
     photographs: photographs
   classifiers:

@@ -59,6 +59,7 @@ def test_the_examples_join_the_benchmark_through_config_yaml(installed, tmp_path
     assert set(metrics.query("negative == 'photographs'").negatives) == {50}
     assert metrics.query("method == 'nearest_mean'").value.mean() > 70
     assert "photographs" in (tmp_path / "results/demo/tables/own_auroc.md").read_text()
+    assert "Nearest mean minus MSP" in (tmp_path / "results/demo/tables/leaderboard.md").read_text()
 
     with (tmp_path / "detector.py").open("a") as code:
         code.write("NearestMean.reads = 'images'\n")
