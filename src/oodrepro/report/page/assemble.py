@@ -40,7 +40,7 @@ def _about_the_papers(results: Results, rows: list[Comparison]) -> dict[str, Any
         "paper_figures": FIGURES,
         "whole": Tally("Both papers", rows),
         "by_paper": [
-            Tally("The whole paper", [row for row in rows if row.published.paper == name], name)
+            Tally("In all", [row for row in rows if row.published.paper == name], name)
             for name in PAPER_TITLES
         ],
         "tallies": tallies(rows),

@@ -53,7 +53,7 @@ class CellIndex:
                 sides = " against ".join(method_title(result.cell) for result in lead.results)
                 for result in lead.results:
                     outcomes = self._claims[result.cell].setdefault(finding.claim.name, [])
-                    outcomes.append(f"{sides}: {lead.outcome}, in {lead.preset}")
+                    outcomes.append(f"{sides}: {lead.outcome}, in the preset {lead.preset}")
         self._tables: dict[Cell, dict[str, str]] = defaultdict(dict)
         for table in tables:
             for cell in table.cells:
