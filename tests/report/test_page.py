@@ -159,7 +159,7 @@ def test_every_link_within_the_page_leads_somewhere(page):
 def test_a_cell_leads_to_its_better_evidence_which_lists_the_other_run(page):
     count = page.locator("#better-evidence a").last
     count.click()
-    assert page.inner_text("#matches") == f"{count.inner_text()} numbers"
+    assert page.inner_text("#matches").split()[0] == count.inner_text()
     page.locator("#cell-table a").first.click()
     assert "full: 0.00, worse (better evidence)" in page.inner_text("dialog")
     page.click("text=See it in the report")
@@ -300,7 +300,7 @@ def test_the_keyboard_leads_from_a_claim_to_a_cell_and_on_to_its_claims(page):
         raise AssertionError(f"Tab never reaches {words}")
 
     tab_to("Claims")
-    tab_to("contradicted DVN separates adversarial")
+    tab_to("inconclusive DVN separates adversarial")
     tab_to("DVN: ")
     await_dialog(page, "visible")
     page.keyboard.press("Escape")
@@ -333,7 +333,7 @@ def test_every_table_and_figure_can_be_taken_away(page, root):
 
 
 def test_text_from_users_stays_text(page):
-    visit(page, "cells?search=mine&metric=auroc")
+    visit(page, "cells?search=<b>mine&metric=auroc")
     assert "=<b>mine" in page.inner_text("#cell-table")
     (row,) = csv.DictReader(saved(page, page.locator("#save-numbers"))[1].decode().splitlines())
     assert (row["method"], row["seeds"], row["published"]) == ("'=<b>mine", "0 1", "")

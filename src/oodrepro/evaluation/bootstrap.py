@@ -78,7 +78,8 @@ def _passed(totals: Tallies, others: Tallies, beyond: NDArray[np.intp]) -> Matri
     needed = -(-19 * len(found) // 20)
     first = bisect_left(found, needed, key=np.ndarray.max)
     enough = first + (found[first:] >= needed).argmax(axis=0)
-    return others[beyond[enough], np.arange(_BLOCK)].astype(np.float32)
+    passed: Matrix = others[beyond[enough], np.arange(_BLOCK)].astype(np.float32)
+    return passed
 
 
 def replicates(positives: Floats, negatives: Floats, *, quick: bool = False) -> dict[str, Floats]:
@@ -105,7 +106,7 @@ def replicates(positives: Floats, negatives: Floats, *, quick: bool = False) -> 
         auroc = _mean(in_counts, twice_beaten) / (2 * m)
         fpr = (m - _passed(in_totals, out_totals, out_below_in)) / m
         swapped_fpr = (n - _passed(out_totals, in_totals, in_above_out)) / n
-        aupr_in = aupr_out = accuracy = np.zeros_like(auroc)
+        aupr_in = aupr_out = accuracy = np.zeros(_BLOCK, np.float32)
         if not quick:
             hits = in_totals.take(in_from_in, 0).astype(np.float32)
             aupr_in = _precision(in_counts, hits, m - beaten)
