@@ -4,6 +4,8 @@ from oodrepro.core.cells import BUDGETS, Cell, is_image_set
 from oodrepro.data.catalogue import SETS
 from oodrepro.methods.records import method_of
 
+TOY_NOTE = "Toy results: tiny models on toy images. They say nothing about the papers' numbers."
+
 BACKBONE_TITLES = {
     "densenet100": "DenseNet-100",
     "resnet34": "ResNet-34",
@@ -35,7 +37,7 @@ METRICS = {
 }
 
 _OWN = {"own_images": "Your images", "own_model": "your model"}
-_TUNED_ON = {"ood": "OOD", "adversarial": "FGSM"}
+_TUNED_ON = {"ood": "the tested set", "adversarial": "FGSM"}
 _ATTACKS = {"fgsm": "FGSM", "bim": "BIM", "deepfool": "DeepFool", "cw": "CW"}
 
 
@@ -62,5 +64,5 @@ def cell_title(cell: Cell) -> str:
 
 
 def method_title(cell: Cell) -> str:
-    title = method_of(cell).title
-    return f"{title} (tuned on {_TUNED_ON[cell.validation]})" if cell.tuned_on() else title
+    title, tuned_on = method_of(cell).title, _TUNED_ON.get(cell.validation)
+    return f"{title} (tuned on {tuned_on})" if tuned_on else title

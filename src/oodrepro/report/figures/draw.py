@@ -8,8 +8,10 @@ from typing import Any
 
 from matplotlib import figure as pages
 from matplotlib import style
+from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 from oodrepro.core.storage import atomic
+from oodrepro.evaluation.evidence import best_run
 from oodrepro.evaluation.results import Results
 from oodrepro.papers.figures import Figure, Kind
 from oodrepro.report.figures import bars, budgets, curves, eta, histograms, lengths, thresholds
@@ -45,6 +47,7 @@ _METADATA = {
 
 
 def compose(figure: Figure, results: Results, *, narrow: bool = False) -> pages.Figure:
+    results = best_run(figure.cells, results)
     sheet = Sheet(figure, results, narrow=narrow)
     draw, *heights = _KINDS[figure.kind]
     width, height = WIDTH[narrow], heights[narrow]
@@ -61,19 +64,32 @@ def compose(figure: Figure, results: Results, *, narrow: bool = False) -> pages.
     return page
 
 
+def _laid_out(page: pages.Figure, dpi: float) -> pages.Figure:
+    """Once and for all. Otherwise each file would cost a layout and two drawings."""
+    page.set_dpi(dpi)
+    if engine := page.get_layout_engine():
+        FigureCanvasAgg(page)
+        engine.execute(page)
+        page.set_layout_engine(None)
+    return page
+
+
 def save(make: Callable[[], pages.Figure], paths: list[Path]) -> None:
     # "default" keeps a user's matplotlibrc out of the result.
     with style.context(["default", _STYLE]):
-        page = make()
+        page = _laid_out(make(), _STYLE["savefig.dpi"])
         for path in paths:
             ending = path.suffix.removeprefix(".")
             with atomic(path) as partial:
                 page.savefig(partial, format=ending, metadata=_METADATA[ending])
+            # Laying it out costs as much as drawing it.
+            page.set_layout_engine("none")
 
 
 def for_a_phone(compose: Callable[..., pages.Figure]) -> bytes:
     """The narrow form of a figure, as an image."""
     image = io.BytesIO()
     with style.context(["default", _STYLE]):
-        compose(narrow=True).savefig(image, format="tiff", dpi=_PHONE_DPI)
+        page = _laid_out(compose(narrow=True), _PHONE_DPI)
+        page.savefig(image, format="tiff", dpi=_PHONE_DPI)
     return image.getvalue()

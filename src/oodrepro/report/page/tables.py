@@ -2,24 +2,23 @@
 
 from collections.abc import Iterable
 from itertools import groupby, takewhile
+from pathlib import Path
 from typing import NamedTuple
 
 from oodrepro.core.cells import Cell
-from oodrepro.evaluation.comparison import Comparison
 from oodrepro.evaluation.results import Results
 from oodrepro.papers.registry import ARTEFACTS, EXTRA_TABLES
 from oodrepro.papers.table import Table
-from oodrepro.report.boxes import Box, Heading, Span, block_of, was_not_run
-from oodrepro.report.compared import Beside, Compared
-from oodrepro.report.footnotes import Note
+from oodrepro.report.boxes import Box, Heading, block_of, was_not_run
+from oodrepro.report.compared import MISCOPIED, Beside, Compared, miscopy_of
+from oodrepro.report.footnotes import Note, listed
+from oodrepro.report.page.addresses import cell_address
 from oodrepro.report.page.cells import CellIndex
 from oodrepro.report.page.templating import Download, download
-from oodrepro.report.page.wording import cell_address
-from oodrepro.report.table_forms import table_forms
 
 
 class Shown(NamedTuple):
-    span: Span
+    box: Box
     beside: Beside
     # Of its cell, if the page has that.
     address: str
@@ -30,7 +29,7 @@ class PageRow(NamedTuple):
 
     title: str
     labels: list[str]
-    entries: list[list[Shown]]
+    entries: list[Shown]
     starts_block: bool
     not_run: bool
 
@@ -60,55 +59,49 @@ def tables_worth_showing(results: Results) -> list[Table]:
     return [table for table in tables if not table.extra or measured(table.cells) - shared]
 
 
-def _downloads(
-    table: Table, results: Results, compared: Compared, *, published: bool
-) -> list[Download]:
+def _downloads(root: Path, table: Table, *, published: bool) -> list[Download]:
     beside = "LaTeX with intervals" + " and published values" * published
     endings = {"CSV": ".csv", "Markdown": ".md", "LaTeX": ".tex", beside: "_compared.tex"}
-    texts = table_forms(table, results, compared).values()
     return [
-        download(label, table.name + ending, text.encode())
-        for (label, ending), text in zip(endings.items(), texts, strict=True)
+        download(label, root / name, table.name + ending)
+        for (label, ending), name in zip(endings.items(), table.files, strict=True)
     ]
 
 
-def page_table(
-    table: Table, results: Results, comparisons: list[Comparison], index: CellIndex
-) -> PageTable:
-    compared = Compared(table, results, comparisons)
+def page_table(root: Path, table: Table, compared: Compared, index: CellIndex) -> PageTable:
     grid = compared.grid
     labels = len(list(takewhile(lambda heading: not heading.numeric, grid.headings)))
     main = next((i for i in range(labels) if not grid.rows[0][i].names_set), labels - 1)
 
-    def show(span: Span) -> Shown:
-        cell = span.source[0] if span.source else None
-        if cell and (result := results.shown(cell)):
-            cell = result.cell
+    def show(box: Box) -> Shown:
+        cell = box.result.cell if box.result else box.source and box.source.cell
         address = cell_address(table.name, cell) if cell and cell in index.positions else ""
-        return Shown(span, compared.beside(span), address)
+        marks = box.marks + (MISCOPIED,) * bool(miscopy_of(box))
+        return Shown(box._replace(marks=marks), compared.beside(box), address)
 
     def page_row(row: list[Box], above: list[Box]) -> PageRow:
-        texts = [box.spans[0].text for box in row[:labels]]
+        texts = [box.text for box in row[:labels]]
         others = [
             text if box.names_set else f"{heading.title}: {text}"
             for text, box, heading in zip(texts, row, grid.headings, strict=False)
         ]
         del others[main]
-        entries = [list(map(show, box.spans)) for box in row[labels:]]
+        entries = list(map(show, row[labels:]))
         starts = block_of(row) != block_of(above)
         return PageRow(texts[main], others, entries, starts, was_not_run(row))
 
-    headings, numbers = grid.headings[labels:], [span for span in grid.spans if span.source]
+    headings, numbers = grid.headings[labels:], [box for box in grid.boxes if box.source]
     groups = [(name, len(list(each))) for name, each in groupby(h.group for h in headings)]
-    published = any(compared.beside(span).published for span in numbers)
+    published = any(box.comparison for box in numbers)
+    slips = listed(filter(None, map(miscopy_of, numbers)))
     return PageTable(
         table,
         grid.headings[main].title,
         groups if any(name for name, _ in groups) else [],
         headings,
         list(map(page_row, grid.rows, [grid.rows[0], *grid.rows])),
-        grid.notes,
-        sum(bool(span.by_seed) for span in numbers),
+        grid.notes + [Note(MISCOPIED, f"Miscopied: {slips}.")] * bool(slips),
+        sum(bool(box.by_seed) for box in numbers),
         len(numbers),
-        _downloads(table, results, compared, published=published),
+        _downloads(root, table, published=published),
     )
