@@ -60,10 +60,15 @@ def presets_in(folder: Path) -> list[Path]:
     return [] if measurement_paths(folder) else list(filter(measurement_paths, inner))
 
 
+def _real(runs: Iterable[Results]) -> tuple[Results, ...]:
+    """By name, which decides between runs that are equally good evidence."""
+    return tuple(sorted((each for each in runs if is_real(each.run)), key=lambda each: each.name))
+
+
 def with_peers(runs: Iterable[Results]) -> list[Results]:
     """Each real run learns of the others, which have seeds and readings to lend."""
     runs = list(runs)
-    peers = tuple(each for each in runs if is_real(each.run))
+    peers = _real(runs)
     return [replace(each, peers=peers) if is_real(each.run) else each for each in runs]
 
 
@@ -79,7 +84,7 @@ def results_among_peers(root: Path, run: Run | None = None) -> Results:
 
 def merged(runs: Iterable[Results]) -> Results:
     """Each cell from its best evidence, under the runs' tolerance if they have the same one."""
-    real = sorted((each for each in runs if is_real(each.run)), key=lambda each: each.name)
+    real = _real(runs)
     candidates: dict[Cell, list[Result]] = {}
     for cell, result in (item for each in real for item in each.by_cell.items()):
         candidates.setdefault(cell, []).append(result)
@@ -88,4 +93,4 @@ def merged(runs: Iterable[Results]) -> Results:
     run = Run(preset=EVERY_PRESET, toy_data=False, unavailable=lacking)
     if len(tolerances := {each.run.tolerance for each in real}) == 1:
         run = run.model_copy(update={"tolerance": tolerances.pop()})
-    return Results(run, dict(sorted(best.items())), peers=tuple(real), is_merged=True)
+    return Results(run, dict(sorted(best.items())), peers=real, is_merged=True)
