@@ -12,7 +12,7 @@ import numpy as np
 
 from oodrepro.config import lee
 from oodrepro.config.settings import Settings
-from oodrepro.core.cells import ATTACKS, Cell
+from oodrepro.core.cells import ATTACKS, Cell, architecture_of, loss_of
 from oodrepro.core.provenance import (
     AttackRecord,
     DataRecord,
@@ -95,11 +95,12 @@ def provenance(cell: Cell, seed: int = 0, **changes: dict[str, Any]) -> Provenan
         ).model_copy(update=changes.get(f"{prefix}record"))
 
     name = cell.method if cell.method.startswith("dirichlet") else "cross_entropy"
+    name, backbone = loss_of(cell.backbone) or name, architecture_of(cell.backbone)
     recipe = verifier_recipe(cell)
     return Provenance(
         settings=({"protocol": lee.LEE} if cell.tuned_on() else {}) | changes.get("settings", {}),
         splits=splits,
-        classifier=network(name, cell.backbone, getattr(DEFAULTS.classifiers, cell.backbone), ""),
+        classifier=network(name, backbone, getattr(DEFAULTS.classifiers, backbone), ""),
         verifier=network(cell.method, "", recipe, "verifier_") if recipe else None,
         data=[
             _data(name, "test", counts) for name in (cell.in_dist, cell.negative) if name in SETS

@@ -219,3 +219,29 @@ def test_a_users_additions_join_it_and_the_library_shares_one_pass(tmp_path):
     assert {cell.method for cell in cells if cell.negative == "mine"} == methods
     jobs = plan.specs.scoring(cell for cell in cells if cell.method in {*LIBRARY, "gen", "knn"})
     assert len(jobs) == 1
+
+
+def test_a_loss_shares_the_board_of_cross_entropy_with_its_accuracy():
+    made = []
+    for backbone, gap, accuracy in (("resnet34", 1, 90), ("resnet34+norm", 2, 80)):
+        for seed in (0, 1):
+            cell = Cell("cifar10", backbone, "svhn", "msp", "none")
+            made.append(measurement(cell, seed, scores=(GOOD, NEGATIVES[seed] - gap)))
+            cell = Cell("cifar10", backbone, "", "cross_entropy", "")
+            made.append(measurement(cell, seed, accuracy=accuracy + 2 * seed))
+    (board,) = boards(results_of(made, titles={"losses": {"norm": "Norm"}}))
+    first, second, difference = ([box.text for box in row[1:3]] for row in sets_grid(board).rows)
+    assert (first, second) == (["Norm + MSP", "81.0"], ["Cross-entropy + MSP", "91.0"])
+    assert difference[0].startswith("Norm + MSP minus Cross-entropy + MSP")
+    assert difference[1] == "-10.0"
+
+
+def test_a_row_shows_its_chosen_value_and_no_row_is_tested_on_the_tuning_set():
+    made = [measurement(Cell("cifar10", "vgg13", n, "msp", "none")) for n in NEAR]
+    mine = measurement(Cell("cifar10", "vgg13", NEAR[0], "mine", "on_tinyimagenet_crop"), **CODE)
+    mine.description.details["chosen"] = {"k": 10}
+    results = results_of([*made, mine])
+    (board,), title = boards(results), "mine (tuned on Tiny-ImageNet (crop)), k=10"
+    assert {each.title: each.marks for each in board.entrants} == {"MSP": "", title: ""}
+    assert list(board.groups["near"]) == ["cifar100"]
+    assert title in [row[1] for row in own_tables(results)[0].rows]

@@ -1,7 +1,7 @@
 """Rank methods by their scores on the same sets, wherever those scores come from."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from statistics import fmean
@@ -68,6 +68,8 @@ class Entrant:
     # Whether the user brought it, and so wants it compared with the best rival.
     is_own: bool = False
     milliseconds: float | None = None
+    # Of its classifier under each seed, where the rows of a board have different classifiers.
+    accuracies: Sequence[float] = ()
 
     def size(self, negative: str) -> int:
         return sum(map(len, next(iter(self.samples[negative].values())).scores or ()))
@@ -99,6 +101,10 @@ class Board:
     @property
     def is_timed(self) -> bool:
         return any(entrant.milliseconds for entrant in self.entrants)
+
+    @property
+    def has_accuracies(self) -> bool:
+        return any(entrant.accuracies for entrant in self.entrants)
 
     @cached_property
     def main_groups(self) -> list[str]:

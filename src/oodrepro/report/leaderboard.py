@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from statistics import pstdev, stdev
+from statistics import fmean, pstdev, stdev
 from typing import NamedTuple
 
 from oodrepro.evaluation.board import AUROC, FPR, MARKS, OPENOOD_FPR, OVERALL, Board, Entrant, Scope
@@ -49,6 +49,14 @@ def entry(
     return Box(form(value), tuple(marks), spread=spread, after=after, best=is_best)
 
 
+def accuracy(entrant: Entrant, *, openood: bool = False) -> Box:
+    if not (seeds := entrant.accuracies):
+        return Box(DASH)
+    form = f"{{:.{1 + openood}f}}".format
+    spread = form((pstdev if openood else stdev)(seeds)) if len(seeds) > 1 else ""
+    return Box(form(fmean(seeds)), spread=spread)
+
+
 def _difference_title(pair: AgainstRival) -> str:
     p_value = "p < 0.001" if pair.p_value < 0.001 else f"p = {pair.p_value:.3f}"
     return f"{pair.entrant.title} minus {pair.rival.title} ({p_value})"
@@ -56,6 +64,9 @@ def _difference_title(pair: AgainstRival) -> str:
 
 def _difference_row(board: Board, pair: AgainstRival, columns: list[Column]) -> list[Box]:
     boxes = [Box(""), Box(_difference_title(pair))]
+    if board.has_accuracies:
+        ours, theirs = pair.entrant.accuracies, pair.rival.accuracies
+        boxes.append(Box(f"{fmean(ours) - fmean(theirs):+z.1f}" if ours and theirs else DASH))
     _, low, high = pair.difference
     for *_, scope, metric in columns:
         found = board.difference(pair.entrant, pair.rival, scope, metric)
@@ -111,10 +122,12 @@ def _grid(
         if all(box.text == DASH for box in boxes):
             empty.append(entrant.title)
             continue
+        boxes[:0] = [accuracy(entrant, openood=openood)] * board.has_accuracies
         boxes += [Box(f"{entrant.milliseconds:.3g}" if entrant.milliseconds else DASH)] * timed
         rows.append([Box(str(rank or "")), Box(entrant.title, tuple(entrant.marks)), *boxes])
     rows += [_difference_row(board, pair, columns) + [Box(DASH)] * timed for pair in compared]
     headings = [Heading("", title, numeric=False) for title in ("#", "Method")]
+    headings += [Heading("", "Accuracy", numeric=True)] * board.has_accuracies
     headings += [Heading(column.group, column.title, numeric=True) for column in columns]
     headings += [Heading("", "ms an image", numeric=True)] * timed
     notes = [

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from statistics import pstdev, stdev
+from statistics import fmean, pstdev, stdev
 
 from oodrepro.core.cells import Cell
 from oodrepro.core.spreadsheets import csv_text
@@ -58,6 +58,11 @@ def _rows(board: Board, printed: Mapping[tuple[Cell, str], float]) -> Iterator[F
                 if (scope, metric) == (OVERALL, AUROC):
                     fields |= dict(zip(_AGAINST_RIVAL, compared.get(entrant, ()), strict=False))
                 yield row | fields | {"published": printed.get((cell, metric))}
+        if seeds := entrant.accuracies:
+            spreads = (
+                {"seed_sd": stdev(seeds), "seed_sd_openood": pstdev(seeds)} if seeds[1:] else {}
+            )
+            yield row | {"metric": "test_accuracy", "value": fmean(seeds), **spreads}
         if entrant.milliseconds:
             marks = "; ".join(MARKS[mark] for mark in entrant.marks)
             yield row | {"metric": "milliseconds", "value": entrant.milliseconds, "marks": marks}

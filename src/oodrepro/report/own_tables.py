@@ -1,6 +1,6 @@
 """The leaderboard's rows for whatever a user has added, against every negative that they met."""
 
-from oodrepro.core.cells import Cell, image_sets_first
+from oodrepro.core.cells import Cell, architecture_of, image_sets_first, loss_of
 from oodrepro.data.catalogue import SETS
 from oodrepro.evaluation import leaderboard
 from oodrepro.evaluation.recommendation import deciding_negatives, is_plain, passing
@@ -15,7 +15,8 @@ _FOR_COMPARISON = ("msp", "feature_verifier")
 def _is_own(result: Result) -> bool:
     made = result.trials[0].provenance
     own_images = any(data.name not in SETS for data in made.data)
-    return own_images or made.classifier.is_own or leaderboard.is_own_detector(result)
+    own_classifier = made.classifier.is_own or bool(loss_of(result.cell.backbone))
+    return own_images or own_classifier or leaderboard.is_own_detector(result)
 
 
 def _passing_table(results: Results, rows: list[Cell]) -> Table:
@@ -35,7 +36,7 @@ def own_tables(results: Results) -> list[Table]:
     plain = {cell: result for cell, result in results.by_cell.items() if is_plain(cell.negative)}
     if not (own := [cell for cell, result in plain.items() if _is_own(result)]):
         return []
-    pairs = {cell[:3] for cell in own}
+    pairs = {(cell.in_dist, architecture_of(cell.backbone), cell.negative) for cell in own}
     shown = [*own, *(c for c in plain if c[:3] in pairs and c.method in _FOR_COMPARISON)]
     ranked = (entrant.cell for board in leaderboard.boards(results) for entrant in board.ranks)
     places = {cell: place for place, cell in enumerate(ranked)}
@@ -47,6 +48,10 @@ def own_tables(results: Results) -> list[Table]:
     def entry(cell: Cell, metric: str) -> Number | str:
         return Number(cell, metric) if cell in plain else DASH
 
+    def title(row: Cell) -> str:
+        found = filter(None, (plain.get(row._replace(negative=name)) for name in negatives))
+        return leaderboard.row_title(row, run) + leaderboard.chosen_values(found)
+
     def table(metric: str) -> Table:
         return Table(
             f"own_{metric}",
@@ -55,7 +60,7 @@ def own_tables(results: Results) -> list[Table]:
             tuple(
                 (
                     InDist(row.in_dist, row.backbone),
-                    leaderboard.row_title(row, run),
+                    title(row),
                     *(entry(row._replace(negative=name), metric) for name in negatives),
                 )
                 for row in rows
