@@ -23,6 +23,7 @@ from oodrepro.evaluation.metrics import Floats, checked, detection_metrics
 from oodrepro.evaluation.mixtures import mixtures, require_same_settings
 from oodrepro.evaluation.run import Run, load_run
 from oodrepro.measurements import Description, Measurement, Scores, load_measurements
+from oodrepro.methods.records import method_of
 
 NOT_RUN = "not run"
 
@@ -243,7 +244,8 @@ def gather(measurements: list[Measurement], preset: str = "") -> dict[Cell, Resu
     for measurement in sorted(measurements, key=lambda m: m.description.seed):
         description, pairs = measurement.description, measurement.pairs()
         network = description.provenance.classifier
-        values = tested.get((*description.cell[:2], network.name, network.fingerprint), {})
+        named = method_of(description.cell).classifier
+        values = tested.get((*description.cell[:2], named, network.fingerprint), {})
         accuracy = values.get("test_accuracy", network.held_out.get("accuracy"))
         found = {cell: Trial(description, scores, accuracy) for cell, scores in pairs.items()}
         # That no attempt got through is a finding, though it leaves no scores.
