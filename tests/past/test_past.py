@@ -1,7 +1,7 @@
 """Earlier releases' files open and mean the same, and all that they offered is still there.
 
-`format1/` and `format2/` are never edited. If a test here fails, a user's file or script has
-broken too.
+The folders `format1/` to `format3/` are never edited. If a test here fails, a user's file or script
+has broken too.
 """
 
 import csv
@@ -25,6 +25,8 @@ VERDICTS, LOGITS, MEASUREMENTS, WORK_FILES, SIGNATURES, NAMES = (
 )
 SECOND = PAST.with_name("format2")
 SECOND_VERDICTS = json.loads((SECOND / "verdicts.json").read_text())
+THIRD = PAST.with_name("format3")
+THIRD_VERDICTS = json.loads((THIRD / "verdicts.json").read_text())
 
 
 def close(expected):
@@ -82,6 +84,13 @@ def test_a_verifier_of_format_2_gives_the_same_verdicts(name):
     code = f"{SECOND}/benchmark/detector.py:NearestMean" if "own" in name else None
     verifier = oodrepro.Verifier(SECOND / name, model, detector=code, device="cpu")
     assert_same_verdicts(verifier, SECOND_VERDICTS[name])
+
+
+@pytest.mark.parametrize("name", THIRD_VERDICTS)
+def test_a_verifier_of_format_3_gives_the_same_verdicts(name):
+    model = inputs.model() if name.endswith(".model") else None
+    verifier = oodrepro.Verifier(THIRD / "verifiers" / name, model, device="cpu")
+    assert_same_verdicts(verifier, THIRD_VERDICTS[name])
 
 
 def test_verify_writes_the_same_verdicts(tmp_path):
