@@ -28,7 +28,7 @@ def _fitted(workload: Workload) -> oodrepro.Verifier:
 
 def race(workload: Workload, count: int) -> Race:
     verifier, images = _fitted(workload), workload.test.images[:count]
-    detector, names = verifier._detector, verifier._made.remembered
+    detector, names = verifier.guard.detector, verifier.guard.header.remembered
     assert isinstance(detector, PretrainedVerifier)
 
     def nearest() -> list[str]:

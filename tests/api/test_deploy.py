@@ -232,7 +232,7 @@ def test_any_changed_byte_is_refused(energy, model, tmp_path):
 
 def test_a_verifier_from_evaluate_frames_images_as_its_hub_model_does(tmp_path, monkeypatch):
     # The model's weights are random.
-    monkeypatch.setattr("oodrepro.guard.verifier_file.require_fit_to_guard", lambda *_, **__: None)
+    monkeypatch.setattr("oodrepro.guard.making.require_fit_to_guard", lambda *_, **__: None)
     monkeypatch.setattr("oodrepro.guard.own_model._LEAST_SKILL", -1)
     hub_models.save_timm("resnet", model := tmp_path / "model")
     train, tested = (save_folders(tmp_path / s, *digits(s, 20)) for s in ("train", "test"))

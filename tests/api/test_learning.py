@@ -12,7 +12,7 @@ import oodrepro
 from oodrepro import UserError, Verifier
 from oodrepro.compute.tensor_files import load_tensors, save_tensors
 from oodrepro.detectors.verification import Verification
-from oodrepro.guard import learning, verifier_file
+from oodrepro.guard import learning, making
 from oodrepro.training.objective import Examples
 from past import inputs
 
@@ -93,7 +93,7 @@ def test_chance_passes_for_knowledge_once_in_twenty_even_if_one_class_is_most(sh
 
 @pytest.mark.slow
 def test_an_old_verifier_of_blackened_images_accepts_no_more_of_them(tmp_path, monkeypatch):
-    monkeypatch.setattr(verifier_file, "require_fit_to_guard", lambda *_, **__: None)
+    monkeypatch.setattr(making, "require_fit_to_guard", lambda *_, **__: None)
     path, noise = fit(tmp_path, inputs.strange(90) >> 4), inputs.strange(100)[90:]
     header, tensors = load_tensors(path, "verifier")
     del header["verifier"]["depth"]

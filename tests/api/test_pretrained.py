@@ -73,7 +73,7 @@ def test_a_rare_class_is_accepted_too(tmp_path):
 
 def test_the_rows_and_the_page_explain_a_wrong_label(pretrained, tmp_path):
     train = pretrained.with_name("train")
-    known = oodrepro.Verifier(pretrained)._made.remembered[0]
+    known = oodrepro.Verifier(pretrained).guard.header.remembered[0]
     (folder := tmp_path / "new").mkdir()
     shutil.copy(train / known, folder / "<b>wrong.png")
     shutil.copy(train / known, folder / "a_right.png")
@@ -202,7 +202,7 @@ def test_it_outlives_a_library_that_rounds_otherwise(backends, tmp_path, monkeyp
     load = transformers.AutoImageProcessor.from_pretrained
     older, newer = (partial(load, backend=backend, **normal) for backend in backends)
     monkeypatch.setattr(transformers.AutoImageProcessor, "from_pretrained", older)
-    monkeypatch.setattr("oodrepro.guard.verifier_file.require_fit_to_guard", lambda *_, **__: None)
+    monkeypatch.setattr("oodrepro.guard.making.require_fit_to_guard", lambda *_, **__: None)
     path = fitted(tmp_path, *digits("train", 20), encoder=folder, keep_examples=True)
     old_hash, images = load_encoder(str(folder), CPU).fingerprint, digits("test", 5)[0]
     before = [verdict.accepted for verdict in oodrepro.Verifier(path).check(images)]
@@ -260,5 +260,5 @@ def test_evaluate_ranks_it_and_leaves_verifiers_that_name_their_images(tmp_path)
     assert set(pd.read_csv(tmp_path / "out/metrics.csv").method) >= set(PRETRAINED)
     for name in PRETRAINED:
         verifier = oodrepro.Verifier(tmp_path / "out/verifiers" / name, model)
-        known = verifier._made.remembered[-1]
+        known = verifier.guard.header.remembered[-1]
         assert verifier.check(tmp_path / "train" / known)[0].nearest[0] == known

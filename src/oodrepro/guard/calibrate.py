@@ -15,18 +15,16 @@ from oodrepro.adapters.own import ModelSource
 from oodrepro.adapters.reading import ModelReading
 from oodrepro.compute.isolation import isolated
 from oodrepro.core.errors import UserError
-from oodrepro.data.classes import Classes
 from oodrepro.data.collection import Collection, Location
-from oodrepro.formats.detectors import save_detector
 from oodrepro.guard.calibration import Calibration, Observed, own_labels
 from oodrepro.guard.good_images import Good, class_indices_if_any, distinct, require_left
 from oodrepro.guard.outputs import VERIFIER, require_writable_file
 from oodrepro.guard.own_detector import MethodSource
 from oodrepro.guard.own_model import checked
 from oodrepro.guard.predictions import read_predictions
+from oodrepro.guard.record import Guard, VerifierHeader
 from oodrepro.guard.references import ByClass, References, references_needed, require_enough
-from oodrepro.guard.verifier import Verifier
-from oodrepro.guard.verifier_file import VerifierHeader
+from oodrepro.guard.verifier_file import read_guard, write_guard
 from oodrepro.guard.verify import require_one_source_of_labels
 from oodrepro.measure.examples import as_images
 from oodrepro.measurements import Scores
@@ -82,46 +80,46 @@ class Recalibration(NamedTuple):
 
 
 def recalibrated(
-    loaded: Verifier,
+    guard: Guard,
     collection: Collection,
     accept: float | None,
     per_class: bool | None = None,
     predictions: Location | None = None,
 ) -> Recalibration:
-    before, made, classes = loaded._calibration, loaded._made, Classes(loaded.classes)
+    before, made, classes = guard.calibration, guard.header, guard.classes
     accept = before.given.keep if accept is None else accept
     by_class = made.by_class or (
         "always" if before.given.by_class == "always" else "where possible"
     )
     by_class = by_class if per_class is None else _BY_CLASS[per_class]
-    names, beside = collection.names(), loaded._saved.beside
+    names = collection.names()
     require_enough(accept, len(names))
     labels = truth = class_indices_if_any(collection, names, classes)
     if truth is not None and predictions is not None:
         logger.info("The images' classes are known, so %s is not needed.", predictions)
     elif predictions is not None:
         labels = np.array(read_predictions(Path(predictions), names, classes, collection.root))
-    collection.depth, classifier, reads = made.depth, loaded._classifier, loaded._reads
+    collection.depth, classifier, reads = made.depth, guard.model, guard.reads_model
     good = distinct(
         collection,
         names,
         labels,
-        loaded._shape,
-        training=beside["sketches"].numpy() if "sketches" in beside else None,
-        model_shape=loaded._model_shape if classifier else None,
+        guard.shape,
+        training=guard.sketches,
+        model_shape=guard.model_shape if classifier else None,
         shown=None if truth is None else _SHOWN,
     )
     collection.require_depth(made.depth)
     require_left(collection, good, references_needed(accept))
 
-    if "sketches" not in beside:
+    if guard.sketches is None:
         _require_other_images(collection, good, made)
 
     pixels, is_tied, reading = as_images(good.images), bool(made.model_fingerprint), made.reading
     if good.images.labels is not None:
         targets = torch.from_numpy(good.images.labels)
     else:
-        targets = own_labels(loaded._detector, pixels, len(classes), reads_model=is_tied)
+        targets = own_labels(guard.detector, pixels, len(classes), reads_model=is_tied)
     if classifier and (truth is not None or not is_tied):
         # Without true labels, the guard's own show whether the model's are in order.
         sample = Examples(as_images(good.for_model), targets[: len(good.for_model)])
@@ -129,7 +127,7 @@ def recalibrated(
         reading = reading if is_tied else classifier.reading
         targets = probe.predict(sample.images) if truth is None else targets
     seen = Observed.of(
-        [(loaded._detector, Examples(pixels, targets))], len(classes), reads_model=reads
+        [(guard.detector, Examples(pixels, targets))], len(classes), reads_model=reads
     )
     if truth is not None:
         after = Calibration.under_true_labels(seen, accept, by_class, reads_model=reads)
@@ -169,7 +167,7 @@ def calibrate(
     require_one_source_of_labels(predictions, model)
     require_writable_file(Path(out), VERIFIER, verifier)
     collection = Collection(images)
-    loaded = Verifier(
+    guard = read_guard(
         verifier,
         model,
         size=size,
@@ -178,17 +176,18 @@ def calibrate(
         encoder=encoder,
         device=device,
     )
-    before, made, beside = loaded._calibration, loaded._made, dict(loaded._saved.beside)
-    after, seen, _, reading = recalibrated(loaded, collection, accept, per_class, predictions)
+    before, made = guard.calibration, guard.header
+    after, seen, _, reading = recalibrated(guard, collection, accept, per_class, predictions)
     accept, by_class = after.given.keep, after.given.by_class
     spec = made.spec.model_copy(update={"settings": made.spec.settings | {"keep": accept}})
     changes = {"spec": spec, "depth": collection.depth, "by_class": by_class, "reading": reading}
     if not keep_examples:
-        beside.pop("thumbnails", None)
+        guard = replace(guard, thumbnails=None)
         changes["remembered"] = ()
-    saved = loaded._saved._replace(beside=beside | after.tensors())
-    save_detector(Path(out), made.model_copy(update=changes), saved)
-    after.tell(loaded.classes)
+    write_guard(
+        Path(out), replace(guard, header=made.model_copy(update=changes), calibration=after)
+    )
+    after.tell(made.classes)
     then = before.own or before.given
     accepted = then.accepts(then.p_values(seen.own_scores, seen.own_labels))
     logger.info("Before, it accepted %.1f%% of these.", 100 * accepted.mean())

@@ -18,9 +18,10 @@ from oodrepro.core.provenance import DataRecord, NetworkRecord
 from oodrepro.data.images import ImageSource
 from oodrepro.detectors.probe import Probe
 from oodrepro.evaluation.run import FEWEST_FOR_A_FIGURE, RATES, VERIFIERS, Run
+from oodrepro.guard.making import Lineage, guard_of
 from oodrepro.guard.own_detector import with_pinned_encoder
 from oodrepro.guard.references import References, references_needed
-from oodrepro.guard.verifier_file import Lineage, write_verifier
+from oodrepro.guard.verifier_file import write_guard
 from oodrepro.measure.attacks import AttackSet, TooFewSuccessesError, attack_set
 from oodrepro.measure.bench import Bench
 from oodrepro.measure.cells import Fitted, fit_detector, measure_cell
@@ -107,8 +108,7 @@ class Contest:
         bench, name = self.bench, cell.method
         parts = [bench.test] if cell.tuned_on() else [bench.test, bench.validation]
         try:
-            calibration, _ = write_verifier(
-                self.root / VERIFIERS / name,
+            guard = guard_of(
                 name,
                 fitted,
                 self.model,
@@ -120,9 +120,10 @@ class Contest:
         except UserError as error:
             self.outcome.unsaved[name] = str(error)
             return
+        write_guard(self.root / VERIFIERS / name, guard)
         passing = self.outcome.passing[name] = {}
         for found in measured:
-            for rate, share in self._passing(calibration.given, found):
+            for rate, share in self._passing(guard.calibration.given, found):
                 passing.setdefault(rate, {})[found.description.cell.negative] = round(share, 2)
 
     def _has_enough(self, found: Measurement) -> bool:
@@ -168,5 +169,5 @@ class Contest:
         attacks = sorted({name for cell in by_cell for name in cell.attacks()})
         shown = [by_cell[cell] for cell in illustrated(by_cell)]
         pictured = {name: options(getattr(self.settings.attacks, name)) for name in attacks}
-        if not (self.root / GALLERIES).exists():
+        if self.lineage.names is not None and not (self.root / GALLERIES).exists():
             save_galleries(self.root / GALLERIES, galleries(bench, shown, pictured))

@@ -27,10 +27,10 @@ from oodrepro.evaluation.run import Run, save_run
 from oodrepro.guard.contest import Contest
 from oodrepro.guard.evaluation_folder import adding_to, earlier_run
 from oodrepro.guard.good_images import class_indices, distinct, require_left, training_images
+from oodrepro.guard.making import Lineage
 from oodrepro.guard.own_detector import Choice, MethodSource, choose_method, with_detectors
 from oodrepro.guard.own_model import checked, open_model, possible_cells
 from oodrepro.guard.sizing import IMAGES, encoder_setting, settings_for
-from oodrepro.guard.verifier_file import Lineage
 from oodrepro.measure.examples import as_examples
 from oodrepro.measure.networks import adopted_record, identity
 from oodrepro.methods.method import Method, Need

@@ -24,9 +24,11 @@ from oodrepro.detectors.plugin import load_plain, require_savable
 from oodrepro.detectors.probe import Predictor
 from oodrepro.guard.calibration import MOST_CROSS_FITTED, Fresh, cross_fitted
 from oodrepro.guard.good_images import class_indices, distinct, require_left, training_images
+from oodrepro.guard.making import DEFAULT_ACCEPT, Lineage, guard_of
 from oodrepro.guard.outputs import VERIFIER, require_writable_file
 from oodrepro.guard.own_detector import Choice, MethodSource, choose_method, with_pinned_encoder
 from oodrepro.guard.own_model import checked, open_model, require_needs
+from oodrepro.guard.record import reads_model
 from oodrepro.guard.references import references_needed, require_enough
 from oodrepro.guard.sizing import (
     FEWEST_FOR_AN_ENCODER,
@@ -35,7 +37,7 @@ from oodrepro.guard.sizing import (
     model_shape,
     settings_for,
 )
-from oodrepro.guard.verifier_file import DEFAULT_ACCEPT, Lineage, reads_model, write_verifier
+from oodrepro.guard.verifier_file import write_guard
 from oodrepro.measure.attacks import TooFewSuccessesError, attack
 from oodrepro.measure.cells import fit_detector
 from oodrepro.measure.examples import as_examples
@@ -203,8 +205,7 @@ def fit(
             [(fitted.detector, fresh)] if fresh else cross_fitted(fitted.detector, training)
         )
         kept = [good.names[row] for row in fitting] if keep_examples else None
-        made, figures = write_verifier(
-            Path(out),
+        guard = guard_of(
             record.name,
             fitted,
             classifier,
@@ -225,7 +226,8 @@ def fit(
             shape=shape,
             model_shape=for_model,
         )
-    made.tell(classes.names)
+    write_guard(Path(out), guard)
+    guard.calibration.tell(classes.names)
     if fitted.detector.caveat:
         logger.warning("%s %s", record.name, fitted.detector.caveat)
-    return figures
+    return guard.header.held_out

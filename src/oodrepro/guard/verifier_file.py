@@ -1,192 +1,133 @@
-"""What a guard's file says of itself, and how one is written from any fitted detector."""
+"""Write a guard to its file, and read it back."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d
+from PIL import Image
 
+from oodrepro.adapters.hub.encoder import encoder_address
+from oodrepro.adapters.own import ModelSource
 from oodrepro.adapters.reading import ModelReading
 from oodrepro.adapters.tapped import TappedModel
-from oodrepro.compute.runtime import (
-    environment,
-    has_native_bfloat16,
-    kept_random_state,
-    map_batches,
-    round_to_8_bits,
-    seed_on,
-)
-from oodrepro.config.feature_verifier import VerifierScore
-from oodrepro.config.specs import MethodSpec
-from oodrepro.core.provenance import DataRecord, Environment
-from oodrepro.data.copies import Sketches
-from oodrepro.data.depth import SIXTEEN_BITS, Depth
-from oodrepro.data.pixels import Framed, Shape
-from oodrepro.detectors.base import Detector, as_scores
-from oodrepro.detectors.probe import Predictor
+from oodrepro.compute.runtime import choose_device
+from oodrepro.core.errors import UserError
+from oodrepro.data.classes import Classes
+from oodrepro.data.collection import Location
+from oodrepro.detectors.base import readers_of
+from oodrepro.detectors.probe import Predictor, Probe
 from oodrepro.formats import v1
-from oodrepro.formats.detectors import DetectorHeader, Saved, save_detector
-from oodrepro.guard.calibration import Calibration, Fresh, Observed
-from oodrepro.guard.learning import require_fit_to_guard
-from oodrepro.guard.references import ByClass
-from oodrepro.measure.cells import Fitted
-from oodrepro.measure.networks import Trained
-from oodrepro.measurements import Scores
-from oodrepro.methods.records import METHODS
-from oodrepro.networks.model import Model, test_cards
-from oodrepro.training.objective import Examples
-
-DEFAULT_ACCEPT = VerifierScore().keep
-
-_HOST = torch.device("cpu")
-_THUMBNAIL_SIDE = 48
-_ROUNDING = 1e-4
+from oodrepro.formats.detectors import (
+    Saved,
+    load_detector,
+    load_detector_header,
+    refusal,
+    refusing_damage,
+    save_detector,
+)
+from oodrepro.guard.calibration import Calibration
+from oodrepro.guard.identity import is_its_model, score_test_cards, scores_alike
+from oodrepro.guard.own_detector import MethodSource, address_of
+from oodrepro.guard.own_model import open_model
+from oodrepro.guard.record import Guard, VerifierHeader
+from oodrepro.guard.verdicts import judge, shaped
 
 
-class VerifierHeader(DetectorHeader):
-    # What the guard reads, and what a model is given unless it is told otherwise.
-    shape: Shape
-    model_shape: Shape
-    # The weights of the model whose insides or framing the guard depends on, if it does.
-    model_fingerprint: str | None
-    # They tell that model too, if a new version of its library holds the weights otherwise.
-    model_answers: list[float] | None = None
-    # What it then gave `test_cards`. Other code around the same weights gives something else.
-    test_card_scores: list[float] | None = None
-    # The first release read every 16-bit file at that depth.
-    depth: Depth = SIXTEEN_BITS
-    by_class: ByClass | None = None
-    # The share of good images whose true label the detector finds the likeliest.
-    agreement: float = 0
-    data: DataRecord
-    held_out: dict[str, float]
-    environment: Environment
-    # The names of the training images that a pretrained verifier can show, if they were kept.
-    remembered: tuple[str, ...] = ()
+def write_guard(path: Path, guard: Guard) -> None:
+    beside = guard.calibration.tensors()
+    if guard.sketches is not None:
+        beside["sketches"] = torch.from_numpy(guard.sketches)
+    if guard.thumbnails is not None:
+        beside["thumbnails"] = guard.thumbnails
+    save_detector(path, guard.header, Saved(guard.detector, guard.weights, beside))
 
 
-def reads_model(method: str, spec: MethodSpec) -> bool:
-    """Or else it needs only a label."""
-    return not (spec.verifier or spec.encoder) or not METHODS[method].is_black_box
+def _reading(header: VerifierHeader, class_map: Location | None) -> ModelReading:
+    """A guard that reads no model's insides may check another model than its first."""
+    stored = header.reading
+    asked = stored if class_map is None else ModelReading.asked(Classes(header.classes), class_map)
+    if header.model_fingerprint is None:
+        return ModelReading(class_map=asked.class_map)
+    if asked.class_map != stored.class_map:
+        raise UserError(f"The guard was not fitted with {class_map}. Leave that out.")
+    return stored
 
 
-@lru_cache(maxsize=1)
-def _cards(height: int, width: int) -> Tensor:
-    """One tensor for all detectors, so that a probe passes it through its model once."""
-    return test_cards(Shape(height, width))
+def _probe(path: Path, header: VerifierHeader, model: TappedModel | None) -> Predictor:
+    if header.model_fingerprint is None:
+        return Predictor()
+    with refusing_damage(path):
+        if not (model and tuple(model.shape) == header.shape and is_its_model(header, model)):
+            raise UserError(
+                f"{path} works only with the model that it was fitted with, at {header.shape}. "
+                "Give that model, or fit the default guard, which needs none."
+            )
+        return Probe(model, readers_of([header.spec]))
 
 
-def score_test_cards(detector: Detector, shape: Shape, device: torch.device) -> Scores:
-    with kept_random_state(device):
-        # In a file of format 2, a user's detector may draw random numbers.
-        seed_on(device, 0)
-        return detector.score(_cards(*shape))
+def _try_out(path: Path, guard: Guard, device: torch.device) -> None:
+    """What the checksum cannot show: other code, or damage to a file that has none."""
+    header = guard.header
+    if header.test_card_scores is None:
+        card = Image.radial_gradient("L").convert("RGB")
+        if not np.isfinite(judge(guard, [shaped(guard, card)], [0])[0].score):
+            raise refusal(path)
+        return
+    now = score_test_cards(guard.detector, header.shape, device)
+    if not scores_alike(now, np.array(header.test_card_scores), guard.calibration.given.scores):
+        whose = "model or the detector" if header.plugin else "model"
+        raise UserError(
+            f"The {whose} computes something else than when {path} was fitted, so its "
+            "p-values do not hold. Give the same code, or fit again."
+        )
 
 
-def scores_alike(now: Scores, then: Scores, reference: Scores) -> bool:
-    """Another device may round a score, and may tip one card into another class."""
-    scale = reference.std() + np.abs(np.nan_to_num(then) - np.median(reference))
-    return int(np.sum(~np.isclose(now, then, 0, 0.1 * scale, equal_nan=True))) <= 1
+def _is_blind_to_the_dark(guard: Guard) -> bool:
+    if "depth" in guard.header.model_fields_set:
+        return False
+    dark = [shaped(guard, Image.fromarray(each)) for each in v1.dark_images(guard.shape)]
+    return any(verdict.accepted for verdict in judge(guard, dark, None))
 
 
-def model_answers(model: Model, shape: Shape, probe: Predictor | None = None) -> Scores:
-    """Its first logits on the test cards, from the `probe` if that has them."""
-    known = probe.shared(_cards(*shape), "logits") if probe else None
-    logits = map_batches(model, model.device, _cards(*shape)) if known is None else known
-    return as_scores(logits[:, :10].flatten())
-
-
-def is_its_model(header: VerifierHeader, model: TappedModel) -> bool:
-    if model.fingerprint() == (saved := str(header.model_fingerprint)):
-        return True
-    if header.model_answers is None:
-        return saved in v1.other_fingerprints(model.function.state(), widened=True)
-    now, then = model_answers(model, header.shape), np.array(header.model_answers)
-    return bool(np.abs(now - then).max() < _ROUNDING * then.std())
-
-
-def _thumbnails(images: Tensor) -> Tensor:
-    small = adaptive_avg_pool2d(images, Shape(*images.shape[2:]).within(_THUMBNAIL_SIDE))
-    return (255 * round_to_8_bits(small)).round().byte().permute(0, 2, 3, 1)
-
-
-class Lineage(NamedTuple):
-    """What a guard was made from."""
-
-    classes: Sequence[str]
-    data: DataRecord
-    depth: Depth
-    # Of all the training images.
-    sketches: Sketches
-    # Those that the detector was fitted on, and their names if the user wants them kept.
-    fitted_on: Examples
-    names: Sequence[str] | None
-
-
-def write_verifier(
-    path: Path,
-    method: str,
-    fitted: Fitted,
-    model: TappedModel | None,
-    fresh: Iterable[Fresh],
-    lineage: Lineage,
+def read_guard(
+    path: Location,
+    model: ModelSource | None = None,
     *,
-    device: torch.device,
-    trained: Trained | None = None,
-    accept: float = DEFAULT_ACCEPT,
-    per_class: bool = False,
-    figures: Mapping[str, float] | None = None,
-    shape: Shape | None = None,
-    model_shape: Shape | None = None,
-) -> tuple[Calibration, dict[str, float]]:
-    """Calibrate a fitted and tuned detector, and save it. Returns its figures too.
-
-    `shape` is what the images were fitted to, if not the model's. `model_shape` serves where there
-    is no model.
-    """
-    (spec, detector, _), classes = fitted, lineage.classes
-    reads = reads_model(method, spec)
-    seen = Observed.of(fresh, len(classes), reads_model=reads)
-    by_class: ByClass = "always" if per_class else "where possible"
-    calibration = Calibration.under_true_labels(seen, accept, by_class, reads_model=reads)
-    calibration.given.require_usable(classes)
-    references, examples = calibration.given.scores, lineage.fitted_on
-    require_fit_to_guard(
-        method, detector, references, seen.label_leads, examples, reads_model=reads
-    )
-    shape = shape or (model.shape if model else Shape(*examples.images.shape[2:]))
-    # Only the model can frame new images as it framed these.
-    read = model if reads or isinstance(shape, Framed) else None
-    beside = calibration.tensors() | {"sketches": torch.from_numpy(lineage.sketches)}
-    names: list[str] = []
-    if lineage.names and (kept := detector.exemplars()):
-        # A file name need not be valid text.
-        names = [lineage.names[r].encode(errors="backslashreplace").decode() for r in kept.rows]
-        beside["thumbnails"] = map_batches(_thumbnails, _HOST, examples.images[kept.rows])
-    accuracy = 100 * float(seen.agrees.mean())
-    found = dict(trained.record.held_out if trained else {}) | dict(figures or {})
-    found |= {"accuracy": accuracy} if spec.encoder else {}
-    header = VerifierHeader(
-        method=method,
-        spec=spec.model_copy(update={"settings": spec.settings | {"keep": accept}}),
-        classes=list(classes),
-        shape=shape,
-        model_shape=model.shape if model else model_shape or shape,
-        model_fingerprint=read.fingerprint() if read else None,
-        model_answers=model_answers(read, shape, detector.probe).tolist() if read else None,
-        test_card_scores=score_test_cards(detector, shape, device).tolist() if read else None,
-        reading=model.reading if model else ModelReading(),
-        depth=lineage.depth,
-        by_class=by_class,
-        agreement=accuracy / 100,
-        remembered=tuple(names),
-        data=lineage.data,
-        held_out=found,
-        environment=environment(device, bfloat16=bool(trained) and has_native_bfloat16(device)),
-    )
-    save_detector(path, header, Saved(detector, trained.weights if trained else {}, beside))
-    return calibration, found
+    size: int | None = None,
+    class_map: Location | None = None,
+    detector: MethodSource | None = None,
+    encoder: Location | None = None,
+    accept: float | None = None,
+    device: str = "auto",
+) -> Guard:
+    """The options are those of `Verifier`."""
+    path, code = Path(path), None if detector is None else address_of(detector)
+    header = load_detector_header(path, VerifierHeader, code)
+    if encoder is not None:
+        if not header.spec.encoder:
+            raise UserError(f"{path} has no pretrained encoder. Leave that out.")
+        header.spec.settings["encoder"] = encoder_address(encoder)
+    where, reading, opened = choose_device(device), _reading(header, class_map), None
+    if model is not None:
+        opened = open_model(
+            model, Classes(header.classes), size, header.model_shape, where, reading
+        )
+    loaded, weights, beside = load_detector(path, header, _probe(path, header, opened), where)
+    with refusing_damage(path):
+        guard = Guard(
+            header,
+            loaded,
+            Calibration.stored(beside, header.spec.settings["keep"], header.by_class),
+            weights,
+            beside["sketches"].numpy() if "sketches" in beside else None,
+            beside.get("thumbnails"),
+            opened,
+            header.depth,
+        )
+        _try_out(path, guard, where)
+        guard = replace(guard, depth={}) if _is_blind_to_the_dark(guard) else guard
+    if accept is not None:
+        guard = replace(guard, calibration=guard.calibration.keeping(accept))
+        guard.calibration.given.require_usable(header.classes)
+    return guard

@@ -1,0 +1,114 @@
+"""From a fitted detector to its guard. `fit` and `evaluate` share this step."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.nn.functional import adaptive_avg_pool2d
+
+from oodrepro.adapters.reading import ModelReading
+from oodrepro.adapters.tapped import TappedModel
+from oodrepro.compute.runtime import environment, has_native_bfloat16, map_batches, round_to_8_bits
+from oodrepro.config.feature_verifier import VerifierScore
+from oodrepro.core.provenance import DataRecord
+from oodrepro.data.copies import Sketches
+from oodrepro.data.depth import Depth
+from oodrepro.data.pixels import Framed, Shape
+from oodrepro.guard.calibration import Calibration, Fresh, Observed
+from oodrepro.guard.identity import model_answers, score_test_cards
+from oodrepro.guard.learning import require_fit_to_guard
+from oodrepro.guard.record import Guard, VerifierHeader, reads_model
+from oodrepro.guard.references import ByClass
+from oodrepro.measure.cells import Fitted
+from oodrepro.measure.networks import Trained
+from oodrepro.training.objective import Examples
+
+DEFAULT_ACCEPT = VerifierScore().keep
+
+_HOST = torch.device("cpu")
+_THUMBNAIL_SIDE = 48
+
+
+def _thumbnails(images: Tensor) -> Tensor:
+    small = adaptive_avg_pool2d(images, Shape(*images.shape[2:]).within(_THUMBNAIL_SIDE))
+    return (255 * round_to_8_bits(small)).round().byte().permute(0, 2, 3, 1)
+
+
+class Lineage(NamedTuple):
+    """What a guard was made from."""
+
+    classes: Sequence[str]
+    data: DataRecord
+    depth: Depth
+    # Of all the training images.
+    sketches: Sketches
+    # Those that the detector was fitted on, and their names if the user wants them kept.
+    fitted_on: Examples
+    names: Sequence[str] | None
+
+
+def guard_of(
+    method: str,
+    fitted: Fitted,
+    model: TappedModel | None,
+    fresh: Iterable[Fresh],
+    lineage: Lineage,
+    *,
+    device: torch.device,
+    trained: Trained | None = None,
+    accept: float = DEFAULT_ACCEPT,
+    per_class: bool = False,
+    figures: Mapping[str, float] | None = None,
+    shape: Shape | None = None,
+    model_shape: Shape | None = None,
+) -> Guard:
+    """Calibrate a fitted and tuned detector.
+
+    `shape` is what the images were fitted to, if not the model's. `model_shape` serves where there
+    is no model.
+    """
+    (spec, detector, _), classes = fitted, lineage.classes
+    reads = reads_model(method, spec)
+    seen = Observed.of(fresh, len(classes), reads_model=reads)
+    by_class: ByClass = "always" if per_class else "where possible"
+    calibration = Calibration.under_true_labels(seen, accept, by_class, reads_model=reads)
+    calibration.given.require_usable(classes)
+    references, examples = calibration.given.scores, lineage.fitted_on
+    require_fit_to_guard(
+        method, detector, references, seen.label_leads, examples, reads_model=reads
+    )
+    shape = shape or (model.shape if model else Shape(*examples.images.shape[2:]))
+    # Only the model can frame new images as it framed these.
+    read = model if reads or isinstance(shape, Framed) else None
+    thumbnails = None
+    names: list[str] = []
+    if lineage.names and (kept := detector.exemplars()):
+        # A file name need not be valid text.
+        names = [lineage.names[r].encode(errors="backslashreplace").decode() for r in kept.rows]
+        thumbnails = map_batches(_thumbnails, _HOST, examples.images[kept.rows])
+    accuracy = 100 * float(seen.agrees.mean())
+    found = dict(trained.record.held_out if trained else {}) | dict(figures or {})
+    found |= {"accuracy": accuracy} if spec.encoder else {}
+    header = VerifierHeader(
+        method=method,
+        spec=spec.model_copy(update={"settings": spec.settings | {"keep": accept}}),
+        classes=list(classes),
+        shape=shape,
+        model_shape=model.shape if model else model_shape or shape,
+        model_fingerprint=read.fingerprint() if read else None,
+        model_answers=model_answers(read, shape, detector.probe).tolist() if read else None,
+        test_card_scores=score_test_cards(detector, shape, device).tolist() if read else None,
+        reading=model.reading if model else ModelReading(),
+        depth=lineage.depth,
+        by_class=by_class,
+        agreement=accuracy / 100,
+        remembered=tuple(names),
+        data=lineage.data,
+        held_out=found,
+        environment=environment(device, bfloat16=bool(trained) and has_native_bfloat16(device)),
+    )
+    weights = trained.weights if trained else {}
+    return Guard(
+        header, detector, calibration, weights, lineage.sketches, thumbnails, model, header.depth
+    )
