@@ -13,6 +13,7 @@ from oodrepro.cli.options import (
     Device,
     Encoder,
     Guard,
+    Independent,
     KeepExamples,
     OwnDetector,
     Predictions,
@@ -33,6 +34,7 @@ def calibrate(
             "classes. By default, as before.",
         ),
     ] = None,
+    independent: Independent = False,
     keep_examples: KeepExamples = False,
     predictions: Predictions = None,
     model: Annotated[str | None, typer.Option(help=MODEL_HELP)] = None,
@@ -45,6 +47,7 @@ def calibrate(
     """Calibrate a guard on new good images, without training it again.
 
     Their labels come from their class folders, the predictions, the model, or else the guard.
+    A class that they pass over keeps its earlier calibration images.
     """
     oodrepro.calibrate(
         verifier,
@@ -52,6 +55,7 @@ def calibrate(
         out,
         accept=accept,
         per_class=per_class,
+        independent=independent,
         keep_examples=keep_examples,
         predictions=predictions,
         model=model,

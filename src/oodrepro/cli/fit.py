@@ -13,6 +13,7 @@ from oodrepro.cli.options import (
     Device,
     Encoder,
     Epochs,
+    Independent,
     KeepExamples,
     Layers,
     Seed,
@@ -22,7 +23,9 @@ from oodrepro.cli.options import (
 
 
 def fit(
-    images: Annotated[Path, typer.Argument(help="Class folders, or an .npz with x and y.")],
+    images: Annotated[
+        Path, typer.Argument(help="Class folders, a plain folder of one class, or an .npz.")
+    ],
     out: Annotated[Path, typer.Option(help="The guard's file.")],
     method: Annotated[
         str,
@@ -42,6 +45,7 @@ def fit(
             "none of IMAGES. A method that reads the model needs one of the two."
         ),
     ] = None,
+    independent: Independent = False,
     keep_examples: KeepExamples = False,
     epochs: Epochs = None,
     model: Annotated[str | None, typer.Option(help=MODEL_HELP)] = None,
@@ -55,14 +59,15 @@ def fit(
     """Fit a detector on your in-distribution images, and save it as a guard.
 
     Without a folder for --calibration, a detector that is cheap to fit is cross-fitted, so that
-    every image calibrates it too, up to 2,500. The others hold out an eighth of the images, from
+    every scene calibrates it too, up to 2,500. The others hold out an eighth of the scenes, from
     40 to 2,500. The feature verifiers learn from half of those. So do gram and the methods that are
     tuned on FGSM, but from at most 200. dvn reads 32x32 images, and the feature verifiers at most
     64x64 pixels' worth.
 
     A guard that has learned nothing is not saved: one that tells the classes no better than
     chance, and either is a black-box feature verifier or accepts half of ten noise images. Any
-    other with one of those faults is saved with a warning.
+    other with one of those faults is saved with a warning, except that a pretrained verifier is
+    refused if odd images would make it accept noise.
     """
     from oodrepro.compute.runtime import choose_device, make_repeatable
 
@@ -74,6 +79,7 @@ def fit(
         accept=accept,
         per_class=per_class,
         calibration=calibration,
+        independent=independent,
         keep_examples=keep_examples,
         epochs=epochs,
         model=model,
@@ -85,4 +91,4 @@ def fit(
         device=device,
     )
     listed = ", ".join(f"{name.replace('_', ' ')} {value:.4g}" for name, value in figures.items())
-    print(f"Wrote {out}. On held-out images: {listed}.")
+    print(f"Wrote {out}." + (f" On held-out images: {listed}." if figures else ""))

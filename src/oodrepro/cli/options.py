@@ -32,6 +32,14 @@ Epochs = Annotated[
     int | None,
     typer.Option(min=1, help="Passes over the images. By default, from 3 for many to 60 for few."),
 ]
+Independent = Annotated[
+    bool,
+    typer.Option(
+        "--independent",
+        help="Every image shows another thing, however alike they look. Otherwise frames of one "
+        "scene and crops of one photograph are found, and count once.",
+    ),
+]
 KeepExamples = Annotated[
     bool,
     typer.Option(

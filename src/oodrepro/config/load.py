@@ -67,14 +67,18 @@ def with_folders_as_typed(config: Mapping[str, Any], words: Sequence[str]) -> di
     return {**config, **{key: text for key, _, text in typed if key in _FOLDERS & config.keys()}}
 
 
-def load_settings(config: Mapping[str, Any], presets: Path) -> Settings:
+def layered(*layers: Mapping[str, Any]) -> Settings:
+    """The defaults, changed by each layer in turn."""
     defaults = Settings().model_dump()
-    files = {path.stem: path for path in presets.glob("*.yaml")}
-    preset = str(config.get("preset", defaults["preset"]))
-    if preset not in files:
-        raise UserError(unknown("preset", preset, files))
-    layers = (yaml.safe_load(files[preset].read_text(encoding="utf-8")), config)
     try:
         return Settings.model_validate(reduce(_merge, layers, defaults))
     except ValidationError as error:
         raise UserError("\n".join(_complaint(e, defaults) for e in error.errors())) from None
+
+
+def load_settings(config: Mapping[str, Any], presets: Path) -> Settings:
+    files = {path.stem: path for path in presets.glob("*.yaml")}
+    preset = str(config.get("preset", Settings().preset))
+    if preset not in files:
+        raise UserError(unknown("preset", preset, files))
+    return layered(yaml.safe_load(files[preset].read_text(encoding="utf-8")), config)

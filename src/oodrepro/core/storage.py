@@ -31,7 +31,7 @@ Kind = Literal[
     "pictures",
 ]
 # Each kind has its own, so that a change to one leaves the others readable by older releases.
-FORMAT_VERSIONS: dict[Kind, int] = dict.fromkeys(get_args(Kind), 1) | {"verifier": 3}
+FORMAT_VERSIONS: dict[Kind, int] = dict.fromkeys(get_args(Kind), 1) | {"verifier": 4}
 
 # What numpy and zipfile raise for a changed byte, depending on where it lies.
 NPZ_DAMAGE = (

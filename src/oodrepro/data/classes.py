@@ -33,8 +33,6 @@ class Classes:
     ) -> "Classes":
         """In numeric order if every name is a number, and otherwise in that of `ImageFolder`."""
         counts = Counter(labels)
-        if len(counts) < 2:
-            raise UserError(f"{source} has only the class '{labels[0]}'. Supply at least two.")
         if {name.lower() for name in counts} <= _SPLITS:
             raise UserError(f"{source} holds splits, not classes. Name its training folder.")
         numbered = all(name.isdecimal() for name in counts)

@@ -16,10 +16,9 @@ _FEWEST_REMEMBERED = 20
 
 
 def places_in_class(labels: Tensor) -> Tensor:
-    places = torch.empty_like(labels)
-    for label in labels.unique():
-        places[labels == label] = torch.arange(int((labels == label).sum()))
-    return places
+    ordered, rows = labels.sort(stable=True)
+    places = torch.arange(len(labels)) - torch.searchsorted(ordered, ordered)
+    return places[rows.argsort()]
 
 
 def evenly_chosen(labels: Tensor, most: int) -> Tensor:
@@ -27,6 +26,18 @@ def evenly_chosen(labels: Tensor, most: int) -> Tensor:
     places = places_in_class(labels)
     count = max(most, int((places < _FEWEST_REMEMBERED).sum()))
     return places.argsort(stable=True)[:count].sort().values
+
+
+def encoded(probe: Predictor, network: ImageEncoder, images: Tensor) -> Tensor:
+    """The features, on the host. The `probe` remembers them."""
+
+    @torch.no_grad()
+    def compute(new: Tensor) -> Tensor:
+        size = batch_size(network.device, torch.empty(0, 3, *network.shape))
+        parts = each_batch(network, network.device, new, size=size)
+        return joined(part.cpu() for part in progress(parts, "Encoding", -(-len(new) // size)))
+
+    return probe.remembered(images, f"{network.fingerprint}-all", compute).cpu()
 
 
 class OnEncoder(Detector):
@@ -37,16 +48,8 @@ class OnEncoder(Detector):
         self.network = network
         self.remembered = remembered
 
-    @torch.no_grad()
-    def _encoded(self, images: Tensor) -> Tensor:
-        network, device = self.network, self.network.device
-        size = batch_size(device, torch.empty(0, 3, *network.shape))
-        parts = each_batch(network, device, images, size=size)
-        return joined(part.cpu() for part in progress(parts, "Encoding", -(-len(images) // size)))
-
     def features(self, images: Tensor) -> Tensor:
-        """On the host."""
-        return self.probe.remembered(images, f"{self.network.fingerprint}-all", self._encoded).cpu()
+        return encoded(self.probe, self.network, images)
 
     def chosen(self, train: Examples) -> tuple[Tensor, Examples]:
         """The training images that it remembers, and their rows."""

@@ -32,10 +32,10 @@ class Likeness:
     @classmethod
     def fitted(cls, features: Tensor, labels: Tensor, classes: int) -> "Likeness":
         """A class without images takes the mean of the other classes."""
-        exact, present = features.double(), labels.unique()
-        known = torch.stack([exact[labels == label].mean(0) for label in present])
-        centre = known.mean(0)
-        means = centre.repeat(classes, 1).index_copy(0, present, known)
+        exact, counts = features.double(), labels.bincount(minlength=classes)[:, None]
+        means = exact.new_zeros(classes, exact.shape[1]).index_add(0, labels, exact) / counts
+        centre = means.nanmean(0)
+        means = means.where(counts > 0, centre)
         centred = exact - means[labels]
         ridge = _RIDGE * max(centred.square().mean().item(), _LEAST_VARIANCE)
         within, overall = whitening_of(centred, ridge), whitening_of(exact - centre, ridge)
@@ -50,9 +50,9 @@ class Likeness:
 
     def _ranks(self) -> list[int]:
         """Every class is judged by the same share of its images, or a rare one would seem far."""
-        counts = self._counts().tolist()
-        most = min(_MOST_NEIGHBOURS, math.ceil(max(counts) / _IMAGES_FOR_A_NEIGHBOUR))
-        return [math.ceil(most * count / max(counts)) for count in counts]
+        largest = max(counts := self._counts().tolist())
+        most = min(_MOST_NEIGHBOURS, math.ceil(largest / _IMAGES_FOR_A_NEIGHBOUR))
+        return [math.ceil(most * count / largest) for count in counts]
 
     @cached_property
     def _groups(self) -> tuple[list[tuple[Tensor, Tensor]], Tensor]:
@@ -76,19 +76,19 @@ class Likeness:
     def _white_means(self) -> Tensor:
         return self.means @ self.within
 
-    def _neighbours(self, features: Tensor) -> Tensor:
+    def _neighbours(self, cosines: Tensor) -> Tensor:
         # The padding is as far as an image can be.
-        cosines, (groups, order) = pad(self.cosines(features), (0, 1), value=-1), self._groups
+        cosines, (groups, order) = pad(cosines, (0, 1), value=-1), self._groups
         means = [(cosines[:, rows].topk(w.shape[1]).values * w).sum(2) for rows, w in groups]
         return torch.cat(means, 1)[:, order].double()
 
-    def __call__(self, features: Tensor) -> dict[str, Tensor]:
-        """Each as images x classes. Larger means more alike."""
+    def __call__(self, features: Tensor, cosines: Tensor | None = None) -> dict[str, Tensor]:
+        """Each as images x classes. Larger means more alike. The `cosines` may be known already."""
         white, means = features.double() @ self.within, self._white_means
         squares = white.square().sum(1, keepdim=True) - 2 * white @ means.T + means.square().sum(1)
         background = ((features - self.centre) @ self.overall).square().sum(1, keepdim=True)
-        near = self._neighbours(features)
-        best, second = near.topk(2).values.split(1, 1)
+        near = self._neighbours(self.cosines(features) if cosines is None else cosines)
+        best, second = pad(near, (0, 1), value=-1).topk(2).values.split(1, 1)
         return {
             "distance": -squares.clamp(min=_LEAST_VARIANCE).log(),
             "appearance": background - squares,

@@ -1,16 +1,18 @@
 """A verifier that asks a frozen, pretrained encoder whether an image looks like its label."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import fields
 from functools import partial
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
 from oodrepro.adapters.hub.encoder import ImageEncoder, are_alike, other_encoder
-from oodrepro.compute.runtime import map_batches
+from oodrepro.compute.runtime import each_batch, map_batches
 from oodrepro.config.pretrained_verifier import BLACK_BOX
 from oodrepro.detectors.base import NEAREST, Exemplars, Explanation, as_scores
 from oodrepro.detectors.class_density import ClassDensity
@@ -24,6 +26,7 @@ from oodrepro.measurements import Scores
 from oodrepro.training.objective import Examples
 
 _HOST = torch.device("cpu")
+_COMPARISONS = ("appearance", "label")
 _DENSITIES = ("activations", "spectrum")
 # In deviations: a density counts against an image from about here on. Saved p-values rest on it.
 _SLACK = 1
@@ -36,16 +39,39 @@ def _of_label(values: Tensor, labels: Tensor) -> Tensor:
     return values.gather(1, labels[:, None])[:, 0]
 
 
+def _of_labels(terms: list[Tensor], labels: Tensor) -> Tensor:
+    return torch.stack([_of_label(term, labels) for term in terms], 1)
+
+
+def _likeliest(terms: list[Tensor]) -> Tensor:
+    return torch.stack(terms).sum(0).argmax(1)
+
+
+def _spare(labels: Tensor) -> Tensor:
+    """The training images that set the scales."""
+    return places_in_class(labels) % (5 if len(labels) >= _PLENTY else 2) == 1
+
+
 def _column(kind: str) -> str:
     """What the classifier's pass calls this evidence."""
     return "logits" if kind == "confidence" else kind
+
+
+class _BestFit(NamedTuple):
+    """Of each image."""
+
+    labels: Tensor
+    # The encoder's terms under that label.
+    terms: Tensor
+    nearest: Tensor
 
 
 class PretrainedVerifier(OnEncoder, Verification):
     """score = a weighted sum of terms, one for each kind of evidence
 
     The encoder's four kinds are standardised, and count either way. The others can only lower the
-    score, since an attack on the classifier could raise them.
+    score, since an attack on the classifier could raise them. With a `bound`, the two kinds that
+    compare classes count for at most so many deviations against an image.
     """
 
     lives_on_classes = True
@@ -60,11 +86,17 @@ class PretrainedVerifier(OnEncoder, Verification):
     rows: Learned[Tensor]
 
     def __init__(
-        self, probe: Predictor, network: ImageEncoder, remembered: int, weights: Mapping[str, float]
+        self,
+        probe: Predictor,
+        network: ImageEncoder,
+        remembered: int,
+        weights: Mapping[str, float],
+        bound: float | None = None,
     ) -> None:
         Verification.__init__(self, probe)
         OnEncoder.__init__(self, probe, network, remembered)
-        self.weights = weights
+        self.weights, self.bound = weights, bound
+        self._kinds = [kind for kind in weights if kind in BLACK_BOX]
         self._others = [kind for kind in weights if kind not in BLACK_BOX]
 
     @classmethod
@@ -85,30 +117,47 @@ class PretrainedVerifier(OnEncoder, Verification):
         compute = partial(map_batches, partial(self._observe, kind), probe.device)
         return probe.remembered(images, kind, compute)
 
+    def _remember(self, train: Examples, classes: int) -> Examples:
+        self.rows, (images, labels) = self.chosen(train)
+        self.likeness = Likeness.fitted(self.features(images), labels, classes)
+        rest = ~_spare(labels)
+        self.densities = {
+            kind: ClassDensity.fitted(self._observed(kind, images)[rest], labels[rest], classes)
+            for kind in self._others
+            if kind in _DENSITIES
+        }
+        return Examples(images, labels)
+
     def fit(self, train: Examples, held_out: Examples) -> Self:
         self.encoder_answers = self.network.answers
-        self.rows, (images, labels) = self.chosen(train)
-        features = self.features(images)
         classes = 1 + int(max(train.targets.max(), held_out.targets.max()))
         classes = max(classes, self.probe.classes)
-        spare = places_in_class(labels) % (5 if len(labels) >= _PLENTY else 2) == 1
+        images, labels = self._remember(train, classes)
+        features, spare = self.likeness.features, _spare(labels)
         likeness = Likeness.fitted(features[~spare], labels[~spare], classes)
-        found = {k: _of_label(v, labels[spare]) for k, v in likeness(features[spare]).items()}
-        self.densities = {}
-        for kind in (kind for kind in self._others if kind in _DENSITIES):
-            values = self._observed(kind, images)
-            self.densities[kind] = ClassDensity.fitted(values[~spare], labels[~spare], classes)
-            found[kind] = self.densities[kind].closeness(values[spare], labels[spare]).double()
+
+        def evidence(batch: Tensor, own: Tensor) -> Tensor:
+            every = likeness(batch)
+            return _of_labels([every[kind] for kind in self._kinds], own)
+
+        values = map_batches(evidence, _HOST, features[spare], labels[spare])
+        found = dict(zip(self._kinds, values.T, strict=True))
+        for kind, density in self.densities.items():
+            found[kind] = density.closeness(self._observed(kind, images)[spare], labels[spare])
         self.scales = {
-            kind: torch.stack([values.mean(), values.std().clamp(min=_LEAST_DEVIATION)])
-            for kind, values in found.items()
+            kind: torch.stack([v.double().mean(), v.double().std().clamp(min=_LEAST_DEVIATION)])
+            for kind, v in found.items()
         }
-        self.likeness = Likeness.fitted(features, labels, classes)
         return self
 
+    def rescale(self, independent: Examples) -> None:
+        """Among related images, each finds a neighbour far nearer than a new image would."""
+        twin = copy(self).fit(independent, Examples(independent.images, self.likeness.labels))
+        self.scales, self.densities = twin.scales, twin.densities
+
     def refitted(self, train: Examples, held_out: Examples) -> Self:
-        twin = super().refitted(train, held_out)
-        twin.scales = self.scales
+        twin = copy(self)
+        twin._remember(train, len(self.likeness.means))
         parts = {field.name: getattr(twin.likeness, field.name) for field in fields(Likeness)}
         twin.likeness = PartialLikeness(**parts, whole=self.likeness)
         return twin
@@ -120,10 +169,30 @@ class PretrainedVerifier(OnEncoder, Verification):
 
     def _standardised(self, kind: str, values: Tensor) -> Tensor:
         scale = self.scales[kind]
-        return (values.double() - scale[0]) / scale[1]
+        found = (values.double() - scale[0]) / scale[1]
+        return found.clamp(min=-self.bound) if self.bound and kind in _COMPARISONS else found
 
-    def _likenesses(self, features: Tensor) -> dict[str, Tensor]:
-        return {kind: self._standardised(kind, v) for kind, v in self.likeness(features).items()}
+    def _likenesses(self, features: Tensor, cosines: Tensor | None = None) -> list[Tensor]:
+        """The encoder's terms, each as images x classes."""
+        found = self.likeness(features, cosines)
+        return [self._standardised(kind, found[kind]) for kind in self._kinds]
+
+    def _under(self, features: Tensor, labels: Tensor) -> Tensor:
+        return _of_labels(self._likenesses(features), labels)
+
+    def _best_fit(self, images: Tensor) -> _BestFit:
+        """Comparing with every training image is costly, so one pass finds all of this."""
+
+        def of_batch(features: Tensor) -> _BestFit:
+            likenesses = self._likenesses(features, cosines := self.likeness.cosines(features))
+            labels = _likeliest(likenesses)
+            return _BestFit(labels, _of_labels(likenesses, labels), cosines.topk(NEAREST).indices)
+
+        def compute() -> _BestFit:
+            parts = each_batch(of_batch, _HOST, self.features(images))
+            return _BestFit._make(map(torch.cat, zip(*parts, strict=True)))
+
+        return self._memory.get(images, self.likeness, compute)
 
     def _penalty(self, kind: str, observed: Tensor, labels: Tensor) -> Tensor:
         if kind == "confidence":
@@ -131,16 +200,20 @@ class PretrainedVerifier(OnEncoder, Verification):
         closeness = self._standardised(kind, self.densities[kind].closeness(observed, labels))
         return -softplus(-closeness - _SLACK, beta=2)
 
-    def _terms(self, features: Tensor, labels: Tensor, *others: Tensor) -> Tensor:
+    def _terms(self, of_encoder: Tensor, labels: Tensor, *others: Tensor) -> Tensor:
         """Images x kinds, in the order of `weights`. Everything is on the host."""
-        terms = {kind: _of_label(v, labels) for kind, v in self._likenesses(features).items()}
+        terms = dict(zip(self._kinds, of_encoder.unbind(1), strict=True))
         for kind, observed in zip(self._others, others, strict=True):
             terms[kind] = self._penalty(kind, observed, labels)
         return torch.stack([terms[kind] for kind in self.weights], 1)
 
     def _terms_of(self, pairs: Examples) -> Tensor:
-        others = (self._observed(kind, pairs.images) for kind in self._others)
-        return map_batches(self._terms, _HOST, self.features(pairs.images), pairs.targets, *others)
+        (images, labels), best = pairs, self._best_fit(pairs.images)
+        terms = best.terms.clone()
+        if (rows := labels != best.labels).any():
+            terms[rows] = map_batches(self._under, _HOST, self.features(images)[rows], labels[rows])
+        others = (self._observed(kind, images) for kind in self._others)
+        return map_batches(self._terms, _HOST, terms, labels, *others)
 
     def _sum(self, terms: Tensor) -> Tensor:
         return terms @ terms.new_tensor(list(self.weights.values()))
@@ -150,29 +223,27 @@ class PretrainedVerifier(OnEncoder, Verification):
 
     def differentiable_score(self, images: Tensor, labels: Tensor) -> Tensor:
         others = (self._observe(kind, images).cpu() for kind in self._others)
-        terms = self._terms(self.network(images).cpu(), labels.cpu(), *others)
+        of_encoder = self._under(self.network(images).cpu(), labels.cpu())
+        terms = self._terms(of_encoder, labels.cpu(), *others)
         return self._sum(terms).to(images.device)
 
     def reasons(self, pairs: Examples) -> list[str]:
-        kinds = list(self.weights)
-        return [kinds[index] for index in self._terms_of(pairs).argmin(1)]
-
-    def _likeliest(self, features: Tensor) -> Tensor:
-        return torch.stack(list(self._likenesses(features).values())).sum(0).argmax(1)
+        return self.explain(pairs).reasons
 
     def likeliest_labels(self, images: Tensor, classes: int) -> Tensor:
-        return map_batches(self._likeliest, _HOST, self.features(images))
+        return self._best_fit(images).labels
 
     def exported(self, batch: Tensor, found: Columns, labels: Tensor) -> tuple[Tensor, Tensor]:
-        features = self.network(batch)
-        labels = labels.where(labels >= 0, self._likeliest(features))
+        likenesses = self._likenesses(self.network(batch))
+        labels = labels.where(labels >= 0, _likeliest(likenesses))
         others = (found[_column(kind)] for kind in self._others)
-        return labels, self._sum(self._terms(features, labels, *others))
+        return labels, self._sum(self._terms(_of_labels(likenesses, labels), labels, *others))
 
     def explain(self, pairs: Examples) -> Explanation:
-        nearest = self.likeness.cosines(self.features(pairs.images)).topk(NEAREST).indices
-        alike = self.likeliest_labels(pairs.images, self.probe.classes)
-        return super().explain(pairs)._replace(looks_like=alike, nearest=nearest)
+        terms, best, kinds = self._terms_of(pairs), self._best_fit(pairs.images), list(self.weights)
+        reasons = [kinds[index] for index in terms.argmin(1).tolist()]
+        judged = np.ones(len(terms), bool)
+        return Explanation(as_scores(self._sum(terms)), reasons, judged, best.labels, best.nearest)
 
     def exemplars(self) -> Exemplars:
         return Exemplars(self.rows, self.likeness.labels)

@@ -1,7 +1,7 @@
 """From good images that a detector has not learned from, to the references of its guard."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple, Self
 
@@ -10,8 +10,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from oodrepro.data.splits import Indices
 from oodrepro.detectors.base import Detector
-from oodrepro.detectors.encoded import evenly_chosen, places_in_class
 from oodrepro.evaluation.drift import GoodImages
 from oodrepro.guard.learning import label_leads
 from oodrepro.guard.references import ByClass, References, references_needed
@@ -20,25 +20,21 @@ from oodrepro.training.objective import Examples
 
 logger = logging.getLogger(__name__)
 
-MOST_CROSS_FITTED = 2500
-_FOLDS = 10
-_CLASSES_NAMED = 10
+_CLASSES_NAMED, _IMAGES_NAMED = 10, 3
 _OWN = ("own_reference", "own_reference_labels", "own_reference_truth")
 
-# Good images with their labels, and a detector to which they are new.
-Fresh = tuple[Detector, Examples]
+
+class Fresh(NamedTuple):
+    """Good images with their labels, and a detector to which they are new."""
+
+    detector: Detector
+    examples: Examples
+    names: Sequence[str]
 
 
-def cross_fitted(detector: Detector, training: Examples) -> Iterator[Fresh]:
-    """Each tenth of every class, with a twin of the detector that was fitted on the rest."""
-    folds, rows = places_in_class(training.targets) % _FOLDS, torch.arange(len(training.targets))
-    chosen = evenly_chosen(training.targets, MOST_CROSS_FITTED)
-    for fold in folds[chosen].unique():
-        known, new = (
-            Examples(training.images[part], training.targets[part])
-            for part in (rows[folds != fold], chosen[folds[chosen] == fold])
-        )
-        yield detector.refitted(known, new), new
+def some_of(classes: Sequence[str]) -> str:
+    more = len(classes) - _CLASSES_NAMED
+    return ", ".join(classes[:_CLASSES_NAMED]) + (f" and {more:,} more" if more > 0 else "")
 
 
 def own_labels(detector: Detector, images: Tensor, classes: int, *, reads_model: bool) -> Tensor:
@@ -56,6 +52,7 @@ def rescored(detector: Detector, pairs: Examples, scores: Scores, labels: Tensor
 class Observed(NamedTuple):
     """Of each good image."""
 
+    names: NDArray[np.str_]
     labels: Labels
     scores: Scores
     own_labels: Labels
@@ -67,17 +64,24 @@ class Observed(NamedTuple):
 
     @classmethod
     def of(cls, parts: Iterable[Fresh], classes: int, *, reads_model: bool) -> Self:
-        def observe(detector: Detector, good: Examples) -> tuple[NDArray[np.generic], ...]:
+        def observe(part: Fresh) -> tuple[NDArray[np.generic], ...]:
+            detector, good, names = part
             scores = detector.explain(good).scores
             own = own_labels(detector, good.images, classes, reads_model=reads_model)
             likeliest = detector.likeliest_labels(good.images, classes) if reads_model else own
             return (
-                *(good.targets.numpy(), scores),
+                *(np.array(names), good.targets.numpy(), scores),
                 *(own.numpy(), rescored(detector, good, scores, own)),
                 *((likeliest == good.targets).numpy(), label_leads(detector, good)),
             )
 
-        return cls._make(map(np.concatenate, zip(*(observe(*p) for p in parts), strict=True)))
+        return cls._make(map(np.concatenate, zip(*map(observe, parts), strict=True)))
+
+    def take(self, rows: Indices) -> Self:
+        return type(self)._make([*(each[rows] for each in self[:-1]), self.label_leads])
+
+    def lowest(self, count: int = _IMAGES_NAMED) -> str:
+        return ", ".join(self.names[self.scores.argsort()[: min(count, _IMAGES_NAMED)]])
 
 
 class Calibration(NamedTuple):
@@ -123,7 +127,18 @@ class Calibration(NamedTuple):
         given = References(keep, scores, labels, by_class)
         if "own_reference" not in arrays:
             return cls(given)
-        return cls._with_own(given, *(arrays[name] for name in _OWN))
+        found = cls._with_own(given, *(arrays[name] for name in _OWN))
+        return found._with_floors(*arrays["floors"].tolist()) if "floors" in arrays else found
+
+    def _with_floors(self, given: float, own: float) -> "Calibration":
+        return self._replace(
+            given=replace(self.given, floor=given), own=self.own and replace(self.own, floor=own)
+        )
+
+    def above(self, foreign: Scores) -> "Calibration":
+        """With floors above these scores."""
+        own = self.own and self.own.above(foreign)
+        return self._replace(given=self.given.above(foreign), own=own)
 
     def all_good(self) -> GoodImages:
         own = self.own or self.given
@@ -131,14 +146,26 @@ class Calibration(NamedTuple):
 
     def tensors(self) -> dict[str, Tensor]:
         arrays = {"reference": self.given.scores, "reference_labels": self.given.labels}
+        arrays["floors"] = np.array([self.given.floor, (self.own or self.given).floor])
         every = (*arrays.items(), *zip(_OWN, self.all_good(), strict=True))
         return {name: torch.from_numpy(array) for name, array in every}
+
+    def with_classes(self, other: "Calibration", classes: Labels) -> "Calibration":
+        """With the `other`'s images of these classes added."""
+        rows, old = np.isin(other.given.labels, classes), other.all_good()
+        given = replace(
+            self.given,
+            scores=np.append(self.given.scores, other.given.scores[rows]),
+            labels=np.append(self.given.labels, other.given.labels[rows]),
+        )
+        pairs, rows = zip(self.all_good(), old, strict=True), np.isin(old.truth, classes)
+        return self._with_own(given, *(np.append(ours, theirs[rows]) for ours, theirs in pairs))
 
     def keeping(self, keep: float) -> "Calibration":
         own = self.own and replace(self.own, keep=keep)
         return self._replace(given=replace(self.given, keep=keep), own=own)
 
-    def tell(self, classes: Sequence[str]) -> None:
+    def tell(self, classes: Sequence[str], seen: Observed) -> None:
         given = self.given
         logger.info(
             "Calibrated on %d images, to accept %g%% of good ones. The share that it will accept "
@@ -146,11 +173,10 @@ class Calibration(NamedTuple):
             *(len(given.scores), 100 * given.keep),
             *(100 * share for share in given.accepted_range()),
         )
+        logger.info("The images that score lowest set the threshold: %s.", seen.lowest())
         if given.by_class != "never" and (rare := given.unpromised(classes)):
-            more = len(rare) - _CLASSES_NAMED
             logger.warning(
-                "It cannot promise that rate for %s%s. A class needs %d calibration images.",
-                ", ".join(rare[:_CLASSES_NAMED]),
-                f" and {more:,} more" if more > 0 else "",
+                "It cannot promise that rate for %s. A class needs %d calibration images.",
+                some_of(rare),
                 references_needed(given.keep),
             )

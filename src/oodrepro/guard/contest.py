@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
+import numpy as np
 import torch
 
 from oodrepro.adapters.tapped import TappedModel
@@ -16,11 +17,16 @@ from oodrepro.core.cells import ATTACKS, MISTAKES, Cell
 from oodrepro.core.errors import UserError
 from oodrepro.core.provenance import DataRecord, NetworkRecord
 from oodrepro.data.images import ImageSource
+from oodrepro.data.splits import Indices, validation_and_test
 from oodrepro.detectors.probe import Probe
 from oodrepro.evaluation.run import FEWEST_FOR_A_FIGURE, RATES, VERIFIERS, Run
+from oodrepro.guard.calibration import Fresh, Observed
+from oodrepro.guard.good_images import Good
 from oodrepro.guard.making import Lineage, guard_of
 from oodrepro.guard.own_detector import with_pinned_encoder
+from oodrepro.guard.record import reads_model
 from oodrepro.guard.references import References, references_needed
+from oodrepro.guard.related import new_scenes
 from oodrepro.guard.verifier_file import write_guard
 from oodrepro.measure.attacks import AttackSet, TooFewSuccessesError, attack_set
 from oodrepro.measure.bench import Bench
@@ -46,11 +52,15 @@ class Contest:
     # By name and split.
     sets: Mapping[tuple[str, str], tuple[ImageSource, DataRecord]]
     lineage: Lineage
+    # The in-distribution test set, from which the guards are calibrated.
+    tested: Good
     settings: Settings
     root: Path
     # What it finds of each method is added to this.
     outcome: Run
     _networks: dict[str, tuple[Trained, Objective]] = field(default_factory=dict)
+    # One row of each scene in `tested`, as each encoder sees them, or none.
+    _scenes: dict[str | None, Indices] = field(default_factory=dict)
 
     @cached_property
     def bench(self) -> Bench:
@@ -101,24 +111,38 @@ class Contest:
             if len(references.scores) >= references_needed(rate):
                 yield rate, 100 * float(replace(references, keep=rate).accepts(p_values).mean())
 
+    def _observed(self, fitted: Fitted, cell: Cell) -> Observed:
+        """The model may have trained on the held-out images, so only the `id` images calibrate."""
+        bench, detector, splits = self.bench, fitted.detector, self.settings.splits
+        tuning, rows = validation_and_test("", len(self.tested.names), splits.validation, None)
+        parts = [Fresh(detector, bench.test, self.tested.take(rows).names)]
+        if not cell.tuned_on():
+            parts.append(Fresh(detector, bench.validation, self.tested.take(tuning).names))
+            rows = np.append(rows, tuning)
+        reads = reads_model(cell.method, fitted.spec)
+        seen = Observed.of(parts, len(self.lineage.classes), reads_model=reads)
+        if (encoder := fitted.spec.encoder) not in self._scenes:
+            self._scenes[encoder] = new_scenes(detector, self.tested, self.tested.labels, 0)
+        return seen.take(np.flatnonzero(np.isin(rows, self._scenes[encoder])))
+
     def _save(
         self, fitted: Fitted, trained: Trained | None, measured: list[Measurement], cell: Cell
     ) -> None:
-        # The model may have trained on the held-out images, so only the `id` images calibrate.
         bench, name = self.bench, cell.method
-        parts = [bench.test] if cell.tuned_on() else [bench.test, bench.validation]
         try:
             guard = guard_of(
                 name,
                 fitted,
                 self.model,
-                [(fitted.detector, part) for part in parts],
+                self._observed(fitted, cell),
                 self.lineage,
                 device=bench.device,
                 trained=trained,
             )
         except UserError as error:
-            self.outcome.unsaved[name] = str(error)
+            logger.warning("%s", error)
+            # A second line names images, which the report must not.
+            self.outcome.unsaved[name] = str(error).partition("\n")[0]
             return
         write_guard(self.root / VERIFIERS / name, guard)
         passing = self.outcome.passing[name] = {}

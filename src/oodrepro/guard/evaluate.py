@@ -210,7 +210,9 @@ def evaluate(
         run.left_out.update(left_out)
         run.groups.update(groups)
         seed_on(where, seed)
-        Contest(classifier, record, probe, sets, lineage, settings, root, run).run(cells, specs)
+        Contest(classifier, record, probe, sets, lineage, new, settings, root, run).run(
+            cells, specs
+        )
         save_run(root, run)
         render_all(root, results_in(root))
     return out / "report.html"

@@ -1,42 +1,65 @@
 """Fit a detector on a user's images, and save it as a guard."""
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
 import torch
 
-from oodrepro.adapters.hub.encoder import load_encoder
+from oodrepro.adapters.hub.encoder import ImageEncoder, load_encoder
 from oodrepro.adapters.own import ModelSource
 from oodrepro.adapters.reading import ModelReading
+from oodrepro.adapters.tapped import TappedModel
 from oodrepro.compute.isolation import isolated
 from oodrepro.compute.runtime import choose_device, kept_random_state, seed_on
 from oodrepro.config.feature_verifier import LARGEST_INPUT
 from oodrepro.config.settings import Settings
-from oodrepro.config.specs import MethodSpec, resolve
+from oodrepro.config.specs import MethodSpec
 from oodrepro.core.errors import UserError
 from oodrepro.data.classes import FEWEST_IMAGES, Classes
 from oodrepro.data.collection import Collection, Location
-from oodrepro.data.pixels import BENCHMARK_SHAPE
-from oodrepro.data.splits import Indices, train_and_held_out
+from oodrepro.data.depth import Depth
+from oodrepro.data.pixels import BENCHMARK_SHAPE, Shape
+from oodrepro.data.splits import Indices
 from oodrepro.detectors.base import Detector, readers_of
+from oodrepro.detectors.encoded import encoded, evenly_chosen
 from oodrepro.detectors.plugin import load_plain, require_savable
 from oodrepro.detectors.probe import Predictor
-from oodrepro.guard.calibration import MOST_CROSS_FITTED, Fresh, cross_fitted
-from oodrepro.guard.good_images import class_indices, distinct, require_left, training_images
+from oodrepro.guard.calibration import Fresh, Observed
+from oodrepro.guard.good_images import (
+    Good,
+    class_indices,
+    distinct,
+    require_left,
+    training_images,
+    training_labels,
+)
 from oodrepro.guard.making import DEFAULT_ACCEPT, Lineage, guard_of
 from oodrepro.guard.outputs import VERIFIER, require_writable_file
 from oodrepro.guard.own_detector import Choice, MethodSource, choose_method, with_pinned_encoder
 from oodrepro.guard.own_model import checked, open_model, require_needs
 from oodrepro.guard.record import reads_model
 from oodrepro.guard.references import references_needed, require_enough
+from oodrepro.guard.related import (
+    IF_DISTINCT,
+    new_scenes,
+    one_of_each,
+    rescale,
+    scenes_of,
+    tell_scenes,
+)
 from oodrepro.guard.sizing import (
     FEWEST_FOR_AN_ENCODER,
     IMAGES,
     encoder_setting,
+    held_out_of,
     model_shape,
     settings_for,
 )
+from oodrepro.guard.splitting import cross_fitted, holds_out, split
 from oodrepro.guard.verifier_file import write_guard
 from oodrepro.measure.attacks import TooFewSuccessesError, attack
 from oodrepro.measure.cells import fit_detector
@@ -52,25 +75,22 @@ from oodrepro.training.objective import Examples
 logger = logging.getLogger(__name__)
 
 SPLIT = "split"
-_MOST_TUNING_IMAGES = 200
 # Of the training images, to check the model's labels.
 _SHOWN = 200
+# Besides those that are held out.
+_FEWEST_SCENES_TO_FIT = 20
 
 
-def _split(
-    choice: Choice, spec: MethodSpec, count: int, settings: Settings
-) -> tuple[Indices, Indices, Indices | None]:
-    """The rows that fit a detector, that shape it further, and that are left to calibrate it.
-
-    A detector that is cheap to fit needs none set aside, since it is cross-fitted.
-    """
-    shapes = choice.is_tuned or resolve(spec.detector).learns_from_held_out
-    if not (shapes or spec.verifier or choice.address):
-        return *train_and_held_out(IMAGES, count, 0, None), None
-    fitting, held = train_and_held_out(IMAGES, count, settings.splits.held_out, None)
-    # A detector with a network of its own divides the held-out images itself.
-    spent = len(held) // 2 if spec.verifier else min(len(held) // 2, _MOST_TUNING_IMAGES)
-    return fitting, held[:spent] if shapes and not spec.verifier else held, held[spent * shapes :]
+class _Inputs(NamedTuple):
+    classes: Classes
+    training: Good
+    calibration: Good | None
+    depth: Depth
+    model: TappedModel | None
+    model_shape: Shape
+    # What the detector reads.
+    shape: Shape
+    encoder: ImageEncoder | None
 
 
 def _require_model_and_fresh_images(
@@ -102,6 +122,66 @@ def _tune_on_fgsm(
     detector.tune([made.attacked.clean, made.stored["twins"]], made.stored["negatives"])
 
 
+def _read(
+    images: Collection,
+    other: Collection | None,
+    choice: Choice,
+    spec: MethodSpec,
+    accept: float,
+    open_at: Callable[[Classes, Shape], tuple[TappedModel | None, Shape]],
+    device: torch.device,
+) -> _Inputs:
+    """Whatever can be refused without decoding an image is refused first."""
+    record, names = choice.record, images.names()
+    fewest = FEWEST_FOR_AN_ENCODER if spec.encoder else FEWEST_IMAGES
+    classes = Classes.of_training_set(training_labels(images, names), images.path, fewest)
+    if len(classes) == 1 and record.name != DEFAULT_GUARD:
+        raise UserError(
+            f"{images.path} holds one class, and {record.name} compares several. Put each image "
+            f"in its class's folder, or fit {DEFAULT_GUARD}."
+        )
+    other_names = other.names() if other else []
+    other_labels = class_indices(other, other_names, classes) if other else None
+    own = split(choice, spec, np.arange(len(names))).calibration_count()
+    require_enough(accept, len(other_names) or own)
+
+    model, for_model = open_at(classes, usual := images.usual_shape())
+    reads = reads_model(record.name, spec)
+    shape = for_model if reads else for_model.within(LARGEST_INPUT)
+    shape = shape if record.takes_any_size else BENCHMARK_SHAPE
+    encoder = load_encoder(spec.encoder, device) if spec.encoder else None
+    if encoder and not reads:
+        # The encoder enlarges smaller images itself, batch by batch.
+        shape = min(encoder.shape, usual, key=lambda each: each.area)
+    shown = for_model if model else None
+    good, new = training_images(images, names, classes, fewest, shape, shown, _SHOWN), None
+    if other:
+        other.depth = images.depth
+        new = distinct(other, other_names, other_labels, shape, training=good.sketches)
+        other.require_depth(images.depth)
+        require_left(other, new, references_needed(accept))
+    logger.info("%d images of %s, read at %s", len(good.names), _counted(classes), shape)
+    return _Inputs(classes, good, new, (other or images).depth, model, for_model, shape, encoder)
+
+
+def _counted(classes: Classes) -> str:
+    return "one class" if len(classes) == 1 else f"{len(classes)} classes"
+
+
+def _require_scenes(good: Good, scenes: Indices, classes: Classes, fewest: int) -> None:
+    counts = np.bincount(good.labels[one_of_each(scenes)])
+    if counts.sum() < fewest:
+        finding = f"The images show only {counts.sum()} independent scenes, and it takes {fewest}"
+    elif counts.min() < 2:
+        finding = f"The images of '{classes.names[counts.argmin()]}' all show one scene"
+    else:
+        return
+    raise UserError(
+        f"{finding}. Frames of one video count once, and so do crops of one photograph. "
+        f"Supply other scenes. {IF_DISTINCT}"
+    )
+
+
 @isolated()
 def fit(
     images: Location,
@@ -111,6 +191,7 @@ def fit(
     accept: float = DEFAULT_ACCEPT,
     per_class: bool = False,
     calibration: Location | None = None,
+    independent: bool = False,
     keep_examples: bool = False,
     epochs: int | None = None,
     encoder: Location | None = None,
@@ -121,10 +202,11 @@ def fit(
     seed: int = 0,
     device: str = "auto",
 ) -> dict[str, float]:
-    """Fit a detector on class folders or an `.npz`, and write it to the file `out`.
+    """Fit a detector on class folders, a plain folder or an `.npz`, and write it to `out`.
 
     It accepts the share `accept` of good images whose label is right. `calibration` names other
     labelled images to set that by, or is "split" if `model` trained on none of `images`.
+    Images of one scene count once, unless they are declared `independent`.
     `encoder` replaces a pretrained verifier's own. Returns figures measured on held-out images.
     """
     choice = choose_method(method, FITTABLE)
@@ -134,11 +216,10 @@ def fit(
     if epochs is not None and epochs < 1:
         raise UserError(f"epochs is {epochs}. Choose at least 1.")
 
-    def sized(count: int) -> tuple[Settings, MethodSpec]:
-        made = settings_for(count, epochs, seeds=seed, pretrained_verifier=encoder_setting(encoder))
-        return made, choice.spec(seed, made)
-
-    settings, spec = sized(FEWEST_IMAGES)
+    sized = partial(
+        settings_for, epochs=epochs, seeds=seed, pretrained_verifier=encoder_setting(encoder)
+    )
+    spec = choice.spec(seed, sized(FEWEST_IMAGES))
     if encoder is not None and not spec.encoder:
         raise UserError(f"{record.name} has no pretrained encoder. Leave that out.")
     require_writable_file(Path(out), VERIFIER, images, calibration)
@@ -146,88 +227,98 @@ def fit(
         raise UserError("A class map and layers say how to read a model. Give the model too.")
     if reads := reads_model(record.name, spec):
         _require_model_and_fresh_images(record.name, model, calibration)
-    where, collection = choose_device(device), Collection(images)
-    names, fewest = collection.names(), FEWEST_FOR_AN_ENCODER if spec.encoder else FEWEST_IMAGES
-    classes = Classes.of_training_set(collection.labels(names), collection.path, fewest)
-    other = None if calibration is None or calibration == SPLIT else Collection(calibration)
-    other_names = other.names() if other else []
-    other_labels = class_indices(other, other_names, classes) if other else None
-    left = _split(choice, spec, len(names), sized(len(names))[0])[2]
-    own = min(len(names), MOST_CROSS_FITTED) if left is None else len(left)
-    require_enough(accept, len(other_names) or own)
+    where = choose_device(device)
 
-    reading, usual = ModelReading.asked(classes, class_map, layers), collection.usual_shape()
-    classifier = None if model is None else open_model(model, classes, size, usual, where, reading)
-    if classifier:
-        require_needs(record, classifier)
-        if choice.is_tuned and (reason := classifier.lacks(Need.GRADIENT)):
+    def open_at(classes: Classes, usual: Shape) -> tuple[TappedModel | None, Shape]:
+        if model is None:
+            return None, model_shape(size, None, usual)
+        reading = ModelReading.asked(classes, class_map, layers)
+        opened = open_model(model, classes, size, usual, where, reading)
+        require_needs(record, opened)
+        if choice.is_tuned and (reason := opened.lacks(Need.GRADIENT)):
             raise UserError(f"{record.name} is tuned on FGSM, which cannot run. {reason}")
-    for_model = classifier.shape if classifier else model_shape(size, None, usual)
-    shape = for_model if reads else for_model.within(LARGEST_INPUT)
-    shape = shape if record.takes_any_size else BENCHMARK_SHAPE
-    network: torch.nn.Module | None = None
-    if spec.encoder:
-        network = pretrained = load_encoder(spec.encoder, where)
-        # The encoder enlarges smaller images itself, batch by batch.
-        shape = shape if reads else min(pretrained.shape, usual, key=lambda each: each.area)
-    shown = for_model if classifier else None
-    good = training_images(collection, names, classes, fewest, shape, shown, _SHOWN)
-    settings, spec = sized(len(good.names))
-    spec = with_pinned_encoder(spec)
-    fitting, shaping, left = _split(choice, spec, len(good.names), settings)
-    training, held_out = (as_examples(good.images.take(rows)) for rows in (fitting, shaping))
-    fresh = None if left is None else as_examples(good.images.take(left))
-    if other:
-        other.depth = collection.depth
-        new = distinct(other, other_names, other_labels, shape, training=good.sketches)
-        other.require_depth(collection.depth)
-        require_left(other, new, needed)
-        fresh = as_examples(new.images)
-    held_out = held_out if len(shaping) else training
+        return opened, opened.shape
 
+    # Read.
+    collection = Collection(images)
+    other = None if calibration is None or calibration == SPLIT else Collection(calibration)
+    inputs = _read(collection, other, choice, spec, accept, open_at, where)
+    classes, good, new, classifier = (
+        inputs.classes,
+        inputs.training,
+        inputs.calibration,
+        inputs.model,
+    )
+    settings, data = sized(len(good.names)), good.images.record(IMAGES, "train")
+    spec = with_pinned_encoder(choice.spec(seed, settings, one_class=len(classes) == 1))
     probe, figures = Predictor(lambda _: held_out.targets), {}
     if classifier:
-        sample = fresh if other and fresh and reads else as_examples(good.for_model)
+        sample = new.examples if new and reads else as_examples(good.for_model)
         classifier, reader = checked(classifier, classes, sample, readers_of([spec]))
         figures["model_accuracy"] = 100 * reader.is_correct(sample).double().mean().item()
         probe = reader if reads else probe
-    logger.info("%d images of %d classes, read at %s", len(good.names), len(classes), shape)
+
+    # Split.
+    features = None
+    if inputs.encoder:
+        # The others would be encoded for nothing.
+        good = good.take(evenly_chosen(good.examples.targets, spec.settings["remembered"]).numpy())
+        features = encoded(probe, inputs.encoder, good.pixels)
+    scenes = (
+        np.arange(len(good.names))
+        if independent
+        else scenes_of(good.outlines, good.labels, features)
+    )
+    tell_scenes(good.names, scenes, "training")
+    fewest = _FEWEST_SCENES_TO_FIT + held_out_of(0) * holds_out(choice, spec)
+    _require_scenes(good, scenes, classes, fewest if new else max(fewest, needed))
+    rows = split(choice, spec, scenes)
+    training = good.take(rows.fitting)
+    held_out = (good.take(rows.shaping) if len(rows.shaping) else training).examples
+
     with kept_random_state(where):
+        # Fit.
         seed_on(where, seed)
-        data, trained = good.images.record(IMAGES, "train"), None
+        network: torch.nn.Module | None = inputs.encoder
+        trained = None
         if spec.verifier:
-            trained = train_network(spec.verifier, len(classes), data, training, held_out, where)
+            trained = train_network(
+                spec.verifier, len(classes), data, training.examples, held_out, where
+            )
             network = frozen(spec.verifier, len(classes), trained.weights, where)
-        fitted = fit_detector(spec, probe, training, held_out, network)
+        fitted = fit_detector(spec, probe, training.examples, held_out, network)
+        rescale(fitted.detector, good, scenes)
         if classifier and choice.is_tuned:
             _tune_on_fgsm(fitted.detector, classifier, held_out, settings, seed)
-        parts: Iterable[Fresh] = (
-            [(fitted.detector, fresh)] if fresh else cross_fitted(fitted.detector, training)
-        )
-        kept = [good.names[row] for row in fitting] if keep_examples else None
+
+        # Calibrate.
+        parts: Iterable[Fresh] = cross_fitted(fitted.detector, good, scenes, rows.fitting)
+        if new and not independent:
+            new = new.take(new_scenes(fitted.detector, new, new.labels, needed))
+        elif not new and rows.calibrating is not None:
+            new = good.take(rows.calibrating)
+        if new:
+            parts = [Fresh(fitted.detector, new.examples, new.names)]
+        seen = Observed.of(parts, len(classes), reads_model=reads)
+        kept = training.names if keep_examples else None
         guard = guard_of(
             record.name,
             fitted,
             classifier,
-            parts,
+            seen,
             Lineage(
-                classes.names,
-                data,
-                other.depth if other else collection.depth,
-                good.sketches,
-                training,
-                kept,
+                classes.names, data, inputs.depth, inputs.training.sketches, training.examples, kept
             ),
             device=where,
             trained=trained,
             accept=accept,
             per_class=per_class,
             figures=figures,
-            shape=shape,
-            model_shape=for_model,
+            shape=inputs.shape,
+            model_shape=inputs.model_shape,
         )
     write_guard(Path(out), guard)
-    guard.calibration.tell(classes.names)
+    guard.calibration.tell(classes.names, seen)
     if fitted.detector.caveat:
         logger.warning("%s %s", record.name, fitted.detector.caveat)
     return guard.header.held_out

@@ -1,13 +1,14 @@
 """Whether a fitted detector is fit to guard, found out before it is saved."""
 
 import logging
+from functools import lru_cache
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from scipy import stats
+from torch import Tensor
 
-from oodrepro.compute.runtime import as_input
 from oodrepro.core.errors import UserError
 from oodrepro.detectors.base import Detector
 from oodrepro.measurements import Scores
@@ -17,9 +18,19 @@ logger = logging.getLogger(__name__)
 
 _MOST_CHECKED, _SHUFFLES = 200, 3
 _SIGNIFICANCE = 0.05
-_NOISE_IMAGES = 10
 # In deviations of the good images' scores.
 _ROUNDING = 0.02
+NOISE_IMAGES = 10
+_BLANK = (0, 128, 255)
+
+
+@lru_cache(maxsize=1)
+def foreign_images(height: int, width: int) -> Tensor:
+    """Noise, and then blank frames. One tensor for all detectors, so that they share its pass."""
+    shape, generator = (NOISE_IMAGES + len(_BLANK), 3, height, width), torch.Generator()
+    images = torch.randint(256, shape, generator=generator.manual_seed(0), dtype=torch.uint8)
+    images[NOISE_IMAGES:] = torch.tensor(_BLANK)[:, None, None, None]
+    return images
 
 
 def label_leads(detector: Detector, good: Examples) -> NDArray[np.float64]:
@@ -39,44 +50,39 @@ def knows_labels(leads: NDArray[np.float64]) -> bool:
     return bool(variance and stats.norm.sf(lead / np.sqrt(variance)) < _SIGNIFICANCE)
 
 
-def _noise(good: Examples) -> tuple[Examples, Examples]:
-    """Uniform between the darkest and the brightest of these images' values, and two copies."""
-    sample = as_input(good.images[-_NOISE_IMAGES:])
-    draws = torch.rand(sample.shape, generator=torch.Generator().manual_seed(0))
-    low, high = sample.min(), sample.max()
-    noise, labels = low + (high - low) * draws, good.targets[-_NOISE_IMAGES:]
-    return Examples(noise, labels), Examples(noise[:2].clone(), labels[:2])
-
-
 def require_fit_to_guard(
     method: str,
     detector: Detector,
     references: Scores,
     leads: NDArray[np.float64],
     good: Examples,
+    classes: int,
     *,
     reads_model: bool,
 ) -> None:
-    # The same tensors for every detector on this probe, which then pass through the model once.
-    noise, faults = detector.probe.memory.get(good.images, "noise", lambda: _noise(good)), []
-    scores, again = (detector.explain(each).scores for each in noise)
+    images = foreign_images(*good.images.shape[2:])
+    noise = Examples(images, good.targets[-len(images) :])
+    # The same tensor for every detector on this probe, which then passes through the model once.
+    copies = detector.probe.memory.get(noise.images, "copies", lambda: noise.images[:2].clone())
+    scores = detector.explain(noise).scores[:NOISE_IMAGES]
+    again = detector.explain(Examples(copies, noise.targets[:2])).scores
     slack = _ROUNDING * (references.std() + np.abs(again - np.median(references)))
     if (np.abs(again - scores[:2]) > slack).any():
         raise UserError(
             f"{method} scores the same image differently each time, and is not saved. "
             "Let it draw no random numbers, and take no statistics of its batch."
         )
-    if is_at_chance := not knows_labels(leads):
-        faults.append("tells the classes apart no better than chance")
+    if classes == 1 or knows_labels(leads):
+        return
+    fault = "tells the classes apart no better than chance"
     # At the usual rate and over all classes, so that the answer is about the detector alone.
     accepted = int(np.sum(scores >= np.quantile(references, 0.05)))
-    if takes_noise := 2 * accepted >= _NOISE_IMAGES:
-        faults.append(f"accepts {accepted} of {_NOISE_IMAGES} images of noise")
+    if takes_noise := 2 * accepted >= NOISE_IMAGES:
+        fault += f", and accepts {accepted} of {NOISE_IMAGES} images of noise"
     # A density or a distance can do without the classes, and a confidence often takes noise.
-    if is_at_chance and (takes_noise or (detector.lives_on_classes and not reads_model)):
+    if takes_noise or (detector.lives_on_classes and not reads_model):
         raise UserError(
-            f"{method} has learned nothing, and is not saved: it {', and '.join(faults)}. "
+            f"{method} has learned nothing, and is not saved: it {fault}. "
             f"Check the images' classes and brightness, or {detector.mend}."
         )
-    if faults:
-        logger.warning("As a guard, %s is weak: it %s.", method, faults[0])
+    logger.warning("As a guard, %s is weak: it %s.", method, fault)

@@ -1,6 +1,6 @@
 """From a fitted detector to its guard. `fit` and `evaluate` share this step."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import torch
@@ -15,9 +15,10 @@ from oodrepro.core.provenance import DataRecord
 from oodrepro.data.copies import Sketches
 from oodrepro.data.depth import Depth
 from oodrepro.data.pixels import Framed, Shape
-from oodrepro.guard.calibration import Calibration, Fresh, Observed
+from oodrepro.guard.calibration import Calibration, Observed
 from oodrepro.guard.identity import model_answers, score_test_cards
 from oodrepro.guard.learning import require_fit_to_guard
+from oodrepro.guard.noise import checked_on_noise
 from oodrepro.guard.record import Guard, VerifierHeader, reads_model
 from oodrepro.guard.references import ByClass
 from oodrepro.measure.cells import Fitted
@@ -52,7 +53,7 @@ def guard_of(
     method: str,
     fitted: Fitted,
     model: TappedModel | None,
-    fresh: Iterable[Fresh],
+    seen: Observed,
     lineage: Lineage,
     *,
     device: torch.device,
@@ -63,20 +64,19 @@ def guard_of(
     shape: Shape | None = None,
     model_shape: Shape | None = None,
 ) -> Guard:
-    """Calibrate a fitted and tuned detector.
+    """Calibrate a fitted and tuned detector by what it made of new images.
 
     `shape` is what the images were fitted to, if not the model's. `model_shape` serves where there
     is no model.
     """
     (spec, detector, _), classes = fitted, lineage.classes
     reads = reads_model(method, spec)
-    seen = Observed.of(fresh, len(classes), reads_model=reads)
     by_class: ByClass = "always" if per_class else "where possible"
     calibration = Calibration.under_true_labels(seen, accept, by_class, reads_model=reads)
     calibration.given.require_usable(classes)
     references, examples = calibration.given.scores, lineage.fitted_on
     require_fit_to_guard(
-        method, detector, references, seen.label_leads, examples, reads_model=reads
+        method, detector, references, seen.label_leads, examples, len(classes), reads_model=reads
     )
     shape = shape or (model.shape if model else Shape(*examples.images.shape[2:]))
     # Only the model can frame new images as it framed these.
@@ -89,7 +89,7 @@ def guard_of(
         thumbnails = map_batches(_thumbnails, _HOST, examples.images[kept.rows])
     accuracy = 100 * float(seen.agrees.mean())
     found = dict(trained.record.held_out if trained else {}) | dict(figures or {})
-    found |= {"accuracy": accuracy} if spec.encoder else {}
+    found |= {"accuracy": accuracy} if spec.encoder and len(classes) > 1 else {}
     header = VerifierHeader(
         method=method,
         spec=spec.model_copy(update={"settings": spec.settings | {"keep": accept}}),
@@ -109,6 +109,7 @@ def guard_of(
         environment=environment(device, bfloat16=bool(trained) and has_native_bfloat16(device)),
     )
     weights = trained.weights if trained else {}
-    return Guard(
+    guard = Guard(
         header, detector, calibration, weights, lineage.sketches, thumbnails, model, header.depth
     )
+    return checked_on_noise(guard, seen)

@@ -46,6 +46,11 @@ def open_model(
     device: torch.device,
     reading: ModelReading,
 ) -> TappedModel:
+    if len(classes) == 1:
+        raise UserError(
+            f"There is only the class '{classes.names[0]}', so a classifier has nothing to tell. "
+            "The default guard of `fit` takes one class, and needs no model."
+        )
     function = OwnFunction(source)
     shape = model_shape(size, function.shape, usual)
     kind = v1.Format1Model if reading.stages_of_format_1 else TappedModel

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -18,6 +18,11 @@ from oodrepro.measurements import Labels, Scores
 
 # Whether an image is held only against those of its own label.
 ByClass = Literal["never", "where possible", "always"]
+
+# So many odd images may lie below the floor at any rate.
+_ODD = 2
+# The floor lies this share of the way from noise to the median good image.
+_MARGIN = 0.1
 
 
 def references_needed(keep: float) -> int:
@@ -43,6 +48,21 @@ class References:
     scores: Scores
     labels: Labels
     by_class: ByClass
+    # A lower score is rejected in every class, and at every rate.
+    floor: float = -math.inf
+
+    def _most_below_floor(self) -> int:
+        return min(
+            max(_ODD, threshold_rank(self.keep, len(self.scores)) - 1), len(self.scores) // 10
+        )
+
+    def above(self, foreign: Scores) -> "References":
+        """With a floor above these scores, as far as the rate leaves room for one."""
+        highest = np.sort(self.scores)[self._most_below_floor()]
+        if not len(low := foreign[foreign < highest]):
+            return self
+        wanted = low.max() + _MARGIN * (np.median(self.scores) - low.max())
+        return replace(self, floor=float(min(wanted, highest)))
 
     def _counts(self, classes: int = 0) -> Labels:
         return np.bincount(self.labels, minlength=classes)
@@ -58,6 +78,12 @@ class References:
             rarest = int((counts := self._counts(len(classes))).argmin())
             require_enough(self.keep, int(counts[rarest]), f" labelled '{classes[rarest]}'")
         require_enough(self.keep, len(self.scores))
+        if (odd := np.count_nonzero(self.scores < self.floor)) > self._most_below_floor():
+            most = math.floor(10_000 * (1 - (odd + 1) / (len(self.scores) + 1))) / 10_000
+            raise UserError(
+                f"{odd:,} calibration images score about as low as noise, so the guard cannot "
+                f"accept {self.keep}. Accept at most {most:g}, or run `oodrepro calibrate`."
+            )
         if self.scores.min() == self.scores.max():
             raise UserError(
                 "The detector gives every calibration image the same score, so it has learned "
@@ -72,7 +98,7 @@ class References:
         return scores, keys.sort().values
 
     def p_tensor(self, scores: Tensor, labels: Tensor) -> Tensor:
-        """Among the references of the image's class. A score that is not finite gets 0.
+        """Among the references of the image's class. 0 for a score below the floor, or not finite.
 
         Below all of those, a small class has nothing more to tell, and all classes together do.
         """
@@ -87,7 +113,7 @@ class References:
             within = p_value(place - first, end - first)
             is_beyond = first == (end if self.by_class == "always" else place)
             found = within.minimum(found).where(is_beyond, within)
-        return found.where(scores.isfinite(), 0)
+        return found.where(scores.isfinite() & (scores >= scores.new_tensor(self.floor)), 0)
 
     def p_values(self, scores: Scores, labels: Labels) -> Scores:
         return self.p_tensor(torch.tensor(scores).double(), torch.tensor(labels)).numpy()
@@ -103,10 +129,13 @@ class References:
     def accepted_range(self) -> tuple[float, float]:
         """Nine in ten draws of so many references accept a share of fresh images in this range."""
         counts, total = self._counts(), len(self.scores)
-        apart = counts[(counts >= references_needed(self.keep)) & (self.by_class != "never")]
+        is_apart = (counts >= references_needed(self.keep)) & (self.by_class != "never")
+        apart, odd = counts[is_apart], self.labels[self.scores < self.floor]
         sizes, weights = np.append(apart, total), np.append(apart, total - apart.sum()) / total
+        below = np.append(np.bincount(odd, minlength=len(counts))[is_apart], len(odd))
+        ranks = np.maximum([threshold_rank(self.keep, size) for size in sizes], below)
         # Each threshold's share has a beta distribution, and their mean nearly so.
-        means = 1 - np.array([threshold_rank(self.keep, size) for size in sizes]) / (sizes + 1)
+        means = 1 - ranks / (sizes + 1)
         mean, variance = weights @ means, weights**2 @ (means * (1 - means) / (sizes + 2))
         size = mean * (1 - mean) / variance - 1
         low, high = betaincinv(mean * size, (1 - mean) * size, [0.05, 0.95])

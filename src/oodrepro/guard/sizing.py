@@ -3,10 +3,9 @@
 from typing import Any
 
 from oodrepro.adapters.hub.encoder import encoder_address
-from oodrepro.config.load import load_settings
+from oodrepro.config.load import layered
 from oodrepro.config.settings import Settings
 from oodrepro.core.errors import UserError
-from oodrepro.core.installation import PRESETS
 from oodrepro.data.classes import FEWEST_IMAGES
 from oodrepro.data.collection import Location
 from oodrepro.data.pixels import SMALLEST_SIDE, Shape
@@ -24,6 +23,19 @@ FEWEST_FOR_AN_ENCODER = 40
 # A few minutes of training on two cores.
 _IMAGES_SEEN = 90_000
 _FEWEST_EPOCHS, _MOST_EPOCHS = 3, 60
+# Narrow enough to train on a CPU.
+_NETWORKS = {
+    "dvn": {
+        "recipe": {"width": 0.25, "learning_rate": 0.002},
+        "network": {"prior_recipe": {"epochs": 5}},
+    },
+    "feature_verifier": {"recipe": {"width": 0.25, "shift": 2}},
+    "glow": {"recipe": {"width": 0.125, "learning_rate": 0.003}, "network": {"depth": 6}},
+    "pixelcnn": {
+        "recipe": {"width": 0.125, "learning_rate": 0.005},
+        "network": {"layers": 5, "mixtures": 3},
+    },
+}
 
 
 def _between(low: int, value: int, high: int) -> int:
@@ -44,10 +56,14 @@ def encoder_setting(encoder: Location | None) -> dict[str, Any]:
     return {} if encoder is None else {"encoder": encoder_address(encoder)}
 
 
+def held_out_of(count: int) -> int:
+    return _between(_FEWEST_HELD_OUT, count // 8, 2500)
+
+
 def settings_for(count: int, epochs: int | None, **others: Any) -> Settings:
-    """The preset `quick`, adapted to `count` training images."""
+    """For `count` training images."""
     count = max(count, FEWEST_IMAGES)
-    held_out = _between(_FEWEST_HELD_OUT, count // 8, 2500)
+    held_out = held_out_of(count)
     trained = count - held_out
     if epochs is None:
         epochs = _between(_FEWEST_EPOCHS, _IMAGES_SEEN // trained, _MOST_EPOCHS)
@@ -55,12 +71,10 @@ def settings_for(count: int, epochs: int | None, **others: Any) -> Settings:
     recipe = {"epochs": epochs, "batch_size": _between(16, trained // 20, 64), "flip": False}
     references = min(100, trained)
     config = {
-        "preset": "quick",
-        **{key: {"recipe": recipe} for key in ("feature_verifier", "dvn", "glow", "pixelcnn")},
+        **{key: {"recipe": recipe} for key in _NETWORKS},
         "knn": {"neighbours": _between(1, trained // 50, 50)},
         "lid": {"references": references, "neighbours": list(range(10, references, 10))},
         "vim": {"centred": True},
-        **others,
-        "splits": {"held_out": held_out, **others.get("splits", {})},
+        "splits": {"held_out": held_out},
     }
-    return load_settings(config, PRESETS)
+    return layered(_NETWORKS, config, others)

@@ -28,6 +28,7 @@ from oodrepro.formats.detectors import (
 )
 from oodrepro.guard.calibration import Calibration
 from oodrepro.guard.identity import is_its_model, score_test_cards, scores_alike
+from oodrepro.guard.noise import warn_of_noise
 from oodrepro.guard.own_detector import MethodSource, address_of
 from oodrepro.guard.own_model import open_model
 from oodrepro.guard.record import Guard, VerifierHeader
@@ -130,4 +131,6 @@ def read_guard(
     if accept is not None:
         guard = replace(guard, calibration=guard.calibration.keeping(accept))
         guard.calibration.given.require_usable(header.classes)
+        if accept > header.spec.settings["keep"]:
+            warn_of_noise(guard)
     return guard

@@ -1,0 +1,64 @@
+"""The check on noise, which follows every change of a guard's threshold."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+
+from oodrepro.core.errors import UserError
+from oodrepro.guard.calibration import Observed, own_labels
+from oodrepro.guard.learning import NOISE_IMAGES, foreign_images
+from oodrepro.guard.record import Guard
+from oodrepro.measurements import Labels, Scores
+from oodrepro.training.objective import Examples
+
+logger = logging.getLogger(__name__)
+
+
+def _scored(guard: Guard) -> tuple[Scores, Labels]:
+    images, classes = foreign_images(*guard.shape), len(guard.classes)
+    labels = own_labels(guard.detector, images, classes, reads_model=guard.reads_model)
+    return guard.detector.explain(Examples(images, labels)).scores, labels.numpy()
+
+
+def _finding(guard: Guard, scores: Scores, labels: Labels) -> str | None:
+    references = guard.calibration.own or guard.calibration.given
+    if accepted := references.accepts(references.p_values(scores, labels))[:NOISE_IMAGES].sum():
+        return (
+            f"To accept {100 * references.keep:g}% of good images, {guard.header.method} also "
+            f"accepts {accepted} of {NOISE_IMAGES} images of noise."
+        )
+    return None
+
+
+def warn_of_noise(guard: Guard) -> None:
+    """For a stored guard at another rate. Its file does not name its calibration images."""
+    if finding := _finding(guard, *_scored(guard)):
+        logger.warning("%s Accept less, or let `calibrate` name the images at fault.", finding)
+
+
+def checked_on_noise(guard: Guard, seen: Observed) -> Guard:
+    """`seen` has just calibrated it.
+
+    An encoder puts noise far from nearly all good images, so its guard gets a floor there, which a
+    few odd images cannot lower. A classifier is often sure of noise, and gets only a warning.
+    """
+    scores, labels = _scored(guard)
+    if has_encoder := bool(guard.header.spec.encoder):
+        guard = replace(guard, calibration=guard.calibration.above(scores))
+    if finding := _finding(guard, scores, labels):
+        setters = f"These calibration images set its threshold: {seen.lowest()}."
+        # Otherwise the good images are themselves much like noise.
+        if has_encoder and scores[:NOISE_IMAGES].max() < np.quantile(seen.own_scores, 0.25):
+            raise UserError(
+                f"{finding} It is not saved. Take out odd images, accept less, or choose another "
+                f"encoder.\n{setters}"
+            )
+        logger.warning("%s %s", finding, setters)
+    elif odd := int((seen.scores < guard.calibration.given.floor).sum()):
+        logger.warning(
+            "%d calibration images score about as low as noise, such as %s. Images like them are "
+            "always rejected. Take them out if they are not good.",
+            *(odd, seen.lowest(odd)),
+        )
+    return guard
