@@ -1,24 +1,48 @@
 """Judge 8-bit images with an exported guard, without torch: python serve.py guard.onnx *.jpg"""
 
+import hashlib
 import json
+import os
 import sys
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
 from PIL import Image, ImageOps
 
-guard = onnxruntime.InferenceSession(sys.argv[1])
+
+def load(path: str) -> onnxruntime.InferenceSession:
+    """ONNX Runtime would run a damaged file, so this checks the SHA-256 with which it ends."""
+    contents = memoryview(Path(path).read_bytes())
+    if contents[-65:-1] != hashlib.sha256(contents[:-65]).hexdigest().encode():
+        sys.exit(f"{path} is damaged, or has no checksum. Copy or export it anew.")
+    del contents
+    options = onnxruntime.SessionOptions()
+    # Left to itself, it also uses CPUs that this process is not allowed.
+    if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) < os.cpu_count():
+        options.intra_op_num_threads = len(os.sched_getaffinity(0))
+    return onnxruntime.InferenceSession(path, options)
+
+
+guard = load(sys.argv[1])
 about = {key: json.loads(text) for key, text in guard.get_modelmeta().custom_metadata_map.items()}
 
 
 def resized(image: Image.Image, how: dict) -> Image.Image:
-    width, height, first = how["width"], how["height"], how["first"]
-    if first is None:
+    width, height, size = how["width"], how["height"], how["first"]
+    if size is None:
         return ImageOps.fit(image, (width, height), Image.Resampling[how["filter"]])
-    size = [first * n // min(image.size) for n in image.size] if type(first) is int else first
-    rounded = round if how["rounding"] == "even" else int
-    x, y = rounded((size[0] - width) / 2), rounded((size[1] - height) / 2)
-    return image.resize(size, Image.Resampling[how["filter"]]).crop((x, y, x + width, y + height))
+    if isinstance(size, int):
+        size = [size * side // min(image.size) for side in image.size]
+    elif how["keep"]:
+        ratios = image.width / size[0], image.height / size[1]
+        ratio = min(ratios) if how["keep"] == "cover" else max(ratios)
+        size = [round(side / ratio) for side in image.size]
+    spare = (size[0] - width) / 2, (size[1] - height) / 2
+    left, top = (round(n) if n > 0 and how["rounding"] == "even" else int(n) for n in spare)
+    canvas = Image.new("RGB", (width, height), tuple(how["fill"]))
+    canvas.paste(image.resize(size, Image.Resampling[how["filter"]]), (-left, -top))
+    return canvas
 
 
 def check(path: str) -> tuple[str, float, float, bool]:
@@ -39,4 +63,4 @@ for path in sys.argv[2:]:
     try:
         print(path, *check(path), sep="\t")
     except Exception as error:  # Pillow answers damage with errors of many types
-        print(path, "", "nan", 0.0, False, error, sep="\t")
+        print(path, "", "nan", 0.0, False, " ".join(["unreadable:", *str(error).split()]), sep="\t")

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from oodrepro.core.errors import UserError
     from oodrepro.guard.calibrate import calibrate
+    from oodrepro.guard.drift import drift
     from oodrepro.guard.evaluate import evaluate
     from oodrepro.guard.export import export
     from oodrepro.guard.fit import fit
+    from oodrepro.guard.info import info
     from oodrepro.guard.load_results import load_results
     from oodrepro.guard.verifier import Verifier
     from oodrepro.guard.verify import verify
@@ -17,9 +19,11 @@ __all__ = [
     "UserError",
     "Verifier",
     "calibrate",
+    "drift",
     "evaluate",
     "export",
     "fit",
+    "info",
     "load_results",
     "verify",
 ]

@@ -17,7 +17,8 @@ def export(
         bool, typer.Option("--int8", help="Quantise, for speed. It needs --calibration.")
     ] = False,
     calibration: Annotated[
-        Path | None, typer.Option(help="For --int8: good images that it was not fitted on.")
+        Path | None,
+        typer.Option(help="For --int8: 20 or more good images, to measure the change on."),
     ] = None,
     accept: Accept = None,
     size: Size = None,

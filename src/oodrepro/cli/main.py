@@ -7,9 +7,11 @@ import typer
 
 from oodrepro.cli.audit import audit
 from oodrepro.cli.calibrate import calibrate
+from oodrepro.cli.drift import drift
 from oodrepro.cli.evaluate import evaluate
 from oodrepro.cli.export import export
 from oodrepro.cli.fit import fit
+from oodrepro.cli.info import info
 from oodrepro.cli.metrics import metrics
 from oodrepro.cli.report import report
 from oodrepro.cli.run import run
@@ -28,6 +30,8 @@ app.command()(fit)
 app.command()(verify)
 app.command()(calibrate)
 app.command()(export)
+app.command()(drift)
+app.command()(info)
 app.command(context_settings={"allow_extra_args": True})(evaluate)
 app.command()(metrics)
 app.command()(audit)

@@ -12,6 +12,9 @@ MODEL_HELP = "hf://ORG/NAME or such a folder, a torch.export file, module:name o
 ACCEPT_HELP = "The share of good images to accept, such as 0.99."
 
 Guard = Annotated[Path, typer.Argument(metavar="GUARD", help="A file that `oodrepro fit` wrote.")]
+GuardOrExport = Annotated[
+    Path, typer.Argument(metavar="GUARD", help="A file that `oodrepro fit` or `export` wrote.")
+]
 Accept = Annotated[float | None, typer.Option(help=f"{ACCEPT_HELP} By default, the guard's own.")]
 OwnDetector = Annotated[
     str | None, typer.Option(help="Your own detector again, as file.py:Class or module:Class.")
@@ -37,7 +40,7 @@ KeepExamples = Annotated[
     typer.Option(
         "--keep-examples",
         help="Let a pretrained verifier hold small copies of its training images and their names, "
-        "to show the nearest beside a verdict.",
+        "to show the nearest beside a verdict. In evaluate, let the report show images too.",
     ),
 ]
 Layers = Annotated[

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import oodrepro
+from oodrepro.cli.drift import TOO_FEW
 from oodrepro.cli.options import (
     MODEL_HELP,
     Accept,
@@ -67,7 +68,7 @@ def verify(
     whose = "" if predictions or model else ", under the guard's own labels"
     page = f" and {report}" if report else ""
     print(f"Accepted {tally.accepted:,} of {tally.images:,}{whose}. Wrote {out}{page}.")
-    print(tally.drift or "Too few images to check the batch for drift.")
+    print(tally.drift or TOO_FEW)
     if tally.unreadable:
         name, reason = next(iter(tally.unreadable.items()))
         count = f"{len(tally.unreadable):,} of {tally.images:,}"

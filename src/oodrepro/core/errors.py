@@ -26,6 +26,17 @@ def is_disk_full(error: BaseException) -> bool:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
+@contextmanager
+def writing(place: object) -> Iterator[None]:
+    """The system names no file when a write fails."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and (not error.filename or is_disk_full(error)):
+            error.filename = str(place)
+        raise
+
+
 def is_gpu_full(error: BaseException | None) -> bool:
     """Also where a user's code met it, and we have named that code in an error of our own."""
     if isinstance(error, UserError):
@@ -39,6 +50,8 @@ def explain(error: BaseException) -> str | None:
         cause = f"{error.filename}: {error.strerror}." if error.filename else f"{error}."
         if is_disk_full(error):
             return f"{cause} Free some space and run the same command again; finished work is kept."
+        if error.errno == errno.EFBIG:
+            return f"{cause} Raise the limit on a file's size (ulimit -f), or use another disk."
         return cause
     if is_gpu_full(error):
         return "The GPU ran out of memory. Close other programs on it, or choose the device cpu."

@@ -19,7 +19,7 @@ _LINES_ABOVE_HEADER = 50
 _CODE_FENCE = re.compile(r"^```\w*[ \t]*$", re.MULTILINE)
 _FORMULA = re.compile(r"\s*[=+\-@]|[\t\r]")
 # A dash, or a number with its sign, is no formula.
-_HARMLESS = re.compile(r"-|[+-]\d+(\.\d+)?")
+_HARMLESS = re.compile(r"-|[+-]\d+(\.\d+)?(e[+-]\d+)?")
 
 
 @dataclass(frozen=True)
@@ -78,8 +78,12 @@ def read_rows(path: Path, required: Sequence[str]) -> Iterator[CsvRow]:
     return rows_of(read_text(path, LIMIT_MB), path, required)
 
 
-def rows_of(text: str, path: Path, required: Sequence[str]) -> Iterator[CsvRow]:
-    separator, header_line, names = _find_header(text, required, path)
+def rows_of(
+    text: str, path: Path, required: Sequence[str], tabbed: list[str] | None = None
+) -> Iterator[CsvRow]:
+    """`tabbed` names the columns of a text that has tabs between them, and no header."""
+    header = ("\t", 0, tabbed) if tabbed else _find_header(text, required, path)
+    separator, header_line, names = header
     if twice := [name for name in names if name and names.count(name) > 1]:
         raise UserError(f"{path}, line {header_line}: two columns are named {twice[0]}. Keep one.")
     width = max(index for index, name in enumerate(names) if name) + 1

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import SafetensorError, safe_open
 
-from oodrepro.core.errors import UserError, is_disk_full
+from oodrepro.core.errors import UserError, writing
 
 Kind = Literal[
     "measurement",
@@ -68,7 +68,7 @@ def atomic(path: Path) -> Iterator[Path]:
     A link stays a link, and a pipe or a device is written to.
     """
     if (stream := stream_behind(path)) is not None:
-        with TemporaryDirectory() as folder:
+        with TemporaryDirectory() as folder, writing(path):
             yield (whole := Path(folder, "whole"))
             with open(stream, "wb", closefd=stream == path) as file:
                 file.write(whole.read_bytes())
@@ -77,14 +77,11 @@ def atomic(path: Path) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
     try:
-        yield partial
+        with writing(path):
+            yield partial
         if target.is_file():
             shutil.copymode(target, partial)
         partial.replace(target)
-    except OSError as error:
-        if is_disk_full(error):
-            error.filename = str(path)
-        raise
     finally:
         partial.unlink(missing_ok=True)
 

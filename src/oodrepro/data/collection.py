@@ -289,8 +289,8 @@ class Collection:
     def _require_room(self, size: int) -> None:
         if size > (free := shutil.disk_usage(gettempdir()).free):
             raise UserError(
-                f"{self.path} takes {size / 1e9:.1f} GB once decoded, and {gettempdir()} has "
-                f"{free / 1e9:.1f} GB free. Set TMPDIR to a larger disk, or use fewer images."
+                f"{self.path} takes {size / 1e6:,.1f} MB once decoded, and {gettempdir()} has "
+                f"{free / 1e6:,.1f} MB free. Set TMPDIR to a larger disk, or use fewer images."
             )
 
 

@@ -10,7 +10,8 @@ from oodrepro.data import limits
 from oodrepro.data.formats import foreign_format, is_image
 
 _LIMIT_MB = 100
-_LINE = re.compile(r'"?(?P<path>.*?)"?(?:[\s,;]+"?(?P<label>-?\d+)(?:\.0)?"?)?[\s,;]*')
+# Matched from a line's end backwards, which takes linear time: a label, with its separators.
+_END = re.compile(r'[\s,;]*+(?:"?(?:0\.)?(?P<label>\d{1,18}-?)"?[\s,;]++)?"?')
 # OpenOOD keeps its images in these, beside the folder of its lists.
 _HOMES = ("", "images_classic", "images_largescale")
 _PATHS_TRIED = 100
@@ -36,22 +37,23 @@ def _root(path: Path, names: list[str]) -> Path:
     )
 
 
+def _path_and_label(line: str) -> tuple[str, str]:
+    end = _END.match(line[::-1])
+    assert end
+    return line[: len(line) - end.end()].removeprefix('"'), (end["label"] or "")[::-1]
+
+
 def read_labels(path: Path) -> dict[str, str | None]:
     labels: dict[str, str | None] = {}
     for number, line in enumerate(map(str.strip, lines_of(read_text(path, _LIMIT_MB))), 1):
-        found = _LINE.fullmatch(line)
-        assert found
-        name = PurePosixPath(found["path"].replace("\\", "/"))
+        spelled, digits = _path_and_label(line)
+        name = PurePosixPath(spelled.replace("\\", "/"))
         if not (is_image(name) or foreign_format(name)):
             # A title, a header, a comment or an empty row.
-            if (
-                not found["path"]
-                or line.startswith("#")
-                or not (labels or found["label"] or "/" in line)
-            ):
+            if not spelled or line.startswith("#") or not (labels or digits or "/" in line):
                 continue
             raise UserError(f"{path}, line {number}: write an image's path, and then its label.")
-        label = None if (found["label"] or "-")[0] == "-" else str(int(found["label"]))
+        label = None if (digits or "-")[0] == "-" else str(int(digits))
         if labels.setdefault(str(name), label) != label:
             raise UserError(f"{path}, line {number}: {name} has another label above. Keep one.")
         limits.require_within(len(labels), limits.MAX_FILES, "files", path)

@@ -2,11 +2,13 @@
 
 import math
 import weakref
-from tempfile import SpooledTemporaryFile
+from tempfile import SpooledTemporaryFile, gettempdir
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from oodrepro.core.errors import writing
 
 # A file that stays this small never reaches the disk.
 _BYTES_IN_MEMORY = 2**23
@@ -31,8 +33,10 @@ class RowFile:
     def append(self, rows: NDArray[Any]) -> None:
         count, self.dtype = len(self), rows.dtype
         self.shape = (count + len(rows), *rows.shape[1:])
-        self._file.seek(count * self._row_bytes)
-        self._file.write(rows.tobytes())
+        with writing(f"A temporary file in {gettempdir()} (TMPDIR)"):
+            self._file.seek(count * self._row_bytes)
+            self._file.write(rows.tobytes())
+            self._file.flush()
 
     def __getitem__(self, rows: NDArray[np.int64] | slice) -> NDArray[Any]:
         places = np.arange(*rows.indices(len(self))) if isinstance(rows, slice) else rows

@@ -1,23 +1,24 @@
-"""Whether a batch scores lower than the calibration images of the same classes."""
+"""Whether too many images of a batch score below nearly all calibration images.
 
-from collections.abc import Sequence
+The share of good images below a calibration image's score has a beta distribution, whatever the
+scores are. So the count of them in a batch is beta-binomial, and that is the whole test. Both sides
+count only for as many independent images of the batch's classes as they are worth.
+"""
+
 from dataclasses import dataclass
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
-from scipy import signal, stats
+from scipy import stats
 
 from oodrepro.measurements import Labels, Scores
 
 _FEWEST_IMAGES = 20
 # At most this share of good batches is said to have drifted.
 _FALSE_ALARMS = 0.01
-_TAIL = 0.05
+_TAIL = 0.03
 # What could be seen is what raises the alarm so often.
 _POWER = 0.8
-# In mean rank. A smaller fall is within the error of cross-fitting.
-_LEEWAY = 0.05
 # Of expectation-maximisation, and the count that keeps an absent class's weight above zero.
 _STEPS, _TRACE = 30, 0.01
 
@@ -49,32 +50,6 @@ class GoodImages(NamedTuple):
     truth: Labels
 
 
-class _Class(NamedTuple):
-    scores: Scores
-    # Sorted.
-    references: Scores
-
-    @property
-    def rank(self) -> int:
-        return max(1, int(_TAIL * (len(self.references) + 1)))
-
-    def chances_of_low(self) -> Scores:
-        """Of each count. The share of good images below a reference has a beta distribution."""
-        count, above = len(self.scores), len(self.references) + 1 - self.rank
-        return np.asarray(stats.betabinom.pmf(np.arange(count + 1), count, self.rank, above))
-
-
-def _chance_of_shift(classes: Sequence[_Class]) -> float:
-    """Van Elteren's rank test, on one side."""
-    lead = weights = 0.0
-    for scores, references in classes:
-        places = [np.searchsorted(references, scores, side) for side in ("left", "right")]
-        weight = len(scores) * len(references) / (len(scores) + len(references) + 1)
-        lead += weight * (float(np.mean(places)) / len(references) - 0.5 + _LEEWAY)
-        weights += weight
-    return float(stats.norm.cdf(lead / np.sqrt(weights / 12)))
-
-
 def _weights(labels: Labels, good: GoodImages) -> Scores:
     """What turns the good images into the mix of true classes that best explains these labels."""
     classes = 1 + max(labels.max(), good.labels.max())
@@ -87,36 +62,64 @@ def _weights(labels: Labels, good: GoodImages) -> Scores:
     return weights
 
 
-def _evened(scores: Scores, weights: Scores) -> Scores:
-    """Sorted values of equal weight, and no more of them than these are worth."""
-    count = round(weights.sum() ** 2 / np.square(weights).sum())
-    ranks = np.arange(1, count + 1) / (count + 1)
-    return np.asarray(np.quantile(scores, ranks, weights=weights, method="inverted_cdf"))
+def _ranks(scores: Scores, good: GoodImages) -> Scores:
+    """Among the good images, from 0 to 1."""
+    return np.interp(scores, np.sort(good.scores), np.linspace(0, 1, len(good.scores)))
 
 
-def drift_of(scores: Scores, labels: Labels, good: GoodImages) -> Drift | None:
-    """Two tests, for a fall of all scores and for a few strange images. None for a tiny batch.
+def _unlike_the_last(ranks: Scores, labels: Labels, good: GoodImages) -> float:
+    """What an image is worth, given the correlation of neighbours in the batch's order."""
+    # A batch may be sorted by class, so each label's usual rank is taken off.
+    size = 1 + max(labels.max(), good.labels.max())
+    sums = np.bincount(good.labels, _ranks(good.scores, good), size)
+    values = ranks - ((sums + 0.5) / (np.bincount(good.labels, minlength=size) + 1))[labels]
+    # Von Neumann's ratio estimates 1 - r, and a series is worth (1 - r) / (1 + r) of its length.
+    unlike = min(1, np.square(np.diff(values)).mean() / max(2 * values.var(), 1e-12))
+    return float(unlike / (2 - unlike))
 
-    Both allow for the chance in the references, which every image of the batch shares.
-    """
+
+def _unlike_the_nearest(ranks: Scores, labels: Labels) -> float:
+    """The same in any order: n independent images of a label lie about 1 / n apart in rank."""
+    order = np.lexsort((ranks, labels))
+    gaps = np.diff((2 * labels + ranks)[order], prepend=-1)
+    return float(np.minimum(1, gaps * np.bincount(labels)[labels[order]]).mean())
+
+
+def _worth(scores: Scores, labels: Labels | None, good: GoodImages) -> float:
+    """What one image counts for. Frames of a scene score alike, and so count for less than 1."""
+    if len(ranks := _ranks(scores, good)) < 3:
+        return 1
+    if labels is None:
+        # These are p-values, which come in steps and so tie by chance.
+        return _unlike_the_last(
+            ranks, np.zeros(len(ranks), np.int64), good._replace(labels=0 * good.labels)
+        )
+    return min(_unlike_the_last(ranks, labels, good), _unlike_the_nearest(ranks, labels))
+
+
+def drift_of(scores: Scores, labels: Labels | None, good: GoodImages) -> Drift | None:
+    """None for a tiny batch. P-values have no `labels`, and count as the usual mix of them."""
     if len(scores) < _FEWEST_IMAGES:
         return None
-    scores, weights = np.where(np.isfinite(scores), scores, -np.inf), _weights(labels, good)
-    known, classes = np.isin(labels, good.labels), []
-    for label in np.unique(labels[known]):
-        own = good.labels == label
-        classes.append(_Class(scores[labels == label], _evened(good.scores[own], weights[own])))
-    if not known.all():
-        classes.append(_Class(scores[~known], np.sort(good.scores)))
-    low = sum(int((each.scores < each.references[each.rank - 1]).sum()) for each in classes)
-    chances = reduce(signal.convolve, (each.chances_of_low() for each in classes)).clip(min=0)
-    at_least = chances[::-1].cumsum()[::-1]
-    p_value = min(1.0, 2 * min(_chance_of_shift(classes), float(at_least[low])))
-    alarming, few = np.sum(2 * at_least > _FALSE_ALARMS), np.sum(at_least >= _POWER) - 1
+    weights = np.ones(len(good.scores)) if labels is None else _weights(labels, good)
+    edge = np.quantile(good.scores, _TAIL, weights=weights, method="inverted_cdf")
+    # Nothing may be able to score below the lowest.
+    edge = max(edge, *np.unique(good.scores)[:2])
+    is_low = ~(np.isfinite(scores) & (scores >= edge))
+    # Kish's effective sample size.
+    references = weights.sum() ** 2 / np.square(weights).sum()
+    rank = 1 + references * np.average(good.scores < edge, weights=weights)
+    # Unwanted images may well be alike, so only the others show whether scenes repeat.
+    worth = _worth(scores[~is_low], None if labels is None else labels[~is_low], good)
+    count = max(1, round(worth * len(scores)))
+    chances = stats.betabinom.pmf(np.arange(count + 1), count, rank, references + 1 - rank)
+    at_least = chances[::-1].cumsum()[::-1].clip(max=1)
+    p_value = float(at_least[round(is_low.mean() * count)])
+    alarming, few = np.sum(at_least > _FALSE_ALARMS), np.sum(at_least >= _POWER) - 1
     return Drift(
         p_value <= _FALSE_ALARMS,
         p_value,
-        low / len(scores),
-        float(at_least[1:].sum()) / len(scores),
-        min(1.0, float((alarming - few) / max(1, len(scores) - few))),
+        float(is_low.mean()),
+        float(rank / (references + 1)),
+        min(1.0, float((alarming - few) / max(1, count - few))),
     )

@@ -44,6 +44,9 @@ H = TypeVar("H", bound=DetectorHeader)
 
 
 def refusal(path: Path) -> UserError:
+    if not path.is_file():
+        cause = "is not a file" if path.exists() else "does not exist"
+        return UserError(f"{path} {cause}. Name a guard that `oodrepro fit` wrote.")
     return UserError(
         f"{path} is not a whole guard. Name a file that `oodrepro fit` wrote, "
         "or copy it anew if it was damaged."
@@ -110,11 +113,12 @@ def load_detector_header(path: Path, kind: type[H], code: str | None = None) -> 
         return kind(**stored["verifier"])
 
 
-def method_in(path: Path) -> str:
+def fields_in(path: Path) -> dict[str, Any]:
+    """The header as it is stored, before any check."""
     if not path.is_file():
         raise refusal(path)
     with refusing_damage(path):
-        return str(load_tensor_header(path, "verifier")["verifier"]["method"])
+        return dict(load_tensor_header(path, "verifier")["verifier"])
 
 
 def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

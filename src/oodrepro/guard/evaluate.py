@@ -1,8 +1,9 @@
 """Compare the detectors on a user's classifier and images."""
 
 import itertools
+import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -16,16 +17,23 @@ from oodrepro.config.settings import Settings
 from oodrepro.core.cells import ATTACKS, MISTAKES, Cell, is_image_set
 from oodrepro.core.errors import UserError, unknown
 from oodrepro.core.provenance import OWN
-from oodrepro.core.storage import digest
+from oodrepro.core.storage import digest, fingerprint
 from oodrepro.data.catalogue import evaluation_split
 from oodrepro.data.classes import FEWEST_IMAGES, Classes
 from oodrepro.data.collection import Collection, Location
+from oodrepro.data.images import ImageSource
 from oodrepro.data.splits import train_and_held_out
 from oodrepro.detectors.base import readers_of
 from oodrepro.evaluation.results import results_in
 from oodrepro.evaluation.run import Run, save_run
 from oodrepro.guard.contest import Contest
-from oodrepro.guard.evaluation_folder import adding_to, earlier_run
+from oodrepro.guard.evaluation_folder import (
+    MODEL,
+    adding_to,
+    broken_methods,
+    earlier_run,
+    require_addable,
+)
 from oodrepro.guard.good_images import class_indices, distinct, require_left, training_images
 from oodrepro.guard.making import Lineage
 from oodrepro.guard.own_detector import Choice, MethodSource, choose_method, with_detectors
@@ -34,12 +42,14 @@ from oodrepro.guard.sizing import IMAGES, encoder_setting, settings_for
 from oodrepro.measure.examples import as_examples
 from oodrepro.measure.networks import adopted_record, identity
 from oodrepro.methods.method import Method, Need
-from oodrepro.methods.records import DEFAULT_GUARD, EVALUATED, PRETRAINED
+from oodrepro.methods.records import DEFAULT_GUARD, EVALUATED, METHODS, PRETRAINED
 from oodrepro.networks.model import Model
 from oodrepro.papers.leaderboard import FAR, NEAR, OTHER
+from oodrepro.report.galleries import GALLERIES
 from oodrepro.report.render import render_all
 
-_MODEL = "own_model"
+logger = logging.getLogger(__name__)
+
 _FEWEST_VALIDATION = _FEWEST_TESTED = 20
 
 
@@ -67,6 +77,38 @@ def _chosen_methods(wanted: Sequence[MethodSource] | None, has_encoder: bool) ->
     return list(choices.values())
 
 
+def _mending(out: Path, choices: list[Choice], broken: list[str]) -> list[Choice]:
+    """The broken methods are measured again, beside any new ones."""
+    run, named = earlier_run(out), [choice.record.name for choice in choices]
+    assert run
+    others = [name for name in broken if name not in named]
+    # The folder holds no code, and does not say which encoder or epochs were given.
+    if lacking := [name for name in others if name not in EVALUATED or METHODS[name].verifier]:
+        raise UserError(
+            f"A measurement or the guard of {lacking[0]} in {out} is damaged or gone. "
+            "Add that method to --methods, and it is measured again."
+        )
+    logger.warning("Measuring %s again, since a file is damaged or gone.", ", ".join(broken))
+    whole = run.milliseconds.keys() - broken
+    kept = [choice for choice in choices if choice.record.name not in whole]
+    return [*kept, *(choose_method(name, EVALUATED) for name in others)]
+
+
+def _fingerprints(images: ImageSource) -> Iterator[str]:
+    return (fingerprint(images.batch(slice(row, row + 1))) for row in range(len(images)))
+
+
+def _without(good: set[str], unwanted: ImageSource, source: Collection) -> ImageSource:
+    """Only the very same pixels count, since a changed copy of a good image is a fair negative."""
+    is_good = np.array([each in good for each in _fingerprints(unwanted)])
+    finding = f"{is_good.sum():,} of the {len(is_good):,} images of {source.path} are also"
+    if is_good.mean() >= 0.5:
+        raise UserError(f"{finding} in --train or --id. Name a set of images to be rejected.")
+    if is_good.any():
+        logger.warning("%s in --train or --id, and are left out.", finding)
+    return unwanted.take(np.flatnonzero(~is_good))
+
+
 def _by_name(collections: Iterable[Collection]) -> dict[str, Collection]:
     """A set is called after its file or folder, and by more of its path where that is taken."""
     named: dict[str, Collection] = {}
@@ -86,7 +128,7 @@ def _by_name(collections: Iterable[Collection]) -> dict[str, Collection]:
 def _cells(methods: Iterable[Method], negatives: Sequence[str]) -> list[Cell]:
     """A method that needs tuning gets FGSM, so that no OOD image is set aside."""
     tunings = {m.name: "adversarial" if "adversarial" in m.validations else "none" for m in methods}
-    return [Cell(IMAGES, _MODEL, name, *each) for each in tunings.items() for name in negatives]
+    return [Cell(IMAGES, MODEL, name, *each) for each in tunings.items() for name in negatives]
 
 
 def _why_left_out(method: Method, model: Model) -> str:
@@ -125,13 +167,15 @@ def evaluate(
     `near` and `far` are sets like `ood`, with columns of their own on the leaderboard.
     Each detector is left in `out/verifiers/`, ready for `verify`. Of the pretrained verifiers,
     the black-box form runs by default, and all do if `encoder` is given. Other methods can be added
-    to the same `out` later.
+    to the same `out` later. Only under `keep_examples` does `out` show or hold any image.
     """
     choices = _chosen_methods(methods, encoder is not None)
     attacks = _chosen("attack", attacks, ATTACKS)
     out, where = Path(out).absolute(), choose_device(device)
+    if broken := broken_methods(out):
+        choices = _mending(out, choices, broken)
     asked = [choice.record.name for choice in choices]
-    earlier_run(out, asked)
+    require_addable(out, asked, broken)
     training, testing = Collection(train), Collection(id)
     kinds = {
         Collection(place): kind
@@ -175,9 +219,11 @@ def evaluate(
     testing.require_depth(training.depth)
     require_left(testing, new, fewest)
     sources = {(IMAGES, "train"): known.images, (IMAGES, "test"): new.images}
+    good = {*_fingerprints(known.images), *_fingerprints(new.images)}
     for name, each in negatives.items():
         each.depth = training.depth
-        sources[name, evaluation_split(name)] = each.decoded(names[each], classifier.shape)
+        unwanted = each.decoded(names[each], classifier.shape)
+        sources[name, evaluation_split(name)] = _without(good, unwanted, each)
     sets = {place: (images, images.record(*place)) for place, images in sources.items()}
     settings = sized(len(known.names), len(new.names))
     specs = {c.record.name: c.spec(seed, settings) for c in choices if c.record.name in running}
@@ -190,7 +236,7 @@ def evaluate(
     record = adopted_record(
         classifier,
         100 * right.double().mean().item(),
-        backbone=_MODEL,
+        backbone=MODEL,
         seed=seed,
         options={"model": classifier.function.name, **described},
         data=sets[IMAGES, "train"][1],
@@ -204,13 +250,19 @@ def evaluate(
     basis = digest([model_key, data, groups, sorted(attacks), attacked, seed])
 
     with adding_to(out) as root, kept_random_state(where):
-        run = earlier_run(out, asked, basis) or Run(preset=OWN, toy_data=False, basis=basis)
+        run = earlier_run(out, basis) or Run(preset=OWN, toy_data=False, basis=basis)
+        require_addable(out, asked, broken)
         for name in asked:
             run.left_out.pop(name, None)
+            run.milliseconds.pop(name, None)
         run.left_out.update(left_out)
         run.groups.update(groups)
         seed_on(where, seed)
         Contest(classifier, record, probe, sets, lineage, settings, root, run).run(cells, specs)
+        if lost := [name for name in broken if name not in run.milliseconds]:
+            raise UserError(f"{lost[0]} cannot be measured again. {run.left_out[lost[0]]}")
+        if not keep_examples:
+            (root / GALLERIES).unlink(missing_ok=True)
         save_run(root, run)
         render_all(root, results_in(root))
     return out / "report.html"

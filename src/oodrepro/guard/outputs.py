@@ -18,6 +18,10 @@ class Output(NamedTuple):
     # How every file of this kind starts, whichever release wrote it.
     start: bytes
 
+    def starts(self, path: Path) -> bool:
+        with path.open("rb") as file:
+            return bool(re.match(self.start, file.read(_BYTES_THAT_TELL), re.DOTALL))
+
 
 VERIFIER = Output("guard", rb'.{8}\{"__metadata__":\{"header":".{0,200}\\"verifier\\": \{')
 VERDICTS = Output("file of verdicts", rb"image,label,score,p_value,accepted[,\r\n]")
@@ -37,9 +41,7 @@ def _require_replaceable(out: Path, kind: Output) -> None:
     # Root may write anywhere, but the mode still tells what its owner wants.
     if not (out.stat().st_mode & stat.S_IWUSR and os.access(out, os.W_OK)):
         raise UserError(f"{out} is read-only. Name another file to write.")
-    with out.open("rb") as file:
-        start = file.read(_BYTES_THAT_TELL)
-    if start and not re.match(kind.start, start, re.DOTALL):
+    if out.stat().st_size and not kind.starts(out):
         raise UserError(f"{out} is no {kind.title}, and would be lost. Name another file to write.")
 
 

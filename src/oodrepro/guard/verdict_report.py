@@ -10,19 +10,19 @@ from oodrepro.core.storage import write_text
 from oodrepro.data.collection import Collection
 from oodrepro.data.decoding import UnreadableError
 from oodrepro.data.pixels import Shape, fitted
-from oodrepro.guard.verifier import Verdict, Verifier
+from oodrepro.guard.record import Guard
+from oodrepro.guard.verdicts import Verdict
 from oodrepro.report.page.verdicts import MOST_SHOWN, Case, Pictured, verdicts_page
 
 _SIDE = 112
 
 
-def _training_images(verifier: Verifier, names: set[str]) -> dict[str, Pictured]:
-    made, kept = verifier._made, verifier._detector.exemplars()
-    if not (kept and made.remembered):
+def _training_images(guard: Guard, names: set[str]) -> dict[str, Pictured]:
+    made, kept = guard.header, guard.detector.exemplars()
+    if not (kept and made.remembered) or guard.thumbnails is None:
         return {}
-    thumbnails = verifier._saved.beside["thumbnails"]
     return {
-        name: Pictured(name, thumbnails[row].numpy(), made.classes[kept.labels[row]])
+        name: Pictured(name, guard.thumbnails[row].numpy(), made.classes[kept.labels[row]])
         for row, name in enumerate(made.remembered)
         if name in names
     }
@@ -30,7 +30,7 @@ def _training_images(verifier: Verifier, names: set[str]) -> dict[str, Pictured]
 
 def write_report(
     path: Path,
-    verifier: Verifier,
+    guard: Guard,
     collection: Collection,
     names: Sequence[str],
     verdicts: Sequence[Verdict],
@@ -42,13 +42,13 @@ def write_report(
 
     worst = sorted(range(len(names)), key=rank)[:MOST_SHOWN]
     wanted = {names[row] for row in worst}
-    read = collection.attempts(verifier._depth, wanted)
+    read = collection.attempts(guard.depth, wanted)
     pixels = {
         row: fitted(image, Shape(image.height, image.width).within(_SIDE))
         for row, image in zip((r for r, n in enumerate(names) if n in wanted), read, strict=True)
         if not isinstance(image, UnreadableError)
     }
-    training = _training_images(verifier, {n for row in worst for n in verdicts[row].nearest})
+    training = _training_images(guard, {n for row in worst for n in verdicts[row].nearest})
 
     def case(row: int) -> Case:
         found = verdicts[row]

@@ -24,7 +24,7 @@ from oodrepro.training.objective import Examples
 # So many verdicts show whether a model numbers the classes as the guard does.
 _FEWEST_TO_TELL, MOST_TO_TELL = 10, 200
 _IMAGES_AT_ONCE = 100
-_UNREADABLE = "unreadable: "
+UNREADABLE = "unreadable: "
 
 # One image, at the guard's shape and at its model's.
 Shaped = Mapping[Shape, NDArray[np.uint8]]
@@ -47,7 +47,7 @@ class Verdict:
 
     @property
     def unreadable(self) -> bool:
-        return self.reason.startswith(_UNREADABLE)
+        return self.reason.startswith(UNREADABLE)
 
 
 def shaped(guard: Guard, image: Image.Image) -> Shaped:
@@ -101,7 +101,7 @@ def verdicts_of(
 
     def unread(cause: str, index: int) -> Verdict:
         label = "" if index == NO_LABEL else guard.header.classes[index]
-        return Verdict(label, np.nan, 0.0, False, _UNREADABLE + cause)
+        return Verdict(label, np.nan, 0.0, False, UNREADABLE + cause)
 
     # Only the cause is kept, since an error holds on to its file's contents.
     stream = enumerate(

@@ -4,13 +4,12 @@ from collections import deque
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
 from oodrepro.adapters.own import ModelSource
 from oodrepro.compute.isolation import isolated
 from oodrepro.core.errors import UserError
 from oodrepro.data.collection import Location
-from oodrepro.evaluation.drift import Drift, drift_of
+from oodrepro.evaluation.drift import Drift
+from oodrepro.guard.drift import drift_in
 from oodrepro.guard.given_images import GivenImage, attempt, one_by_one
 from oodrepro.guard.own_detector import MethodSource
 from oodrepro.guard.verdicts import MOST_TO_TELL, Verdict, require_class_order, verdicts_of
@@ -73,14 +72,12 @@ class Verifier:
             require_class_order(self.guard, self._recent)
         return verdicts
 
-    def drift(self, verdicts: Iterable[Verdict]) -> Drift | None:
-        """Whether these, as a whole, are worse than the calibration images. None if too few."""
-        read = [each for each in verdicts if not each.unreadable]
-        pairs = [each.own or (self.guard.classes.index(each.label), each.score) for each in read]
-        labels, scores = np.reshape(pairs, (-1, 2)).T
-        good = self.guard.calibration.all_good()
-        # An old file may not know its references' labels.
-        return drift_of(scores, labels.astype(np.int64) * good.labels.any(), good)
+    def drift(self, verdicts: Iterable[Verdict] | Iterable[float]) -> Drift | None:
+        """Whether these, as a whole, are worse than the calibration images. None if too few.
+
+        The p-values of an exported file serve too, if the batch has the usual mix of classes.
+        """
+        return drift_in(self.guard, verdicts)
 
     def _indices(self, labels: Any) -> list[int]:
         labels = labels.tolist() if hasattr(labels, "tolist") else labels

@@ -1,6 +1,5 @@
 """Judge a stream of images, and write a row for each."""
 
-from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -9,22 +8,26 @@ from oodrepro.adapters.own import ModelSource
 from oodrepro.compute.isolation import isolated
 from oodrepro.core.errors import UserError
 from oodrepro.core.progress import progress
-from oodrepro.core.spreadsheets import csv_text
-from oodrepro.core.storage import atomic
-from oodrepro.data.classes import Classes
+from oodrepro.data.archives import numeric_order
 from oodrepro.data.collection import Collection, Location
 from oodrepro.data.decoding import UnreadableError
 from oodrepro.data.depth import Depth
-from oodrepro.detectors.base import NEAREST
 from oodrepro.evaluation.drift import Drift
+from oodrepro.guard.drift import drift_in
 from oodrepro.guard.outputs import PAGE, VERDICTS, require_writable_file
 from oodrepro.guard.own_detector import MethodSource
 from oodrepro.guard.predictions import read_predictions
+from oodrepro.guard.record import Guard
+from oodrepro.guard.verdict_files import (
+    COLUMNS,
+    LIKENESS,
+    OWN,
+    require_only_verdicts,
+    write_verdicts,
+)
 from oodrepro.guard.verdict_report import write_report
-from oodrepro.guard.verifier import Verdict, Verifier
-
-_COLUMNS = ("image", "label", "score", "p_value", "accepted", "reason")
-_LIKENESS = ("looks_like", *(f"nearest_{rank + 1}" for rank in range(NEAREST)))
+from oodrepro.guard.verdicts import Verdict, require_class_order, verdicts_of
+from oodrepro.guard.verifier_file import read_guard
 
 
 class Tally(NamedTuple):
@@ -46,16 +49,16 @@ def _first_readable(collection: Collection, depth: Depth, names: list[str]) -> s
     return next((name for name, image in attempts if not isinstance(image, UnreadableError)), None)
 
 
-def _write_rows(out: Path, names: list[str], verdicts: Sequence[Verdict], width: int) -> None:
-    # A file name need not be valid text.
-    options = {"encoding": "utf-8", "errors": "backslashreplace", "newline": ""}
-    with atomic(out) as unfinished, unfinished.open("w", -1, **options) as file:
-        file.write(csv_text([(*_COLUMNS, *_LIKENESS)[:width]]))
-        for name, verdict in zip(names, verdicts, strict=True):
-            numbers = (f"{verdict.score:.5f}", f"{verdict.p_value:.6f}")
-            row = (name, verdict.label, *numbers, verdict.accepted, verdict.reason)
-            likeness = (verdict.looks_like, *(verdict.nearest or [""] * NEAREST))
-            file.write(csv_text([(*row, *likeness)[:width]]))
+def _columns(guard: Guard, verdicts: list[Verdict], *, explain: bool, is_told: bool) -> list[str]:
+    has_reason = explain or any(each.unreadable for each in verdicts)
+    # Under labels from outside, `drift` needs the guard's own too.
+    has_own = is_told and not guard.reads_model and guard.calibration.own
+    return [
+        *COLUMNS,
+        *(["reason"] if has_reason else ()),
+        *(LIKENESS if explain and guard.detector.exemplars() else ()),
+        *(OWN if has_own else ()),
+    ]
 
 
 @isolated()
@@ -81,17 +84,19 @@ def verify(
     `explain` adds the column `reason`, as does an image that cannot be read. Such images are
     rejected, and listed in the result's `unreadable`. Its `drift` judges the rest as a whole.
     With a pretrained verifier, `explain` also adds `looks_like`, and the nearest training images
-    if it has kept them.
+    if it has kept them. Under labels from outside, a guard that reads no model adds `own_label`
+    and `own_score`, which `drift` tests.
     `report` names an HTML page that shows the worst images.
     """
     require_one_source_of_labels(predictions, model)
     if report and Path(report).resolve() == Path(out).resolve():
         raise UserError(f"{out} is named for the rows and for the report. Name two files.")
     require_writable_file(Path(out), VERDICTS, predictions)
+    require_only_verdicts(Path(out))
     if report:
         require_writable_file(Path(report), PAGE)
     collection = Collection(images, complete=True)
-    loaded = Verifier(
+    guard = read_guard(
         verifier,
         model,
         size=size,
@@ -101,18 +106,21 @@ def verify(
         accept=accept,
         device=device,
     )
-    names, depth, labels = collection.names(), loaded._depth, None
+    names, labels = collection.names(), None
     if predictions is not None:
-        classes, needing = Classes(loaded.classes), partial(_first_readable, collection, depth)
-        labels = read_predictions(Path(predictions), names, classes, collection.root, needing)
-    judged = loaded._verdicts(collection.attempts(depth), labels)
+        needing = partial(_first_readable, collection, guard.depth)
+        labels = read_predictions(Path(predictions), names, guard.classes, collection.root, needing)
+    judged = verdicts_of(guard, collection.attempts(guard.depth), labels)
     verdicts = list(progress(judged, "Verifying", len(names)))
-    loaded._checked(verdicts, by_model=labels is None)
-    unreadable = {n: v.reason for n, v in zip(names, verdicts, strict=True) if v.unreadable}
-    width = len(_COLUMNS) - (not explain and not unreadable)
-    width += len(_LIKENESS) if explain and loaded._detector.exemplars() else 0
-    _write_rows(Path(out), names, verdicts, width)
+    require_class_order(guard, verdicts)
+    columns = _columns(guard, verdicts, explain=explain, is_told=bool(labels or guard.model))
+    write_verdicts(Path(out), names, verdicts, columns, guard.header.classes)
     if report:
-        write_report(Path(report), loaded, collection, names, verdicts)
-    accepted = sum(verdict.accepted for verdict in verdicts)
-    return Tally(len(names), accepted, loaded.drift(verdicts), unreadable)
+        write_report(Path(report), guard, collection, names, verdicts)
+    by_name = sorted(zip(names, verdicts, strict=True), key=lambda row: numeric_order(Path(row[0])))
+    return Tally(
+        len(names),
+        sum(each.accepted for each in verdicts),
+        drift_in(guard, [each for _, each in by_name]),
+        {name: each.reason for name, each in zip(names, verdicts, strict=True) if each.unreadable},
+    )

@@ -4,7 +4,7 @@ Libraries spell this in many ways, so it is read from what they do.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -16,6 +16,9 @@ from oodrepro.data.pixels import Framed, Shape, fitted
 
 _FILTERS = ("BICUBIC", "BILINEAR", "LANCZOS", "NEAREST")
 _ROUNDINGS: dict[str, Callable[[float], int]] = {"even": round, "down": math.floor}
+_KEEPS: dict[str, Callable[[float, float], float]] = {"cover": min, "inside": max}
+# How far a side may be enlarged before the crop, and the pixels by which its estimate may be off.
+_MOST_ZOOM, _DOUBT = 4, 2
 # In grey levels. torchvision rounds otherwise than Pillow.
 _MEAN_ERROR = 0.5
 # So many margins show how a crop is rounded, and the large ones how an image is shrunk.
@@ -31,18 +34,40 @@ class Resizing(NamedTuple):
     first: int | tuple[int, int] | None = None
     # Of the crop's corner.
     rounding: str = "even"
+    # Whether an image keeps its proportions, and so covers that width and height or lies inside.
+    keep: str | None = None
+    # Of whatever the crop takes from beyond the image.
+    fill: tuple[int, ...] = (0, 0, 0)
+
+    def _size(self, width: int, height: int) -> tuple[int, int]:
+        assert self.first
+        if isinstance(self.first, int):
+            shorter = min(width, height)
+            return self.first * width // shorter, self.first * height // shorter
+        if self.keep is None:
+            return self.first
+        ratio = _KEEPS[self.keep](width / self.first[0], height / self.first[1])
+        return round(width / ratio), round(height / ratio)
 
     def of(self, image: Image.Image) -> Image.Image:
-        size, shorter = self.first, min(image.size)
-        if isinstance(size, int):
-            size = size * image.width // shorter, size * image.height // shorter
-        assert size
-        image, rounded = (
-            image.resize(size, Image.Resampling[self.filter]),
-            _ROUNDINGS[self.rounding],
-        )
-        left, top = rounded((size[0] - self.width) / 2), rounded((size[1] - self.height) / 2)
-        return image.crop((left, top, left + self.width, top + self.height))
+        image = image.resize(self._size(*image.size), Image.Resampling[self.filter])
+        spare = (image.width - self.width) / 2, (image.height - self.height) / 2
+        left, top = (_ROUNDINGS[self.rounding](each) if each > 0 else int(each) for each in spare)
+        canvas = Image.new("RGB", (self.width, self.height), self.fill)
+        canvas.paste(image, (-left, -top))
+        return canvas
+
+
+def _likely_sides(shape: Shape) -> Iterator[range]:
+    """The width and the height before the crop, from how steep two ramps come out."""
+    ramps = np.meshgrid(*((np.arange(2 * side) + 0.5) * 255 / (2 * side) for side in shape[::-1]))
+    image = Image.fromarray(np.dstack([*ramps, ramps[0]]).round().astype(np.uint8))
+    framed = fitted(image, shape)
+    for line in (framed[shape.height // 2, :, 0], framed[:, shape.width // 2, 1]):
+        middle = line[len(line) // 4 : -len(line) // 4]
+        slope = np.polyfit(np.arange(len(middle)), middle, 1)[0]
+        side = round(255 / max(slope, 255 / (_MOST_ZOOM * len(line))))
+        yield range(max(1, side - _DOUBT), side + _DOUBT + 1)
 
 
 def resizing_of(shape: Shape) -> dict[str, Any]:
@@ -52,14 +77,18 @@ def resizing_of(shape: Shape) -> dict[str, Any]:
     random = np.random.default_rng(0)
     images = [Image.fromarray(random.integers(0, 256, (*size, 3), np.uint8)) for size in _SIZES]
     wanted = [fitted(image, shape).astype(float) for image in images]
-    sides = range(max(shape), 2 * max(shape))
-    firsts = [(shape.width, shape.height), *(each for n in sides for each in (n, (n, n)))]
-    for name, first, rounding in product(_FILTERS, firsts, _ROUNDINGS):
-        tried = plain._replace(filter=name, first=first, rounding=rounding)
+    # A black strip leaves the corner black, unless it is padded with another colour.
+    fill = tuple(fitted(Image.new("RGB", (400, 20)), shape)[0, 0].tolist())
+    widths, heights = _likely_sides(shape)
+    shorter = min(widths, heights, key=min)
+    firsts: list[Any] = [*product(shorter, [None])]
+    firsts += product(product(widths, heights), [None, *_KEEPS])
+    for name, (first, keep), rounding in product(_FILTERS, firsts, _ROUNDINGS):
+        tried = Resizing(shape.width, shape.height, name, first, rounding, keep, fill)
         pairs = zip(images, wanted, strict=True)
         if all(np.abs(tried.of(image) - pixels).mean() < _MEAN_ERROR for image, pixels in pairs):
             return tried._asdict()
     raise UserError(
-        "The model's library does more to an image than resize it and crop its centre. "
-        "Wrap the model in a function, give that as file.py:name, and fit again."
+        "The model's library prepares an image in a way that is no resizing, cropping or padding "
+        "by Pillow. Wrap the model in a function, give that as file.py:name, and fit again."
     )

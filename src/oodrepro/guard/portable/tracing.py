@@ -17,13 +17,14 @@ _OPSET, _ANY = 20, 2**31
 _TINY = 1e-8
 
 
-def _log_sigmoid(values: Tensor) -> tuple[Tensor, Tensor]:
+def _log_sigmoid(values: Tensor) -> Tensor:
+    """The exporter's own is log(sigmoid(x)), which is 0 from x = 37 on."""
     tail = (-values.abs()).exp()
-    return values.clamp(max=0) - tail.where(tail < _TINY, (1 + tail).log()), tail
+    return values.clamp(max=0) - tail.where(tail < _TINY, (1 + tail).log())
 
 
 def _softplus(values: Tensor, beta: float = 1, threshold: float = 20) -> Tensor:
-    return -_log_sigmoid(-beta * values)[0] / beta
+    return -_log_sigmoid(-beta * values) / beta
 
 
 def _searchsorted(ordered: Tensor, values: Tensor, *, right: bool = False) -> Tensor:
@@ -37,7 +38,7 @@ def _cdist(points: Tensor, others: Tensor, *_: object) -> Tensor:
 
 # Operations that ONNX lacks, or has only in single precision.
 _SPELLED_OUT = {
-    torch.ops.aten.log_sigmoid_forward.default: _log_sigmoid,
+    torch.ops.aten.log_sigmoid.default: _log_sigmoid,
     torch.ops.aten.softplus.default: _softplus,
     torch.ops.aten.searchsorted.Tensor: _searchsorted,
     torch.ops.aten.cdist.default: _cdist,
