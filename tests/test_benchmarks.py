@@ -9,12 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
-from scipy.io import savemat
 
-import hub_models
 import toys
 from benchmarks import __main__ as benchmarks
-from benchmarks import flowers, folder_jobs, folders, precision, training, work
+from benchmarks import folder_jobs, folders, photographs, precision, training, work
 from benchmarks.race import AUROC_TOLERANCE, Race
 from benchmarks.workload import Workload, as_usual
 from oodrepro.config.pretrained_verifier import UNTRAINED
@@ -74,40 +72,33 @@ def test_streaming_times_the_three_commands(tmp_path):
     assert len(pd.read_csv(tmp_path / "verdicts.csv")) == 200
 
 
-@pytest.fixture
-def species(tmp_path):
-    """Flowers-102 in miniature: each species is a noisy colour."""
-    random, labels = np.random.default_rng(0), np.repeat(np.uint8([5, 2, 9, 1, 7, 3, 4, 6, 8]), 42)
-    colours = random.integers(40, 215, (10, 3))
-    (tmp_path / "jpg").mkdir()
-    for number, label in enumerate(labels, 1):
-        pixels = np.uint8(colours[label] + random.integers(-20, 20, (36, 40, 3)))
-        Image.fromarray(pixels).save(tmp_path / f"jpg/image_{number:05}.jpg")
-    savemat(tmp_path / "imagelabels.mat", {"labels": labels[None]})
-    return labels
+def test_no_tested_photograph_or_tile_is_fitted_on_and_each_gets_its_rows(tmp_path):
+    random = np.random.default_rng(0)
 
+    def save(name, colour):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        pixels = np.uint8(colour + random.integers(-30, 30, (4, 4, 3))).repeat(4, 0).repeat(4, 1)
+        Image.fromarray(pixels).save(tmp_path / name)
 
-def test_no_unseen_species_and_no_tested_flower_is_trained_on(species, tmp_path):
-    flowers.lay_out(species, tmp_path / "jpg", tmp_path, known=4)
-    train, test, unseen = (
-        {int(path.stem[6:]) - 1: path.parent.name for path in (tmp_path / part).rglob("*.jpg")}
-        for part in ("train", "id", "unseen")
-    )
-    assert (len(train), len(test), len(unseen), len(train | test | unseen)) == (100, 60, 20, 180)
-    assert all(name == f"species_{species[row]}" for row, name in (train | test).items())
-    assert set(species[list(unseen)]).isdisjoint(species[list(train)])
+    for kind, colour in enumerate(random.integers(40, 215, (4, 3))):
+        for number in range(40):
+            save(f"{('train', 'val')[number % 2]}/n{kind}/{number}.png", colour)
+    for shot in range(120):
+        save(f"MT_Free/Imgs/exp{shot % 3 + 1}_num_{shot}.jpg", np.array([60, 60, 200]))
+    save("MT_Fray/Imgs/exp1_num_7.jpg", np.array([200, 60, 60]))
+    train, good, unwanted = photographs.imagenette(tmp_path, 40)
+    assert set(train) == {path.parent.name for path in good} == {"n0", "n2"}
+    assert {path.parts[-3:-1] for path in unwanted} == {("val", "n1"), ("val", "n3")}
+    train, good, _ = photographs.tiles(tmp_path, 40)
+    tiles = [{int(path.stem[9:]) // 3 for path in part} for part in (train[""], good)]
+    assert (len(tiles[0]), len(tiles[1]), len(tiles[0] | tiles[1])) == (20, 20, 40)
 
-
-@pytest.mark.usefixtures("species")
-def test_the_flowers_get_a_classifier_and_a_row_for_each_method(tmp_path):
-    hub_models.save_timm("resnet", tmp_path / "model")
-    methods = ["pretrained_verifier_blackbox", "knn"]
-    given = {"folder": tmp_path, "out": tmp_path, "model": f"local-dir:{tmp_path / 'model'}"}
-    flowers.measure(Namespace(**given, encoder=UNTRAINED, known=4, methods=methods))
-    table = pd.read_csv(tmp_path / "flowers.csv")
-    assert sorted(table.method) == sorted(methods)
-    assert set(table.negatives) == {20}
-    assert table.auroc.min() > 70
+    places = dict.fromkeys(("imagenette", "tiles", "out"), tmp_path)
+    photographs.measure(Namespace(**places, images=40, encoders=[UNTRAINED]))
+    table = pd.read_csv(tmp_path / "photographs.csv")
+    assert list(table.score) == ["default guard", "nearest neighbour"] * 2
+    assert table.auroc.min() > 90
+    assert (table.good_accepted > table.unwanted_accepted).all()
 
 
 def test_the_count_of_arithmetic_matches_vgg13s_layers():

@@ -21,7 +21,7 @@ from typer.testing import CliRunner
 import manual
 import own_files
 from benchmarks import __main__ as benchmarks
-from benchmarks import flowers, streaming
+from benchmarks import photographs, streaming
 from oodrepro.cli.main import app
 from oodrepro.config.base import Section
 from oodrepro.config.pretrained_verifier import UNTRAINED
@@ -155,9 +155,9 @@ def test_a_long_command_is_understood(words, tmp_path, monkeypatch):
         case ["python", "-m", "benchmarks.streaming", *_]:
             monkeypatch.setattr(sys, "argv", words[2:])
             assert list(streaming._arguments().jobs) == words[words.index("--jobs") + 1 :]
-        case ["python", "-m", "benchmarks.flowers", folder]:
+        case ["python", "-m", "benchmarks.photographs", _, folder]:
             monkeypatch.setattr(sys, "argv", words[2:])
-            assert flowers._arguments().folder == Path(folder)
+            assert photographs._arguments().tiles == Path(folder)
         case _:
             pytest.fail("Nothing checks this command.")
 

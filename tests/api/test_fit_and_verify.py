@@ -131,7 +131,7 @@ def test_the_white_box_works_only_with_its_own_model(exported, tmp_path):
     ("counts", "message"),
     [
         ([40, 40, 3], "Class '2' .* too few images"),
-        ([90], "only the class"),
+        ([90], "holds one class"),
         ([20, 20], "least 80"),
     ],
 )

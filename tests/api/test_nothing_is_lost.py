@@ -52,7 +52,7 @@ def test_no_other_file_is_replaced(images, tmp_path):
 def test_a_verifier_of_any_release_is_of_that_kind(images, tmp_path):
     for old in PAST.glob("format*/**/verifiers/*"):
         shutil.copyfile(old, out := tmp_path / "verifier")
-        with pytest.raises(UserError, match="has no class"):
+        with pytest.raises(UserError, match="Supply at least 40"):
             oodrepro.fit(images, out)
 
 

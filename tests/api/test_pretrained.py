@@ -59,7 +59,7 @@ def test_twenty_images_of_two_classes_do_and_each_is_encoded_once(tmp_path, monk
     with caplog.at_level(logging.INFO, "oodrepro"):
         path = fitted(tmp_path, *(part[:40] for part in digits("train", 20)))
     # With the test cards and the noise, which show whether it is steady and has learned.
-    assert sum(counts) == 40 + 3 + 12
+    assert sum(counts) == 40 + 3 + 15
     assert "Calibrated on 40 images" in caplog.text
     images, labels = (part[:40] for part in digits("test", 20))
     assert share_accepted(oodrepro.Verifier(path).check(images, 1 - labels)) < 0.1

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from torch.nn.functional import normalize
 
 from oodrepro.adapters.hub.encoder import ImageEncoder, load_encoder
 from oodrepro.adapters.own import ModelSource
@@ -27,7 +28,7 @@ from oodrepro.data.splits import Indices
 from oodrepro.detectors.base import Detector, readers_of
 from oodrepro.detectors.encoded import encoded, evenly_chosen
 from oodrepro.detectors.plugin import load_plain, require_savable
-from oodrepro.detectors.probe import Predictor
+from oodrepro.detectors.probe import Predictor, Probe
 from oodrepro.guard.calibration import Fresh, Observed
 from oodrepro.guard.good_images import (
     Good,
@@ -264,6 +265,8 @@ def fit(
         # The others would be encoded for nothing.
         good = good.take(evenly_chosen(good.examples.targets, spec.settings["remembered"]).numpy())
         features = encoded(probe, inputs.encoder, good.pixels)
+    elif isinstance(probe, Probe) and not new:
+        features = normalize(probe.outputs(good.pixels).features[-1].float())
     scenes = (
         np.arange(len(good.names))
         if independent

@@ -74,6 +74,10 @@ def _is_sorted(collection: Collection, names: list[str], classes: Classes) -> bo
 def training_labels(collection: Collection, names: list[str]) -> list[str]:
     """Images that are sorted into no classes make one."""
     is_sorted = _is_sorted(collection, names, Classes([]))
+    if collection.is_npz:
+        with np.load(collection.path) as arrays:
+            # A second array may be the classes, under another name than y.
+            is_sorted = len(arrays) > 1
     return collection.labels(names) if is_sorted else [_ONLY_CLASS] * len(names)
 
 

@@ -6,6 +6,7 @@ parts on a conveyor, lie close too, but evenly so, and stay distinct.
 
 import logging
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -27,14 +28,25 @@ logger = logging.getLogger(__name__)
 IF_DISTINCT = "If these are distinct things that only look alike, add --independent."
 
 _NEIGHBOURS, _AT_ONCE = 10, 500
-# Between points of unit length.
-_FARTHEST = 0.5
 # A scene holds at most one in so many images of its class. A larger cluster is a kind of thing.
 _FEWEST_SCENES = 3
+
+
+class _Rule(NamedTuple):
+    # Of images in a scene.
+    most: float
+    # A link is at most this share of the distance at which its cluster outgrows a scene.
+    gap: float
+    # Between points of unit length.
+    longest: float
+
+
 # Features gather whole kinds of things, such as species, so they are trusted with small groups
 # alone. Pixels find long videos, but fall close by chance more often, and need a wider gap.
-_BY_FEATURES = {"most": 50, "gap": 0.8}
-_BY_PIXELS = {"most": math.inf, "gap": 0.5}
+_BY_FEATURES = _Rule(50, 0.8, 0.55)
+_BY_PIXELS = _Rule(math.inf, 0.5, 0.5)
+# Beside features, colours are needed only for quarter turns, which leave them as they were.
+_BY_SAME_COLOURS = _Rule(math.inf, 0.5, 0.1)
 
 
 def _spanning_tree(points: Tensor, labels: Labels) -> coo_array:
@@ -54,10 +66,10 @@ def _spanning_tree(points: Tensor, labels: Labels) -> coo_array:
     return minimum_spanning_tree(graph).tocoo()
 
 
-def _links(points: Tensor, labels: Labels, most: float, gap: float) -> Indices:
-    """Pairs within `gap` times the distance at which their cluster grows too large for a scene."""
+def _links(points: Tensor, labels: Labels, rule: _Rule) -> Indices:
+    """Pairs of rows that show one scene, by single linkage."""
     tree = _spanning_tree(points, labels)
-    largest = np.minimum(most, np.bincount(labels)[labels] / _FEWEST_SCENES)
+    largest = np.minimum(rule.most, np.bincount(labels)[labels] / _FEWEST_SCENES)
     # Each image's cluster, which is emptied once it is too large.
     clusters, outgrown = [[row] for row in range(len(labels))], np.full(len(labels), np.inf)
     order = tree.data.argsort()
@@ -69,7 +81,7 @@ def _links(points: Tensor, labels: Labels, most: float, gap: float) -> Indices:
         if not smaller or len(larger) > largest[start]:
             outgrown[larger] = length
             larger.clear()
-    is_short = tree.data < np.minimum(_FARTHEST, gap * outgrown[tree.row])
+    is_short = tree.data < np.minimum(rule.longest, rule.gap * outgrown[tree.row])
     return np.stack([tree.row, tree.col])[:, is_short]
 
 
@@ -80,13 +92,16 @@ def _first_linked(links: Indices, count: int) -> Indices:
 
 
 def scenes_of(outlines: NDArray[np.uint8], labels: Labels, features: Tensor | None) -> Indices:
-    """For each image, the first row that shows its scene. `features` are an encoder's."""
-    layout = torch.tensor(outlines).float().flatten(1, 2)
-    # Sorted values are the same in a mirrored or turned image.
-    views = (each.flatten(1) for each in (layout, layout.sort(1).values))
-    links = [_links(normalize(v - v.mean(1, keepdim=True)), labels, **_BY_PIXELS) for v in views]
-    if features is not None:
-        links.append(_links(features, labels, **_BY_FEATURES))
+    """For each image, the first row that shows its scene. `features` have unit length."""
+    pixels = torch.tensor(outlines).float().flatten(1, 2)
+    # Neither changes with the brightness, and the sorted values not by mirroring or turning either.
+    pixels -= pixels.mean((1, 2), keepdim=True)
+    layout, colours = (normalize(each.flatten(1)) for each in (pixels, pixels.sort(1).values))
+    links = [_links(layout, labels, _BY_PIXELS)]
+    if features is None:
+        links += [_links(colours, labels, _BY_PIXELS)]
+    else:
+        links += [_links(colours, labels, _BY_SAME_COLOURS), _links(features, labels, _BY_FEATURES)]
     return _first_linked(np.hstack(links), len(labels))
 
 
@@ -111,7 +126,7 @@ def new_scenes(detector: Detector, good: Good, labels: Labels, fewest: int) -> I
     if isinstance(detector, PretrainedVerifier):
         features, known = detector.features(good.pixels), detector.likeness
         joint, classes = torch.cat([known.features, features]), np.append(known.labels, labels)
-        firsts = _first_linked(_links(joint, classes, **_BY_FEATURES), len(joint))
+        firsts = _first_linked(_links(joint, classes, _BY_FEATURES), len(joint))
         is_known = firsts[len(known.labels) :] < len(known.labels)
     scenes = scenes_of(good.outlines, labels, features)
     tell_scenes(good.names, scenes, "calibration")
