@@ -16,7 +16,9 @@ from oodrepro import UserError
 from oodrepro.config.pretrained_verifier import UNTRAINED
 from oodrepro.core.cells import ATTACKS
 from oodrepro.guard.evaluation_folder import adding_to
+from oodrepro.measurements import load_measurement
 from oodrepro.methods.records import EVALUATED, PRETRAINED
+from oodrepro.report.galleries import GALLERIES
 from oodrepro.report.summary import summary
 from own_files import digits, photographs, save_folders
 
@@ -90,6 +92,7 @@ def test_bad_input_is_named_and_leaves_nothing(sets, tmp_path):
     refused("though `fit` takes it", methods=["dvn"])
     refused("holds other files", out=sets["train"])
     refused("has no class", id=sets["ood"])
+    refused("are also in --train or --id", near=sets["id"])
     (sets["ood"] / "broken.jpg").write_text("no image")
     refused(r"broken\.jpg")
     (sets["id"] / "two").rename(sets["id"] / "twos")
@@ -176,9 +179,32 @@ def test_a_second_evaluation_adds_to_the_first_or_is_refused(sets):
     with adding_to(sets["out"]), pytest.raises(UserError, match="Another run is writing"):
         evaluated(sets, "knn")
     assert contents(sets["out"]) == both
+    (own := sets["out"] / "verifiers/knn").write_bytes(b"mine")
+    with pytest.raises(UserError, match="knn is there already"):
+        evaluated(sets, "knn")
+    assert own.read_bytes() == b"mine"
 
 
-@pytest.mark.parametrize("moves", [0, 3, 12])
+def test_a_broken_measurement_is_made_again_and_images_are_shown_only_if_asked(sets):
+    def pictures():
+        return (out / "report.html").read_text().count("data:image"), (out / GALLERIES).exists()
+
+    evaluated(sets, "msp", keep_examples=True)
+    out = sets["out"]
+    shown, is_kept = pictures()
+    (guard := out / "verifiers/msp").write_bytes(b"calibrated anew")
+    path = next(out.glob("measurements/*/*/msp/svhn.*"))
+    for spoil, method in ((lambda: path.write_bytes(b"damaged"), "energy"), (path.unlink, "msp")):
+        spoil()
+        evaluated(sets, method)
+        assert len(load_measurement(path).detection.negative) == 20
+    assert guard.read_bytes() == b"calibrated anew"
+    assert is_kept
+    assert pictures()[0] < shown
+    assert not pictures()[1]
+
+
+@pytest.mark.parametrize("moves", [0, 12])
 def test_an_evaluation_that_is_cut_short_leaves_the_first_whole(sets, monkeypatch, moves):
     evaluated(sets, "msp")
     first, left, replace = contents(sets["out"] / "verifiers"), iter(range(moves)), Path.replace

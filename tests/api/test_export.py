@@ -2,6 +2,8 @@
 
 import io
 import json
+import os
+import runpy
 import subprocess
 import sys
 
@@ -9,6 +11,7 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+import timm.data
 import torch
 from PIL import Image
 from torch import nn
@@ -19,7 +22,7 @@ import own_files
 from oodrepro.config.pretrained_verifier import UNTRAINED
 from oodrepro.data.pixels import Framed
 from oodrepro.guard.calibration import Calibration
-from oodrepro.guard.portable import parts
+from oodrepro.guard.portable import parts, tracing
 from oodrepro.guard.portable.resizing import resizing_of
 from oodrepro.guard.portable.runtime import session
 from oodrepro.guard.portable.tracing import traced
@@ -31,6 +34,7 @@ WITHOUT_TORCH = (
     "import runpy, sys; sys.modules.update(torch=None, oodrepro=None); del sys.argv[0]; "
     "runpy.run_path(sys.argv[0])"
 )
+SERVE = REPOSITORY / "examples/serve.py"
 pytestmark = pytest.mark.slow
 
 
@@ -58,6 +62,11 @@ def run(path, images, **inputs):
     session = onnxruntime.InferenceSession(path)
     found = session.run(None, {"images": images, **inputs})
     return dict(zip((each.name for each in session.get_outputs()), found, strict=True))
+
+
+def served(graph, *images, cwd=None):
+    command = [sys.executable, "-c", WITHOUT_TORCH, SERVE, graph, *images]
+    return subprocess.run(command, cwd=cwd, capture_output=True, encoding="utf-8")
 
 
 def assert_alike(found, verdicts):
@@ -89,6 +98,8 @@ def test_the_file_is_valid_and_tells_its_classes_but_no_path(guard):
     onnx.checker.check_model(model, full_check=True)
     about = {each.key: json.loads(each.value) for each in model.metadata_props}
     assert (about["classes"], about["accept"]) == (own_files.NAMES, 0.95)
+    facts, its = oodrepro.info(guard.with_suffix(".onnx")), oodrepro.info(guard)
+    assert all(facts[key] == its[key] for key in ("method", "classes", "accepts", "calibration"))
     assert str(REPOSITORY).encode() not in model.SerializeToString()
 
 
@@ -120,10 +131,7 @@ def test_the_example_serves_jpegs_of_any_size_without_torch(guard, tmp_path):
         b"P6 16 16 65535 " + (mixed()[0] * 1.0).astype(">u2").tobytes()
     )
     rows = own_files.verified(guard, folder)
-    command = [REPOSITORY / "examples/serve.py", guard.with_suffix(".onnx"), *rows.image]
-    printed = subprocess.check_output(
-        [sys.executable, "-c", WITHOUT_TORCH, *command], cwd=folder, encoding="utf-8"
-    )
+    printed = served(guard.with_suffix(".onnx"), *rows.image, cwd=folder).stdout
     _, labels, _, p_values, accepted = zip(
         *(r.split("\t")[:5] for r in printed.splitlines()), strict=True
     )
@@ -131,23 +139,92 @@ def test_the_example_serves_jpegs_of_any_size_without_torch(guard, tmp_path):
     assert list(map(float, p_values)) == pytest.approx(rows.p_value.tolist(), abs=1e-6)
     assert list(accepted) == list(map(str, rows.accepted))
     assert 0 < rows.accepted.mean() < 1
+    (lines := tmp_path / "served.tsv").write_text(printed, "utf-8")
+    told = str(oodrepro.drift(guard, tmp_path / "verdicts.csv"))
+    assert {str(oodrepro.drift(g, lines)) for g in (guard, guard.with_suffix(".onnx"))} == {told}
 
 
-def test_int8_is_calibrated_again_and_ignores_the_batch(folders, exported, tmp_path, caplog):
-    path, graph = tmp_path / "guard", tmp_path / "guard.onnx"
+def test_a_damaged_file_gives_no_verdict(guard, tmp_path):
+    contents = bytearray(guard.with_suffix(".onnx").read_bytes())
+    middle = len(contents) // 2
+    contents[middle : middle + 4096] = bytes(4096)
+    (graph := tmp_path / "guard.onnx").write_bytes(contents)
+    result = served(graph, next(guard.parent.glob("test/*/*.png")))
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "is damaged" in result.stderr
+    with pytest.raises(oodrepro.UserError, match="is damaged"):
+        oodrepro.info(graph)
+
+
+@pytest.fixture
+def example(guard, monkeypatch):
+    monkeypatch.setattr(sys, "argv", ["serve.py", str(guard.with_suffix(".onnx"))])
+    return runpy.run_path(SERVE)
+
+
+def test_the_example_keeps_to_the_cpus_that_it_is_allowed(example, monkeypatch):
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {3}, raising=False)
+    monkeypatch.setattr(os, "cpu_count", lambda: 8)
+    assert example["load"](sys.argv[1]).get_session_options().intra_op_num_threads == 1
+
+
+def test_no_images_give_empty_outputs(guard):
+    found = run(guard.with_suffix(".onnx"), mixed()[:0], labels=np.zeros(0, np.int64))
+    assert [each.shape for each in found.values()] == [(0,)] * 4
+
+
+def test_int8_keeps_the_guards_calibration_and_ignores_the_batch(folders, exported, tmp_path):
+    path, graph, few = tmp_path / "guard", tmp_path / "guard.onnx", tmp_path / "few.npz"
     oodrepro.fit(folders / "train", path, method="knn", model=exported, calibration="split")
-    with caplog.at_level("INFO", "oodrepro"):
-        oodrepro.export(path, graph, model=exported, int8=True, calibration=folders / "test")
-    assert "their verdict" in caplog.text
+    np.savez(few, x=np.concatenate([own_files.digits("test", 6)[0], own_files.photographs(1)]))
+    oodrepro.export(path, graph, model=exported, int8=True, calibration=few)
     assert b"DynamicQuantizeLinear" in graph.read_bytes()
-    images, labels = own_files.digits("test", 40)
-    found = run(graph, images)
-    # The calibration images' p-values are their ranks, under the scores of the file itself.
-    for label in range(4):
-        own = (found["label"] == labels) & (labels == label)
-        ranks = found["score"][own].argsort().argsort()
-        assert found["p_value"][own] == pytest.approx((ranks + 2) / (own.sum() + 1))
-    assert run(graph, images[5:6])["score"] == found["score"][5]
+    assert oodrepro.info(graph)["calibration"] == oodrepro.info(path)["calibration"]
+    found, verdicts = run(graph, mixed()), oodrepro.Verifier(path, exported).check(mixed())
+    assert np.mean(found["accepted"] == [v.accepted for v in verdicts]) >= 0.95
+    assert run(graph, mixed()[5:6])["score"] == found["score"][5]
+
+
+def tinted(path, count, strength=40):
+    """Class k is brighter in channel k."""
+    random, y = np.random.default_rng(count), np.arange(count) % 3
+    tint = np.eye(3)[y] * random.normal(strength, strength / 8, (count, 1))
+    x = random.normal(100 + tint[:, None, None], 25, (count, 16, 16, 3)).clip(0, 255).astype("u1")
+    np.savez(path, x=x, y=y)
+    return x
+
+
+def on_tints(folder, method, *linear):
+    """A guard of a model that reads the mean colour through these weights and biases."""
+    layers = [nn.AdaptiveAvgPool2d(1), nn.Flatten()]
+    for weight, bias in linear:
+        layers += [nn.ReLU(), layer := nn.Linear(*weight.shape[::-1])]
+        layer.load_state_dict({"weight": weight, "bias": torch.tensor(bias)})
+    model = nn.Sequential(*layers).eval()
+    tinted(train := folder / "train.npz", 90), tinted(new := folder / "new.npz", 99)
+    oodrepro.fit(train, folder / "guard", method=method, model=model, calibration=new)
+    return model
+
+
+def test_a_very_confident_model_keeps_its_scores_or_the_check_notices(tmp_path, monkeypatch):
+    model = on_tints(tmp_path, "msp", (700 * torch.eye(3), [0.0] * 3))
+    oodrepro.export(tmp_path / "guard", graph := tmp_path / "guard.onnx", model=model)
+    faint = tinted(tmp_path / "faint.npz", 30, 25)
+    verdicts = oodrepro.Verifier(tmp_path / "guard", model).check(faint)
+    assert run(graph, faint)["score"] == pytest.approx([v.score for v in verdicts], 0.01, 0)
+    monkeypatch.delitem(tracing._SPELLED_OUT, torch.ops.aten.log_sigmoid.default)
+    with pytest.raises(oodrepro.UserError, match="other verdicts"):
+        oodrepro.export(tmp_path / "guard", graph, model=model)
+
+
+def test_an_int8_file_that_one_large_unit_ruins_is_not_kept(tmp_path):
+    hidden, head = (torch.eye(4, 3), [0, 0, 0, 100.0]), (30 * torch.eye(3, 4), [0.0] * 3)
+    options = {"model": on_tints(tmp_path, "energy", hidden, head), "int8": True}
+    with pytest.raises(oodrepro.UserError, match=r"worse than its guard.* change their label"):
+        oodrepro.export(
+            tmp_path / "guard", tmp_path / "g.onnx", calibration=tmp_path / "new.npz", **options
+        )
+    assert not (tmp_path / "g.onnx").exists()
 
 
 def test_other_methods_are_refused_by_name(verifier, tmp_path):
@@ -192,6 +269,18 @@ def test_a_librarys_resizing_is_found_from_what_it_does(side, crop, rounding):
     assert (found["first"], found["filter"], found["rounding"]) == (side, "BILINEAR", rounding)
 
 
+@pytest.mark.parametrize("mode", ["center", "squash", "border"])
+@pytest.mark.parametrize(("size", "part"), [((64, 32), 0.875), ((48, 48), 1.15), ((30, 45), 1.1)])
+def test_the_example_resizes_as_timm_does(size, part, mode, example):
+    options = {"crop_pct": part, "crop_mode": mode, "interpolation": "bicubic", "normalize": False}
+    transform = timm.data.create_transform((3, *size), **options)
+    shape = Framed.by(lambda image: transform(image).permute(1, 2, 0).numpy(), *size)
+    how = json.loads(json.dumps(resizing_of(shape)))
+    for sides in ((333, 500), (200, 71), (20, 21)):
+        image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (*sides, 3), np.uint8))
+        assert np.array_equal(example["resized"](image, how), shape.frame(image))
+
+
 def test_a_graph_that_computes_something_else_is_not_kept(guard, tmp_path, monkeypatch):
     monkeypatch.setattr(parts, "as_input", lambda batch: 1 - batch / 255)
     with pytest.raises(oodrepro.UserError, match="other verdicts"):
@@ -202,6 +291,11 @@ def test_a_graph_that_computes_something_else_is_not_kept(guard, tmp_path, monke
 class WithSoftmax(nn.Module):
     def forward(self, logits):
         return logits.softmax(1), logits
+
+
+class Antialiased(nn.Module):
+    def forward(self, images):
+        return nn.functional.interpolate(images, 16, mode="bicubic", antialias=True)
 
 
 class Branching(nn.Module):
@@ -226,7 +320,7 @@ def test_models_in_other_forms(form, guard, tmp_path):
     elif form == "both":
         model = nn.Sequential(model, WithSoftmax())
     else:
-        model, size = nn.Sequential(nn.AvgPool2d(2), model), 32
+        model, size = nn.Sequential(Antialiased(), model), 32
     oodrepro.export(guard, tmp_path / "guard.onnx", model=model, size=size)
     larger = [Image.fromarray(each).resize((32, 32)) for each in mixed()]
     others = {"model_images": np.array(larger)} if size else {}

@@ -1,5 +1,6 @@
 """An output replaces only a file of its own kind."""
 
+import errno
 import os
 import shutil
 import stat
@@ -11,6 +12,8 @@ import pytest
 
 import oodrepro
 from oodrepro import UserError
+from oodrepro.core.errors import explained
+from oodrepro.core.storage import atomic
 from own_files import save_folders
 from past import inputs
 
@@ -47,6 +50,22 @@ def test_no_other_file_is_replaced(images, tmp_path):
         assert stat.S_IMODE(own.stat().st_mode) == 0o600
     with pytest.raises(UserError, match="is no guard"):
         oodrepro.fit(images, notes)
+
+
+def test_verdicts_to_which_a_column_was_added_are_kept(images, tmp_path):
+    oodrepro.verify(VERIFIER, images, out := tmp_path / "rows.csv")
+    header, first, *rest = out.read_text().splitlines()
+    for lines in ([f"{header},note", f"{first},dusty"], [header, f"{first},dusty", *rest]):
+        out.write_text(text := "\n".join(lines))
+        with pytest.raises(UserError, match="more than verdicts"):
+            oodrepro.verify(VERIFIER, images, out)
+        assert out.read_text() == text
+
+
+def test_a_write_that_fails_names_its_file_and_the_cause(tmp_path):
+    with pytest.raises(SystemExit) as stop, explained(), atomic(out := tmp_path / "rows.csv"):
+        raise OSError(errno.EFBIG, "File too large")
+    assert stop.value.code.startswith(f"Error: {out}: File too large. Raise the limit")
 
 
 def test_a_verifier_of_any_release_is_of_that_kind(images, tmp_path):

@@ -27,6 +27,7 @@ def listed(tmp_path):
     "text",
     [
         "{0} 3\n{1} 8\n",
+        pytest.param("a" + " " * 10**6 + "title\n{0}" + " " * 10**6 + "3\n{1} 8", id="spaces"),
         "\ufeffMy list\r\n\r\npath label\r\n./{0}\t3\r\n# a note\r\n{1}   08 \r\n{0} 3",
         'path;label\n"{0}";3;\n;;\n{1},8.0\n',
     ],

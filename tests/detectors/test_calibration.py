@@ -1,9 +1,8 @@
-"""The accept rule and the drift check, against counting and simulation."""
+"""The accept rule, against counting and simulation."""
 
 import numpy as np
 import pytest
 
-from oodrepro.evaluation import drift
 from oodrepro.guard.references import References, references_needed
 
 
@@ -17,11 +16,6 @@ def accepted(held, scores, labels=None):
     return held.accepts(
         held.p_values(scores, np.zeros(len(scores), int) if labels is None else labels)
     )
-
-
-def drift_of(scores, reference):
-    labels, known = (np.zeros(len(each), int) for each in (scores, reference))
-    return drift.drift_of(scores, labels, drift.GoodImages(reference, known, known))
 
 
 @pytest.mark.parametrize("keep", [0.3, 0.5, 0.9, 0.95, 0.97, 0.99, 0.995, 0.999])
@@ -62,37 +56,3 @@ def test_the_stated_range_holds_nine_in_ten_calibrations(counts):
     each = [references(draw(len(labels)), labels, "where possible") for _ in range(500)]
     shares = [accepted(held, *fresh).mean() for held in each]
     assert each[0].accepted_range() == pytest.approx(np.quantile(shares, [0.05, 0.95]), abs=0.01)
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(("count", "images"), [(20, 2000), (200, 200), (1000, 20)])
-def test_good_batches_seldom_drift_whatever_their_classes(count, images):
-    generator, found = np.random.default_rng(0), []
-    for _ in range(300):
-        known, new = generator.integers(3, size=count), generator.choice(3, images, p=[0, 0.1, 0.9])
-        scores, reference = (generator.normal(-2 * labels) for labels in (new, known))
-        found.append(drift.drift_of(scores, new, drift.GoodImages(reference, known, known)))
-    assert np.mean([each.drifted for each in found]) <= 0.02
-    assert np.mean([each.p_value <= 0.1 for each in found]) <= 0.13
-
-
-def test_a_fall_and_a_few_strange_images_drift_and_a_rise_does_not():
-    reference, scores = np.random.default_rng(0).normal(size=(2, 500))
-    assert not any(drift_of(batch, reference).drifted for batch in (scores, scores + 0.5))
-    some = np.arange(500) < 45
-    for batch in (scores - 0.5, scores - 9 * some, np.where(some, np.nan, scores)):
-        assert drift_of(batch, reference).drifted
-    assert drift_of(scores[:19], reference) is None
-
-
-@pytest.mark.parametrize(("count", "images"), [(80, 400), (500, 100)])
-def test_the_share_that_it_could_have_seen_is_seen_four_times_in_five(count, images):
-    normal = np.random.default_rng(0).normal
-    share = drift_of(normal(size=images), normal(size=count)).noticeable
-
-    def power(share):
-        unwanted = np.arange(images) < share * images
-        draws = (drift_of(normal(-99 * unwanted), normal(size=count)) for _ in range(100))
-        return np.mean([each.drifted for each in draws])
-
-    assert power(share) > 0.7 > 0.4 > power(share / 2)

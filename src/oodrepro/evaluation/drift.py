@@ -82,7 +82,9 @@ def _unlike_the_nearest(ranks: Scores, labels: Labels) -> float:
     """The same in any order: n independent images of a label lie about 1 / n apart in rank."""
     order = np.lexsort((ranks, labels))
     gaps = np.diff((2 * labels + ranks)[order], prepend=-1)
-    return float(np.minimum(1, gaps * np.bincount(labels)[labels[order]]).mean())
+    # This mean is 0.63 for independent images, and at most 1 / m for m equal frames of each.
+    apart = np.minimum(1, gaps * np.bincount(labels)[labels[order]]).mean()
+    return float(apart / max(apart, 1 - apart))
 
 
 def _worth(scores: Scores, labels: Labels | None, good: GoodImages) -> float:
