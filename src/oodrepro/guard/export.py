@@ -1,8 +1,8 @@
 """Write a guard as one ONNX file, and check it against the guard."""
 
+import logging
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import onnx
 import torch
@@ -15,7 +15,7 @@ from oodrepro.data.collection import Collection, Location
 from oodrepro.data.pixels import Shape
 from oodrepro.detectors.base import readers_of
 from oodrepro.formats.detectors import fields_in
-from oodrepro.guard.good_images import distinct, require_left
+from oodrepro.guard.good_images import Good, distinct, require_left
 from oodrepro.guard.outputs import GRAPH, require_writable_file
 from oodrepro.guard.own_model import is_order_open
 from oodrepro.guard.portable.comparing import input_shapes, moved, require_no_worse, require_same
@@ -28,6 +28,8 @@ from oodrepro.guard.record import Guard
 from oodrepro.guard.verifier_file import read_guard
 from oodrepro.methods.records import EXPORTABLE
 from oodrepro.networks.model import test_cards
+
+logger = logging.getLogger(__name__)
 
 # Protocol buffers hold 2 GiB.
 _MOST_BYTES = 2 * 10**9
@@ -71,17 +73,16 @@ def _networks(guard: Guard) -> list[onnx.ModelProto]:
     return [*labelling, traced(scorer, inputs, ["label", "score", "is_own"])]
 
 
-def _file(guard: Guard, networks: list[onnx.ModelProto], metadata: dict[str, Any]) -> bytes:
+def _file(guard: Guard, networks: list[onnx.ModelProto], *, int8: bool = False) -> bytes:
     calibration = guard.calibration
     scored = {"label": torch.tensor(0), "score": torch.zeros(()).double()}
     inputs = scored | {"is_own": torch.tensor(True)}
     judge = traced(Judge(calibration), inputs, ["p_value", "accepted"])
-    references = {name: tensor.tolist() for name, tensor in calibration.tensors().items()}
-    return joined([*networks, judge], metadata | {"calibration": references})
-
-
-def _metadata(guard: Guard) -> dict[str, Any]:
-    return {
+    # JSON has no infinity.
+    references = {
+        name: tensor.nan_to_num().tolist() for name, tensor in calibration.tensors().items()
+    }
+    metadata = {
         "method": guard.header.method,
         "classes": guard.header.classes,
         "resize": {name: resizing_of(shape) for name, shape in input_shapes(guard).items()},
@@ -90,11 +91,13 @@ def _metadata(guard: Guard) -> dict[str, Any]:
         "by_class": guard.calibration.given.by_class,
         "reads_model": guard.reads_model,
         "has_model": guard.model is not None,
-        "int8": False,
+        "calibration": references,
+        "int8": int8,
     }
+    return joined([*networks, judge], metadata)
 
 
-def _good_inputs(guard: Guard, images: Collection) -> dict[str, Any]:
+def _good(guard: Guard, images: Collection) -> Good:
     images.depth = guard.depth
     good = distinct(
         images,
@@ -106,8 +109,21 @@ def _good_inputs(guard: Guard, images: Collection) -> dict[str, Any]:
     )
     images.require_depth(guard.depth)
     require_left(images, good, _FEWEST_COMPARED)
+    return good
+
+
+def _in_int8(guard: Guard, networks: list[onnx.ModelProto], graph: bytes, good: Good) -> bytes:
+    """The guard's own calibration images stay, since a few new ones would only make it coarser."""
     sources = zip(input_shapes(guard), (good.images, good.for_model), strict=False)
-    return {name: source.batch(slice(_MOST_COMPARED)) for name, source in sources}
+    inputs = {name: source.batch(slice(_MOST_COMPARED)) for name, source in sources}
+    small = [*networks[:-1], quantised(networks[-1])]
+    exact, rough = outputs_of(graph, inputs), outputs_of(_file(guard, small), inputs)
+    calibration = moved(guard.calibration, exact.score, rough.score)
+    made = _file(replace(guard, calibration=calibration), small, int8=True)
+    require_no_worse(exact, outputs_of(made, inputs), [graph, made], guard)
+    lowest = ", ".join(good.names[row] for row in exact.score.argsort()[:3])
+    logger.info("The threshold moves with the images that score lowest: %s.", lowest)
+    return made
 
 
 @isolated()
@@ -154,14 +170,9 @@ def export(
     if guard.model:
         # The exporter loses track of TorchScript's tensors in any other layout.
         guard.model.function.arrange(torch.contiguous_format)
-    good = _good_inputs(guard, images) if images else None
-    metadata, networks = _metadata(guard), _networks(guard)
-    require_same(graph := _file(guard, networks, metadata), guard)
+    good, networks = images and _good(guard, images), _networks(guard)
+    require_same(graph := _file(guard, networks), guard)
     if good:
-        networks[-1], metadata["int8"] = quantised(networks[-1]), True
-        exact, rough = (outputs_of(g, good) for g in (graph, _file(guard, networks, metadata)))
-        guard = replace(guard, calibration=moved(guard.calibration, exact.score, rough.score))
-        graphs = [graph, graph := _file(guard, networks, metadata)]
-        require_no_worse(exact, outputs_of(graph, good), graphs, guard)
+        graph = _in_int8(guard, networks, graph, good)
     with atomic(Path(out)) as unfinished:
         unfinished.write_bytes(graph)
