@@ -16,7 +16,9 @@ from oodrepro.measurements import Labels, Scores
 _FEWEST_IMAGES = 20
 # At most this share of good batches is said to have drifted.
 _FALSE_ALARMS = 0.01
-_TAIL = 0.03
+_TAIL = 0.05
+# So many sources may take turns in a stream.
+_MOST_CAMERAS = 12
 # What could be seen is what raises the alarm so often.
 _POWER = 0.8
 # Of expectation-maximisation, and the count that keeps an absent class's weight above zero.
@@ -67,14 +69,11 @@ def _ranks(scores: Scores, good: GoodImages) -> Scores:
     return np.interp(scores, np.sort(good.scores), np.linspace(0, 1, len(good.scores)))
 
 
-def _unlike_the_last(ranks: Scores, labels: Labels, good: GoodImages) -> float:
-    """What an image is worth, given the correlation of neighbours in the batch's order."""
-    # A batch may be sorted by class, so each label's usual rank is taken off.
-    size = 1 + max(labels.max(), good.labels.max())
-    sums = np.bincount(good.labels, _ranks(good.scores, good), size)
-    values = ranks - ((sums + 0.5) / (np.bincount(good.labels, minlength=size) + 1))[labels]
+def _unlike_the_last(values: Scores, step: int = 1) -> float:
+    """What an image is worth, given how it correlates with the one so many places before it."""
     # Von Neumann's ratio estimates 1 - r, and a series is worth (1 - r) / (1 + r) of its length.
-    unlike = min(1, np.square(np.diff(values)).mean() / max(2 * values.var(), 1e-12))
+    change = np.square(values[step:] - values[:-step]).mean()
+    unlike = min(1, change / max(2 * values.var(), 1e-12))
     return float(unlike / (2 - unlike))
 
 
@@ -92,24 +91,30 @@ def _worth(scores: Scores, labels: Labels | None, good: GoodImages) -> float:
     if len(ranks := _ranks(scores, good)) < 3:
         return 1
     if labels is None:
-        # These are p-values, which come in steps and so tie by chance.
-        return _unlike_the_last(
-            ranks, np.zeros(len(ranks), np.int64), good._replace(labels=0 * good.labels)
-        )
-    return min(_unlike_the_last(ranks, labels, good), _unlike_the_nearest(ranks, labels))
+        # These are p-values, which tie by chance. So only their order can tell.
+        steps = range(1, 1 + min(_MOST_CAMERAS, max(1, len(ranks) // 5)))
+        return min(_unlike_the_last(ranks, step) for step in steps)
+    # A batch may be sorted by class, so each label's usual rank is taken off.
+    size = 1 + max(labels.max(), good.labels.max())
+    sums = np.bincount(good.labels, _ranks(good.scores, good), size)
+    usual = (sums + 0.5) / (np.bincount(good.labels, minlength=size) + 1)
+    return min(_unlike_the_last(ranks - usual[labels]), _unlike_the_nearest(ranks, labels))
 
 
 def drift_of(scores: Scores, labels: Labels | None, good: GoodImages) -> Drift | None:
     """None for a tiny batch. P-values have no `labels`, and count as the usual mix of them."""
     if len(scores) < _FEWEST_IMAGES:
         return None
-    weights = np.ones(len(good.scores)) if labels is None else _weights(labels, good)
+    weights, references = np.ones(len(good.scores)), float(len(good.scores))
+    if labels is not None:
+        weights = _weights(labels, good)
+        # Kish's effective sample size. The mix is known only as far as the labels are right.
+        references = weights.sum() ** 2 / np.square(weights).sum()
+        references = max(1, references * np.average(good.labels == good.truth, weights=weights))
     edge = np.quantile(good.scores, _TAIL, weights=weights, method="inverted_cdf")
-    # Nothing may be able to score below the lowest.
+    # No p-value can lie below the lowest.
     edge = max(edge, *np.unique(good.scores)[:2])
     is_low = ~(np.isfinite(scores) & (scores >= edge))
-    # Kish's effective sample size.
-    references = weights.sum() ** 2 / np.square(weights).sum()
     rank = 1 + references * np.average(good.scores < edge, weights=weights)
     # Unwanted images may well be alike, so only the others show whether scenes repeat.
     worth = _worth(scores[~is_low], None if labels is None else labels[~is_low], good)
