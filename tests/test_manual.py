@@ -38,6 +38,7 @@ from toys import REPOSITORY, settings
 
 GUIDE, REFERENCE, RESULTS = "docs/guide.md", "docs/reference.md", "docs/results.md"
 ON_OWN_FILES = ("fit", "verify", "calibrate", "evaluate", "export", "metrics", "audit")
+ON_OWN_FILES += ("drift", "info")
 TO_THE_LISTS = ["cd", "data/benchmark_imglist/cifar10"]
 # `tests/workflow/test_installed.py` runs these, with the wheel.
 IN_EXAMPLES = [["cd", "examples"], ["python", "make_inputs.py"], ["oodrepro", "run", "compare"]]
@@ -249,7 +250,8 @@ def test_the_guide_works_from_top_to_bottom(tmp_path, monkeypatch, capsys):
         chooses = "--method" in words or "--methods" in words
         encoder = ["--encoder", UNTRAINED] * (words[1] in ("fit", "evaluate") and not chooses)
         done = CliRunner().invoke(app, [*map(offline, words[1:]), *encoder], catch_exceptions=False)
-        assert done.exit_code == 0, (words, done.output)
+        has_drifted = words[1] == "drift" and "has drifted from" in done.output
+        assert done.exit_code in (0, 4 * has_drifted), (words, done.output)
         assert "--out" not in words or Path(words[words.index("--out") + 1]).exists()
         printed += done.output
     monkeypatch.chdir(tmp_path)
