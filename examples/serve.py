@@ -63,4 +63,4 @@ for path in sys.argv[2:]:
     try:
         print(path, *check(path), sep="\t")
     except Exception as error:  # Pillow answers damage with errors of many types
-        print(path, "", "nan", 0.0, False, " ".join(["unreadable:", *str(error).split()]), sep="\t")
+        print(path, "", "nan", 0.0, False, " ".join(str(error).split()), sep="\t")

@@ -2,7 +2,7 @@
 
 import csv
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -12,6 +12,9 @@ from oodrepro.core.errors import UserError
 from oodrepro.core.spelling import loosely
 
 LIMIT_MB = 20
+
+# For a table with no header: the names of its columns if this is one of its rows, or else none.
+Implied = Callable[[list[str]], list[str]]
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 50
@@ -64,12 +67,18 @@ def _names(row: list[str]) -> list[str]:
     return [loosely(field).replace(" ", "_") for field in row]
 
 
-def _find_header(text: str, required: Sequence[str], path: Path) -> tuple[str, int, list[str]]:
+def _find_header(
+    text: str, required: Sequence[str], path: Path, implied: Implied | None
+) -> tuple[str, int, list[str]]:
     """The separator, the line and the names of the first row that has the required columns."""
     for separator in _SEPARATORS:
         for line, row in islice(_rows(text, separator, path), _LINES_ABOVE_HEADER):
             if set(required) <= set(names := _names(row)):
                 return separator, line, names
+    for separator in _SEPARATORS:
+        for line, row in islice(_rows(text, separator, path), _LINES_ABOVE_HEADER):
+            if implied and (names := implied(row)):
+                return separator, line - 1, names
     raise UserError(f"{path} has no header with the columns {' and '.join(required)}. Add one.")
 
 
@@ -79,11 +88,9 @@ def read_rows(path: Path, required: Sequence[str]) -> Iterator[CsvRow]:
 
 
 def rows_of(
-    text: str, path: Path, required: Sequence[str], tabbed: list[str] | None = None
+    text: str, path: Path, required: Sequence[str], implied: Implied | None = None
 ) -> Iterator[CsvRow]:
-    """`tabbed` names the columns of a text that has tabs between them, and no header."""
-    header = ("\t", 0, tabbed) if tabbed else _find_header(text, required, path)
-    separator, header_line, names = header
+    separator, header_line, names = _find_header(text, required, path, implied)
     if twice := [name for name in names if name and names.count(name) > 1]:
         raise UserError(f"{path}, line {header_line}: two columns are named {twice[0]}. Keep one.")
     width = max(index for index, name in enumerate(names) if name) + 1

@@ -2,12 +2,11 @@
 
 import csv
 import math
-import re
 from collections.abc import Sequence
 from pathlib import Path, PurePosixPath
 
 from oodrepro.core.errors import UserError
-from oodrepro.core.spelling import plain
+from oodrepro.core.spelling import plain, visible
 from oodrepro.core.spreadsheets import CsvRow, csv_text, read_text, rows_of
 from oodrepro.core.storage import atomic, stream_behind
 from oodrepro.data.archives import numeric_order
@@ -20,7 +19,6 @@ LIKENESS = ("looks_like", *(f"nearest_{rank + 1}" for rank in range(NEAREST)))
 OWN = ("own_label", "own_score")
 
 _LIMIT_MB = 200
-_SERVED = re.compile(r"(?:[^\t\n]*+\t){4}(?:True|False)\b", re.IGNORECASE)
 
 
 def require_only_verdicts(out: Path) -> None:
@@ -68,7 +66,7 @@ def _number(row: CsvRow, column: str) -> float:
 
 
 def _class(row: CsvRow, column: str, classes: Classes) -> int:
-    if (index := classes.named(row[column])) is None:
+    if (index := classes.named(visible(row[column]))) is None:
         raise row.refusal(f"{classes.complaint(row[column])} Is this the guard that wrote it?")
     return index
 
@@ -77,24 +75,27 @@ def _verdict(row: CsvRow, classes: Classes) -> Verdict:
     score, p_value = _number(row, "score"), _number(row, "p_value")
     if not 0 <= p_value <= 1:
         raise row.refusal(f"the p_value '{row['p_value']}' does not lie between 0 and 1.")
-    if row["reason"].lower().startswith(UNREADABLE.strip()):
+    is_blank = math.isnan(score) and not row["label"]
+    if is_blank or row["reason"].lower().startswith(UNREADABLE.strip()):
         return Verdict("", score, p_value, False, UNREADABLE)
     if math.isnan(score) and p_value:
         raise row.refusal("the score is missing. Fill it in, or take the row out.")
-    # An exported file gives no label where it has no score.
-    label = 0 if math.isnan(score) and not row["label"] else _class(row, "label", classes)
+    label = _class(row, "label", classes)
     own = (_class(row, OWN[0], classes), _number(row, OWN[1])) if row[OWN[1]] else None
     accepted = row["accepted"].lower() == "true"
     return Verdict(classes.names[label], score, p_value, accepted, row["reason"], own=own)
 
 
+def _as_served(row: list[str]) -> list[str]:
+    """`serve.py` prints no header."""
+    is_verdict = len(row) >= len(COLUMNS) and plain(row[4]).lower() in ("true", "false")
+    return [*COLUMNS, "reason"] if is_verdict else []
+
+
 def read_verdicts(path: Path, classes: Classes) -> list[Verdict]:
     """In the order of the images' names, however the rows were sorted."""
-    text = read_text(path, _LIMIT_MB)
-    # `serve.py` prints no header.
-    header = [*COLUMNS, "reason"] if _SERVED.match(text.lstrip("\n")) else None
     rows = sorted(
-        rows_of(text, path, COLUMNS[:4], header),
+        rows_of(read_text(path, _LIMIT_MB), path, COLUMNS[:4], _as_served),
         key=lambda row: numeric_order(PurePosixPath(row["image"])),
     )
     return [_verdict(row, classes) for row in rows]
