@@ -45,7 +45,6 @@ from oodrepro.methods.method import Method, Need
 from oodrepro.methods.records import DEFAULT_GUARD, EVALUATED, METHODS, PRETRAINED
 from oodrepro.networks.model import Model
 from oodrepro.papers.leaderboard import FAR, NEAR, OTHER
-from oodrepro.report.galleries import GALLERIES
 from oodrepro.report.render import render_all
 
 logger = logging.getLogger(__name__)
@@ -258,12 +257,10 @@ def evaluate(
         run.left_out.update(left_out)
         run.groups.update(groups)
         seed_on(where, seed)
-        contest = Contest(classifier, record, probe, sets, lineage, new, settings, root, run)
-        contest.run(cells, specs)
+        measuring = Contest(classifier, record, probe, sets, lineage, new, settings, root, run)
+        measuring.run(cells, specs)
         if lost := [name for name in broken if name not in run.milliseconds]:
             raise UserError(f"{lost[0]} cannot be measured again. {run.left_out[lost[0]]}")
-        if not keep_examples:
-            (root / GALLERIES).unlink(missing_ok=True)
         save_run(root, run)
         render_all(root, results_in(root))
     return out / "report.html"

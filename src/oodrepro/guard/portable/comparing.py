@@ -13,6 +13,7 @@ from scipy import stats
 from oodrepro.core.errors import UserError
 from oodrepro.data.pixels import Shape
 from oodrepro.guard.calibration import Calibration
+from oodrepro.guard.learning import foreign_images
 from oodrepro.guard.portable.runtime import Outputs, outputs_of
 from oodrepro.guard.predictions import NO_LABEL
 from oodrepro.guard.record import Guard
@@ -93,8 +94,9 @@ def moved(calibration: Calibration, exact: Scores, rough: Scores) -> Calibration
     before, after = np.sort(exact[are_scored]), np.sort(rough[are_scored])
 
     def move(references: References) -> References:
-        scores = references.scores
-        return replace(references, scores=scores + np.interp(scores, before, after - before))
+        scores = np.append(references.scores, references.floor)
+        scores += np.interp(scores, before, after - before)
+        return replace(references, scores=scores[:-1], floor=float(scores[-1]))
 
     own = calibration.own and move(calibration.own)
     return calibration._replace(given=move(calibration.given), own=own)
@@ -118,10 +120,13 @@ def require_no_worse(exact: Outputs, rough: Outputs, graphs: list[bytes], guard:
     most = stats.binom.ppf(_CHANCE, count, _MOST_CHANGED)
     if max(labels, verdicts) > most or not correlation >= _LEAST_CORRELATION:
         raise _worse(changes)
-    trials = _inputs(guard, _trials(guard))
+    foreign = foreign_images(*guard.shape).permute(0, 2, 3, 1).numpy()
+    trials = _inputs(
+        guard, [*(shaped(guard, Image.fromarray(f)) for f in foreign), *_trials(guard)]
+    )
     before, after = (outputs_of(graph, trials).accepted for graph in graphs)
     if (let_in := np.count_nonzero(after & ~before)) > _MOST_LET_IN:
-        raise _worse(f"it accepts {let_in} images of noise that the guard rejects")
+        raise _worse(f"it accepts {let_in} images of noise or texture that the guard rejects")
     logger.info(
         "In int8 it takes %.0f MB, from %.0f, and %.3g ms an image, from %.3g. %s.",
         *(len(graphs[1]) / 1e6, len(graphs[0]) / 1e6, rough.milliseconds, exact.milliseconds),
