@@ -93,9 +93,9 @@ def test_scenes_are_found_at_any_scale_and_look_alikes_stay_distinct(spread):
 
 
 def test_odd_calibration_images_let_nothing_in_and_are_named(tmp_path, caplog):
-    path, (images, labels) = fit(tmp_path, *drawn(80, 0)), drawn(120, 1)
+    first, path, (images, labels) = fit(tmp_path, *drawn(80, 0)), tmp_path / "new", drawn(120, 1)
     images[7], images[8] = BLACK[0], inputs.strange(11)[-1]
-    oodrepro.calibrate(path, saved(tmp_path / "odd", images, labels), path, accept=0.99)
+    oodrepro.calibrate(first, saved(tmp_path / "odd", images, labels), path, accept=0.99)
     assert any(f"as low as noise, such as {each}." in caplog.text for each in ("7, 8", "8, 7"))
     foreign = np.concatenate([NOISE, BLACK, BLACK + 255])
     assert {accepted(path, foreign, given) for given in (None, [0] * 12, [1] * 12)} == {0}
@@ -104,10 +104,10 @@ def test_odd_calibration_images_let_nothing_in_and_are_named(tmp_path, caplog):
     images[10:20] = inputs.strange(30)[20:]
     earlier = path.read_bytes()
     with pytest.raises(UserError, match=r"images of noise.*\n.*set its threshold: \d+, \d+"):
-        oodrepro.calibrate(path, saved(tmp_path / "odd", images, labels), path)
+        oodrepro.calibrate(first, saved(tmp_path / "odd", images, labels), path)
     assert path.read_bytes() == earlier
     # They are few enough to be rejected at a lower rate, which then cannot be raised.
-    oodrepro.calibrate(path, tmp_path / "odd.npz", path, accept=0.85)
+    oodrepro.calibrate(first, tmp_path / "odd.npz", path, accept=0.85)
     with pytest.raises(UserError, match=r"12 calibration images.*at most 0\.89"):
         Verifier(path, accept=0.95)
 
@@ -118,9 +118,9 @@ def test_classes_that_calibrate_passes_over_keep_their_rate(tmp_path, caplog):
     two = saved(tmp_path / "two", *drawn(80, 1, (0, 1), spread))
     oodrepro.calibrate(path, two, tmp_path / "two_of_ten")
     assert "keep their earlier ones: 2, 3, 4, 5, 6, 7, 8, 9." in caplog.text
-    low, high = Verifier(tmp_path / "two_of_ten").guard.calibration.given.accepted_range()
-    assert low < accepted(tmp_path / "two_of_ten", *drawn(1000, 2, every, spread)) < high
-    oodrepro.calibrate(path, saved(tmp_path / "few", *drawn(25, 3, every, spread)), path)
+    low, _ = Verifier(tmp_path / "two_of_ten").guard.calibration.given.accepted_range()
+    assert low < accepted(tmp_path / "two_of_ten", *drawn(1000, 2, every, spread)) < 0.98
+    oodrepro.calibrate(path, saved(tmp_path / "few", *drawn(25, 3, every, spread)), tmp_path / "f")
     assert "Calibrated on 25 images" in caplog.text
 
 

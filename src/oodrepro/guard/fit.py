@@ -1,49 +1,37 @@
 """Fit a detector on a user's images, and save it as a guard."""
 
 import logging
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 import torch
-from torch.nn.functional import normalize
 
-from oodrepro.adapters.hub.encoder import ImageEncoder, load_encoder
 from oodrepro.adapters.own import ModelSource
-from oodrepro.adapters.reading import ModelReading
-from oodrepro.adapters.tapped import TappedModel
 from oodrepro.compute.isolation import isolated
 from oodrepro.compute.runtime import choose_device, kept_random_state, seed_on
-from oodrepro.config.feature_verifier import LARGEST_INPUT
 from oodrepro.config.settings import Settings
 from oodrepro.config.specs import MethodSpec
 from oodrepro.core.errors import UserError
 from oodrepro.data.classes import FEWEST_IMAGES, Classes
 from oodrepro.data.collection import Collection, Location
-from oodrepro.data.depth import Depth
-from oodrepro.data.pixels import BENCHMARK_SHAPE, Shape
 from oodrepro.data.splits import Indices
 from oodrepro.detectors.base import Detector, readers_of
 from oodrepro.detectors.encoded import encoded, evenly_chosen
 from oodrepro.detectors.plugin import load_plain, require_savable
-from oodrepro.detectors.probe import Predictor, Probe
+from oodrepro.detectors.probe import Predictor
 from oodrepro.guard.calibration import Fresh, Observed
 from oodrepro.guard.good_images import (
     Good,
-    class_indices,
-    distinct,
-    require_left,
-    training_images,
-    training_labels,
 )
+from oodrepro.guard.inputs import GivenModel, Inputs, read_inputs
 from oodrepro.guard.making import DEFAULT_ACCEPT, Lineage, guard_of
 from oodrepro.guard.outputs import VERIFIER, require_writable_file
-from oodrepro.guard.own_detector import Choice, MethodSource, choose_method, with_pinned_encoder
-from oodrepro.guard.own_model import checked, open_model, require_needs
+from oodrepro.guard.own_detector import MethodSource, choose_method, with_pinned_encoder
+from oodrepro.guard.own_model import checked
 from oodrepro.guard.record import reads_model
-from oodrepro.guard.references import references_needed, require_enough
+from oodrepro.guard.references import references_needed
 from oodrepro.guard.related import (
     IF_DISTINCT,
     new_scenes,
@@ -53,20 +41,16 @@ from oodrepro.guard.related import (
     tell_scenes,
 )
 from oodrepro.guard.sizing import (
-    FEWEST_FOR_AN_ENCODER,
-    IMAGES,
+    FEWEST_HELD_OUT,
     encoder_setting,
-    held_out_of,
-    model_shape,
     settings_for,
 )
 from oodrepro.guard.splitting import cross_fitted, holds_out, split
 from oodrepro.guard.verifier_file import write_guard
 from oodrepro.measure.attacks import TooFewSuccessesError, attack
-from oodrepro.measure.cells import fit_detector
+from oodrepro.measure.cells import Fitted, fit_detector
 from oodrepro.measure.examples import as_examples
-from oodrepro.measure.networks import train_network
-from oodrepro.methods.method import Need
+from oodrepro.measure.networks import Trained, train_network
 from oodrepro.methods.networks import options
 from oodrepro.methods.records import DEFAULT_GUARD, FITTABLE
 from oodrepro.networks.model import Model
@@ -76,22 +60,8 @@ from oodrepro.training.objective import Examples
 logger = logging.getLogger(__name__)
 
 SPLIT = "split"
-# Of the training images, to check the model's labels.
-_SHOWN = 200
 # Besides those that are held out.
-_FEWEST_SCENES_TO_FIT = 20
-
-
-class _Inputs(NamedTuple):
-    classes: Classes
-    training: Good
-    calibration: Good | None
-    depth: Depth
-    model: TappedModel | None
-    model_shape: Shape
-    # What the detector reads.
-    shape: Shape
-    encoder: ImageEncoder | None
+_FEWEST_SCENES = 20
 
 
 def _require_model_and_fresh_images(
@@ -123,52 +93,6 @@ def _tune_on_fgsm(
     detector.tune([made.attacked.clean, made.stored["twins"]], made.stored["negatives"])
 
 
-def _read(
-    images: Collection,
-    other: Collection | None,
-    choice: Choice,
-    spec: MethodSpec,
-    accept: float,
-    open_at: Callable[[Classes, Shape], tuple[TappedModel | None, Shape]],
-    device: torch.device,
-) -> _Inputs:
-    """Whatever can be refused without decoding an image is refused first."""
-    record, names = choice.record, images.names()
-    fewest = FEWEST_FOR_AN_ENCODER if spec.encoder else FEWEST_IMAGES
-    classes = Classes.of_training_set(training_labels(images, names), images.path, fewest)
-    if len(classes) == 1 and record.name != DEFAULT_GUARD:
-        raise UserError(
-            f"{images.path} holds one class, and {record.name} compares several. Put each image "
-            f"in its class's folder, or fit {DEFAULT_GUARD}."
-        )
-    other_names = other.names() if other else []
-    other_labels = class_indices(other, other_names, classes) if other else None
-    own = split(choice, spec, np.arange(len(names))).calibration_count()
-    require_enough(accept, len(other_names) or own)
-
-    model, for_model = open_at(classes, usual := images.usual_shape())
-    reads = reads_model(record.name, spec)
-    shape = for_model if reads else for_model.within(LARGEST_INPUT)
-    shape = shape if record.takes_any_size else BENCHMARK_SHAPE
-    encoder = load_encoder(spec.encoder, device) if spec.encoder else None
-    if encoder and not reads:
-        # The encoder enlarges smaller images itself, batch by batch.
-        shape = min(encoder.shape, usual, key=lambda each: each.area)
-    shown = for_model if model else None
-    good, new = training_images(images, names, classes, fewest, shape, shown, _SHOWN), None
-    if other:
-        other.depth = images.depth
-        new = distinct(other, other_names, other_labels, shape, training=good.sketches)
-        other.require_depth(images.depth)
-        require_left(other, new, references_needed(accept))
-    logger.info("%d images of %s, read at %s", len(good.names), _counted(classes), shape)
-    return _Inputs(classes, good, new, (other or images).depth, model, for_model, shape, encoder)
-
-
-def _counted(classes: Classes) -> str:
-    return "one class" if len(classes) == 1 else f"{len(classes)} classes"
-
-
 def _require_scenes(good: Good, scenes: Indices, classes: Classes, fewest: int) -> None:
     counts = np.bincount(good.labels[one_of_each(scenes)])
     if counts.sum() < fewest:
@@ -181,6 +105,39 @@ def _require_scenes(good: Good, scenes: Indices, classes: Classes, fewest: int) 
         f"{finding}. Frames of one video count once, and so do crops of one photograph. "
         f"Supply other scenes. {IF_DISTINCT}"
     )
+
+
+def _scenes(
+    inputs: Inputs, spec: MethodSpec, probe: Predictor, *, independent: bool
+) -> tuple[Good, Indices]:
+    """The training images that the detector will use, and the scene of each."""
+    good, features = inputs.training, None
+    if inputs.encoder:
+        good = good.take(evenly_chosen(good.examples.targets, spec.settings["remembered"]).numpy())
+        features = encoded(probe, inputs.encoder, good.pixels)
+    scenes = (
+        np.arange(len(good.names))
+        if independent
+        else scenes_of(good.outlines, good.labels, features)
+    )
+    tell_scenes(good.names, scenes, "training")
+    return good, scenes
+
+
+def _fitted(
+    inputs: Inputs, spec: MethodSpec, probe: Predictor, training: Examples, held_out: Examples
+) -> tuple[Fitted, Trained | None]:
+    """The detector, and the network that was trained for it, if it has one."""
+    if not spec.verifier:
+        return fit_detector(spec, probe, training, held_out, inputs.encoder), None
+    classes, device = len(inputs.classes), inputs.device
+    trained = train_network(spec.verifier, classes, inputs.data, training, held_out, device)
+    network = frozen(spec.verifier, classes, trained.weights, device)
+    return fit_detector(spec, probe, training, held_out, network), trained
+
+
+def _fresh(detector: Detector, good: Good) -> list[Fresh]:
+    return [Fresh(detector, good.examples, good.names)]
 
 
 @isolated()
@@ -228,80 +185,48 @@ def fit(
         raise UserError("A class map and layers say how to read a model. Give the model too.")
     if reads := reads_model(record.name, spec):
         _require_model_and_fresh_images(record.name, model, calibration)
-    where = choose_device(device)
 
-    def open_at(classes: Classes, usual: Shape) -> tuple[TappedModel | None, Shape]:
-        if model is None:
-            return None, model_shape(size, None, usual)
-        reading = ModelReading.asked(classes, class_map, layers)
-        opened = open_model(model, classes, size, usual, where, reading)
-        require_needs(record, opened)
-        if choice.is_tuned and (reason := opened.lacks(Need.GRADIENT)):
-            raise UserError(f"{record.name} is tuned on FGSM, which cannot run. {reason}")
-        return opened, opened.shape
-
-    # Read.
+    where, given = choose_device(device), GivenModel(model, size, class_map, layers)
     collection = Collection(images)
     other = None if calibration is None or calibration == SPLIT else Collection(calibration)
-    inputs = _read(collection, other, choice, spec, accept, open_at, where)
-    classes, good, new, classifier = (
-        inputs.classes,
-        inputs.training,
-        inputs.calibration,
-        inputs.model,
-    )
-    settings, data = sized(len(good.names)), good.images.record(IMAGES, "train")
+    inputs = read_inputs(collection, other, choice, spec, accept, given, where)
+    classes, new, classifier = inputs.classes, inputs.calibration, inputs.model
+    settings = sized(len(inputs.training.names))
     spec = with_pinned_encoder(choice.spec(seed, settings, one_class=len(classes) == 1))
+    # A black-box detector is shown the held-out images' true labels as predictions.
     probe, figures = Predictor(lambda _: held_out.targets), {}
     if classifier:
-        sample = new.examples if new and reads else as_examples(good.for_model)
+        sample = new.examples if new and reads else as_examples(inputs.training.for_model)
         classifier, reader = checked(classifier, classes, sample, readers_of([spec]))
         figures["model_accuracy"] = 100 * reader.is_correct(sample).double().mean().item()
         probe = reader if reads else probe
 
-    # Split.
-    features = None
-    if inputs.encoder:
-        # The others would be encoded for nothing.
-        good = good.take(evenly_chosen(good.examples.targets, spec.settings["remembered"]).numpy())
-        features = encoded(probe, inputs.encoder, good.pixels)
-    elif isinstance(probe, Probe) and not new:
-        features = normalize(probe.outputs(good.pixels).features[-1].float())
-    scenes = (
-        np.arange(len(good.names))
-        if independent
-        else scenes_of(good.outlines, good.labels, features)
-    )
-    tell_scenes(good.names, scenes, "training")
-    fewest = _FEWEST_SCENES_TO_FIT + held_out_of(0) * holds_out(choice, spec)
+    good, scenes = _scenes(inputs, spec, probe, independent=independent)
+    fewest = _FEWEST_SCENES + FEWEST_HELD_OUT * holds_out(choice, spec)
     _require_scenes(good, scenes, classes, fewest if new else max(fewest, needed))
     rows = split(choice, spec, scenes)
     training = good.take(rows.fitting)
     held_out = (good.take(rows.shaping) if len(rows.shaping) else training).examples
 
     with kept_random_state(where):
-        # Fit.
         seed_on(where, seed)
-        network: torch.nn.Module | None = inputs.encoder
-        trained = None
-        if spec.verifier:
-            trained = train_network(
-                spec.verifier, len(classes), data, training.examples, held_out, where
-            )
-            network = frozen(spec.verifier, len(classes), trained.weights, where)
-        fitted = fit_detector(spec, probe, training.examples, held_out, network)
+        fitted, trained = _fitted(inputs, spec, probe, training.examples, held_out)
         rescale(fitted.detector, good, scenes)
         if classifier and choice.is_tuned:
             _tune_on_fgsm(fitted.detector, classifier, held_out, settings, seed)
 
-        # Calibrate.
-        parts: Iterable[Fresh] = cross_fitted(fitted.detector, good, scenes, rows.fitting)
-        if new and not independent:
-            new = new.take(new_scenes(fitted.detector, new, new.labels, needed))
-        elif not new and rows.calibrating is not None:
-            new = good.take(rows.calibrating)
+        parts: Iterable[Fresh]
         if new:
-            parts = [Fresh(fitted.detector, new.examples, new.names)]
+            new = (
+                new
+                if independent
+                else new.take(new_scenes(fitted.detector, new, new.labels, needed))
+            )
+            parts = _fresh(fitted.detector, new)
+        elif rows.calibrating is not None:
+            parts = _fresh(fitted.detector, good.take(rows.calibrating))
+        else:
+            parts = cross_fitted(fitted.detector, good, scenes, rows.fitting)
         seen = Observed.of(parts, len(classes), reads_model=reads)
         kept = training.names if keep_examples else None
         guard = guard_of(
@@ -310,7 +235,12 @@ def fit(
             classifier,
             seen,
             Lineage(
-                classes.names, data, inputs.depth, inputs.training.sketches, training.examples, kept
+                classes.names,
+                inputs.data,
+                inputs.depth,
+                inputs.training.sketches,
+                training.examples,
+                kept,
             ),
             device=where,
             trained=trained,

@@ -3,7 +3,7 @@
 import logging
 from dataclasses import replace
 
-import numpy as np
+import torch
 
 from oodrepro.core.errors import UserError
 from oodrepro.guard.calibration import Observed, own_labels
@@ -21,20 +21,24 @@ def _scored(guard: Guard) -> tuple[Scores, Labels]:
     return guard.detector.explain(Examples(images, labels)).scores, labels.numpy()
 
 
-def _finding(guard: Guard, scores: Scores, labels: Labels) -> str | None:
+def _accepted_noise(guard: Guard, scores: Scores, labels: Labels) -> tuple[str, bool] | None:
+    """The finding, and whether odd images are the cause, and not a class that is like noise."""
     references = guard.calibration.own or guard.calibration.given
-    if accepted := references.accepts(references.p_values(scores, labels))[:NOISE_IMAGES].sum():
-        return (
-            f"To accept {100 * references.keep:g}% of good images, {guard.header.method} also "
-            f"accepts {accepted} of {NOISE_IMAGES} images of noise."
-        )
-    return None
+    scores, labels = scores[:NOISE_IMAGES], labels[:NOISE_IMAGES]
+    if not (accepted := references.accepts(references.p_values(scores, labels))).any():
+        return None
+    are_unusual = references.are_unusual(torch.tensor(scores), torch.tensor(labels)).numpy()
+    finding = (
+        f"To accept {100 * references.keep:g}% of good images, {guard.header.method} also "
+        f"accepts {accepted.sum()} of {NOISE_IMAGES} images of noise."
+    )
+    return finding, bool(are_unusual[accepted].all())
 
 
 def warn_of_noise(guard: Guard) -> None:
     """For a stored guard at another rate. Its file does not name its calibration images."""
-    if finding := _finding(guard, *_scored(guard)):
-        logger.warning("%s Accept less, or let `calibrate` name the images at fault.", finding)
+    if found := _accepted_noise(guard, *_scored(guard)):
+        logger.warning("%s Accept less, or let `calibrate` name the images at fault.", found[0])
 
 
 def checked_on_noise(guard: Guard, seen: Observed) -> Guard:
@@ -46,16 +50,16 @@ def checked_on_noise(guard: Guard, seen: Observed) -> Guard:
     scores, labels = _scored(guard)
     if has_encoder := bool(guard.header.spec.encoder):
         guard = replace(guard, calibration=guard.calibration.above(scores))
-    if finding := _finding(guard, scores, labels):
+    if found := _accepted_noise(guard, scores, labels):
+        finding, is_mendable = found
         setters = f"These calibration images set its threshold: {seen.lowest()}."
-        # Otherwise the good images are themselves much like noise.
-        if has_encoder and scores[:NOISE_IMAGES].max() < np.quantile(seen.own_scores, 0.25):
+        if has_encoder and is_mendable:
             raise UserError(
                 f"{finding} It is not saved. Take out odd images, accept less, or choose another "
                 f"encoder.\n{setters}"
             )
         logger.warning("%s %s", finding, setters)
-    elif odd := int((seen.scores < guard.calibration.given.floor).sum()):
+    elif odd := int(guard.calibration.given.below_floor().sum()):
         logger.warning(
             "%d calibration images score about as low as noise, such as %s. Images like them are "
             "always rejected. Take them out if they are not good.",

@@ -23,6 +23,8 @@ ByClass = Literal["never", "where possible", "always"]
 _ODD = 2
 # The floor lies this share of the way from noise to the median good image.
 _MARGIN = 0.1
+# In robust deviations below a class's median. Saved verdicts rest on these two.
+_FENCE, _FEWEST_FOR_A_FENCE = 2, 5
 
 
 def references_needed(keep: float) -> int:
@@ -48,8 +50,30 @@ class References:
     scores: Scores
     labels: Labels
     by_class: ByClass
-    # A lower score is rejected in every class, and at every rate.
+    # A lower score is rejected at every rate, unless it is usual in its class.
     floor: float = -math.inf
+
+    @cached_property
+    def _fences(self) -> Scores:
+        """The last serves every class beyond the others."""
+
+        def fence(scores: Scores) -> float:
+            if len(scores) < _FEWEST_FOR_A_FENCE:
+                return math.inf
+            median = np.median(scores)
+            # This factor makes it the deviation of a normal distribution.
+            return float(median - _FENCE * 1.4826 * np.median(np.abs(scores - median)))
+
+        by_class = np.split(self.scores[self.labels.argsort()], self._counts().cumsum())
+        return np.array(list(map(fence, by_class)))
+
+    def are_unusual(self, scores: Tensor, labels: Tensor) -> Tensor:
+        """Well below most of their class, however low a few of its images score."""
+        return scores < torch.from_numpy(self._fences)[labels.clamp(0, len(self._fences) - 1)]
+
+    def below_floor(self) -> NDArray[np.bool_]:
+        are_unusual = self.are_unusual(torch.tensor(self.scores), torch.tensor(self.labels))
+        return (self.scores < self.floor) & are_unusual.numpy()
 
     def _most_below_floor(self) -> int:
         return min(
@@ -78,7 +102,7 @@ class References:
             rarest = int((counts := self._counts(len(classes))).argmin())
             require_enough(self.keep, int(counts[rarest]), f" labelled '{classes[rarest]}'")
         require_enough(self.keep, len(self.scores))
-        if (odd := np.count_nonzero(self.scores < self.floor)) > self._most_below_floor():
+        if (odd := int(self.below_floor().sum())) > self._most_below_floor():
             most = math.floor(10_000 * (1 - (odd + 1) / (len(self.scores) + 1))) / 10_000
             raise UserError(
                 f"{odd:,} calibration images score about as low as noise, so the guard cannot "
@@ -113,7 +137,10 @@ class References:
             within = p_value(place - first, end - first)
             is_beyond = first == (end if self.by_class == "always" else place)
             found = within.minimum(found).where(is_beyond, within)
-        return found.where(scores.isfinite() & (scores >= scores.new_tensor(self.floor)), 0)
+        if self.floor > -math.inf:
+            is_low = scores < scores.new_tensor(self.floor)
+            found = found.where(~(is_low & self.are_unusual(scores, labels)), 0)
+        return found.where(scores.isfinite(), 0)
 
     def p_values(self, scores: Scores, labels: Labels) -> Scores:
         return self.p_tensor(torch.tensor(scores).double(), torch.tensor(labels)).numpy()
@@ -130,7 +157,7 @@ class References:
         """Nine in ten draws of so many references accept a share of fresh images in this range."""
         counts, total = self._counts(), len(self.scores)
         is_apart = (counts >= references_needed(self.keep)) & (self.by_class != "never")
-        apart, odd = counts[is_apart], self.labels[self.scores < self.floor]
+        apart, odd = counts[is_apart], self.labels[self.below_floor()]
         sizes, weights = np.append(apart, total), np.append(apart, total - apart.sum()) / total
         below = np.append(np.bincount(odd, minlength=len(counts))[is_apart], len(odd))
         ranks = np.maximum([threshold_rank(self.keep, size) for size in sizes], below)

@@ -92,10 +92,10 @@ def _first_linked(links: Indices, count: int) -> Indices:
 
 
 def scenes_of(outlines: NDArray[np.uint8], labels: Labels, features: Tensor | None) -> Indices:
-    """For each image, the first row that shows its scene. `features` have unit length."""
+    """For each image, the first row that shows its scene. `features` are an encoder's."""
     pixels = torch.tensor(outlines).float().flatten(1, 2)
     # Neither changes with the brightness, and the sorted values not by mirroring or turning either.
-    pixels -= pixels.mean((1, 2), keepdim=True)
+    pixels -= pixels.mean(1, keepdim=True)
     layout, colours = (normalize(each.flatten(1)) for each in (pixels, pixels.sort(1).values))
     links = [_links(layout, labels, _BY_PIXELS)]
     if features is None:

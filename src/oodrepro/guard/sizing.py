@@ -17,7 +17,7 @@ MODEL_SIDE = 224
 LARGEST_SIDE = 1024
 
 # Half of them give the p-values, and it takes 19 to reach 0.05.
-_FEWEST_HELD_OUT = 40
+FEWEST_HELD_OUT = 40
 # A pretrained verifier spends none of them.
 FEWEST_FOR_AN_ENCODER = 40
 # A few minutes of training on two cores.
@@ -57,7 +57,7 @@ def encoder_setting(encoder: Location | None) -> dict[str, Any]:
 
 
 def held_out_of(count: int) -> int:
-    return _between(_FEWEST_HELD_OUT, count // 8, 2500)
+    return _between(FEWEST_HELD_OUT, count // 8, 2500)
 
 
 def settings_for(count: int, epochs: int | None, **others: Any) -> Settings:
