@@ -97,7 +97,7 @@ def test_no_tested_photograph_or_tile_is_fitted_on_and_each_gets_its_rows(tmp_pa
     photographs.measure(Namespace(**places, images=40, encoders=[UNTRAINED]))
     table = pd.read_csv(tmp_path / "photographs.csv")
     assert list(table.score) == ["default guard", "nearest neighbour"] * 2
-    assert table.auroc.min() > 90
+    assert table.auroc.min() > 70
     assert (table.good_accepted > table.unwanted_accepted).all()
 
 

@@ -37,7 +37,9 @@ def fitted(folder, images, labels, encoder=UNTRAINED, **options):
 
 @pytest.fixture(scope="module")
 def pretrained(tmp_path_factory):
-    return fitted(tmp_path_factory.mktemp("pretrained"), *digits("train", 60), keep_examples=True)
+    folder = tmp_path_factory.mktemp("pretrained")
+    # The untrained encoder takes one writer's digits for one scene.
+    return fitted(folder, *digits("train", 60), keep_examples=True, independent=True)
 
 
 def share_accepted(verdicts):
@@ -57,7 +59,7 @@ def test_twenty_images_of_two_classes_do_and_each_is_encoded_once(tmp_path, monk
         ImageEncoder, "forward", lambda self, x: counts.append(len(x)) or forward(self, x)
     )
     with caplog.at_level(logging.INFO, "oodrepro"):
-        path = fitted(tmp_path, *(part[:40] for part in digits("train", 20)))
+        path = fitted(tmp_path, *(part[:40] for part in digits("train", 20)), independent=True)
     # With the test cards and the noise, which show whether it is steady and has learned.
     assert sum(counts) == 40 + 3 + 15
     assert "Calibrated on 40 images" in caplog.text

@@ -19,7 +19,7 @@ STRICT = WITH_CLASSIFIER | {"spectrum": 1.0}
 ONE_CLASS = dict.fromkeys(("distance", "neighbours"), 0.5)
 # In a guard, the evidence that compares classes counts for at most so many deviations against an
 # image. Unbounded, it puts an odd but good image far below foreign ones.
-GUARD_BOUND = 2.0
+GUARD_BOUNDS = {"appearance": 2.0, "label": 2.0}
 
 
 class RestartedPgd(Section):

@@ -79,7 +79,13 @@ class Likeness:
     def _neighbours(self, cosines: Tensor) -> Tensor:
         # The padding is as far as an image can be.
         cosines, (groups, order) = pad(cosines, (0, 1), value=-1), self._groups
-        means = [(cosines[:, rows].topk(w.shape[1]).values * w).sum(2) for rows, w in groups]
+        means = []
+        for rows, weights in groups:
+            of_class = cosines.index_select(1, rows.flatten()).view(-1, *rows.shape)
+            # With hundreds of classes each has one neighbour, which amax finds far sooner.
+            is_one = (count := weights.shape[1]) == 1
+            nearest = of_class.amax(2, keepdim=True) if is_one else of_class.topk(count).values
+            means.append((nearest * weights).sum(2))
         return torch.cat(means, 1)[:, order].double()
 
     def __call__(self, features: Tensor, cosines: Tensor | None = None) -> dict[str, Tensor]:

@@ -26,7 +26,6 @@ from oodrepro.measurements import Scores
 from oodrepro.training.objective import Examples
 
 _HOST = torch.device("cpu")
-_COMPARISONS = ("appearance", "label")
 _DENSITIES = ("activations", "spectrum")
 # In deviations: a density counts against an image from about here on. Saved p-values rest on it.
 _SLACK = 1
@@ -70,8 +69,8 @@ class PretrainedVerifier(OnEncoder, Verification):
     """score = a weighted sum of terms, one for each kind of evidence
 
     The encoder's four kinds are standardised, and count either way. The others can only lower the
-    score, since an attack on the classifier could raise them. With a `bound`, the two kinds that
-    compare classes count for at most so many deviations against an image.
+    score, since an attack on the classifier could raise them. A kind in `bounds`
+    counts for at most so many deviations against an image.
     """
 
     lives_on_classes = True
@@ -91,11 +90,11 @@ class PretrainedVerifier(OnEncoder, Verification):
         network: ImageEncoder,
         remembered: int,
         weights: Mapping[str, float],
-        bound: float | None = None,
+        bounds: Mapping[str, float] | None = None,
     ) -> None:
         Verification.__init__(self, probe)
         OnEncoder.__init__(self, probe, network, remembered)
-        self.weights, self.bound = weights, bound
+        self.weights, self.bounds = weights, bounds or {}
         self._kinds = [kind for kind in weights if kind in BLACK_BOX]
         self._others = [kind for kind in weights if kind not in BLACK_BOX]
 
@@ -170,7 +169,7 @@ class PretrainedVerifier(OnEncoder, Verification):
     def _standardised(self, kind: str, values: Tensor) -> Tensor:
         scale = self.scales[kind]
         found = (values.double() - scale[0]) / scale[1]
-        return found.clamp(min=-self.bound) if self.bound and kind in _COMPARISONS else found
+        return found.clamp(min=-self.bounds[kind]) if kind in self.bounds else found
 
     def _likenesses(self, features: Tensor, cosines: Tensor | None = None) -> list[Tensor]:
         """The encoder's terms, each as images x classes."""

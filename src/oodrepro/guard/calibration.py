@@ -13,7 +13,7 @@ from torch import Tensor
 from oodrepro.data.splits import Indices
 from oodrepro.detectors.base import Detector
 from oodrepro.evaluation.drift import GoodImages
-from oodrepro.guard.learning import label_leads
+from oodrepro.guard.learning import MOST_CHECKED, label_leads
 from oodrepro.guard.references import ByClass, References, references_needed
 from oodrepro.measurements import Labels, Scores
 from oodrepro.training.objective import Examples
@@ -64,18 +64,17 @@ class Observed(NamedTuple):
 
     @classmethod
     def of(cls, parts: Iterable[Fresh], classes: int, *, reads_model: bool) -> Self:
-        def observe(part: Fresh) -> tuple[NDArray[np.generic], ...]:
-            detector, good, names = part
+        found, leads = [], np.empty((0, 2))
+        for detector, good, names in parts:
             scores = detector.explain(good).scores
             own = own_labels(detector, good.images, classes, reads_model=reads_model)
             likeliest = detector.likeliest_labels(good.images, classes) if reads_model else own
-            return (
-                *(np.array(names), good.targets.numpy(), scores),
-                *(own.numpy(), rescored(detector, good, scores, own)),
-                *((likeliest == good.targets).numpy(), label_leads(detector, good)),
-            )
-
-        return cls._make(map(np.concatenate, zip(*map(observe, parts), strict=True)))
+            given = np.array(names), good.targets.numpy(), scores
+            agrees = (likeliest == good.targets).numpy()
+            found.append((*given, own.numpy(), rescored(detector, good, scores, own), agrees))
+            if len(leads) < MOST_CHECKED:
+                leads = np.concatenate([leads, label_leads(detector, good)])
+        return cls._make([*map(np.concatenate, zip(*found, strict=True)), leads])
 
     def take(self, rows: Indices) -> Self:
         return type(self)._make([*(each[rows] for each in self[:-1]), self.label_leads])

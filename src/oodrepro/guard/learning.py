@@ -16,7 +16,7 @@ from oodrepro.training.objective import Examples
 
 logger = logging.getLogger(__name__)
 
-_MOST_CHECKED, _SHUFFLES = 200, 3
+MOST_CHECKED, _SHUFFLES = 200, 3
 _SIGNIFICANCE = 0.05
 # In deviations of the good images' scores.
 _ROUNDING = 0.02
@@ -35,7 +35,7 @@ def foreign_images(height: int, width: int) -> Tensor:
 
 def label_leads(detector: Detector, good: Examples) -> NDArray[np.float64]:
     """Each image's lead under its own label than under others', and the variance."""
-    images, own = good if len(good.images) <= _MOST_CHECKED else (t[-_MOST_CHECKED:] for t in good)
+    images, own = good if len(good.images) <= MOST_CHECKED else (t[-MOST_CHECKED:] for t in good)
     generator = np.random.default_rng(0)
     shuffled = (own[generator.permutation(len(own))] for _ in range(_SHUFFLES))
     ranks = stats.rankdata(

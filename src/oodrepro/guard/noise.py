@@ -61,8 +61,8 @@ def checked_on_noise(guard: Guard, seen: Observed) -> Guard:
         logger.warning("%s %s", finding, setters)
     elif odd := int(guard.calibration.given.below_floor().sum()):
         logger.warning(
-            "%d calibration images score about as low as noise, such as %s. Images like them are "
-            "always rejected. Take them out if they are not good.",
+            "Calibration images that score about as low as noise: %d, such as %s. Images like them "
+            "are always rejected. Take them out if they are not good.",
             *(odd, seen.lowest(odd)),
         )
     return guard

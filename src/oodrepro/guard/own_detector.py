@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from oodrepro.adapters.hub.encoder import pinned
 from oodrepro.config.own import OwnDetector
-from oodrepro.config.pretrained_verifier import GUARD_BOUND, ONE_CLASS
+from oodrepro.config.pretrained_verifier import GUARD_BOUNDS, ONE_CLASS
 from oodrepro.config.settings import Settings
 from oodrepro.config.specs import MethodSpec
 from oodrepro.core.cells import Cell
@@ -33,7 +33,7 @@ class Choice(NamedTuple):
 
     def spec(self, seed: int, settings: Settings, *, one_class: bool = False) -> MethodSpec:
         spec = method_spec(self.record.name, IMAGES, seed, with_detectors(settings, [self]))
-        own = {"bound": GUARD_BOUND} if spec.encoder else {}
+        own = {"bounds": dict(GUARD_BOUNDS)} if spec.encoder else {}
         changes = {"weights": ONE_CLASS} if one_class else own
         return spec.model_copy(update={"settings": spec.settings | changes})
 
