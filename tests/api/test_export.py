@@ -227,6 +227,18 @@ def test_an_int8_file_that_one_large_unit_ruins_is_not_kept(tmp_path):
     assert not (tmp_path / "g.onnx").exists()
 
 
+def test_a_guard_of_one_class_is_exported_in_int8_too(tmp_path):
+    images, labels = own_files.digits("train", 110)
+    train, good = (tmp_path / name for name in ("train.npz", "good.npz"))
+    np.savez(train, x=images[labels == 2][:80]), np.savez(good, x=images[labels == 2][80:])
+    oodrepro.fit(train, guard := tmp_path / "guard", encoder=UNTRAINED)
+    oodrepro.export(guard, graph := tmp_path / "guard.onnx", int8=True, calibration=good)
+    verdicts = oodrepro.Verifier(guard).check(mixed())
+    found = run(graph, mixed(), labels=np.full(len(verdicts), -1))
+    assert found["accepted"].tolist() == [each.accepted for each in verdicts]
+    assert 0 < found["accepted"].mean() < 0.5
+
+
 def test_other_methods_are_refused_by_name(verifier, tmp_path):
     with pytest.raises(oodrepro.UserError, match=r"feature_verifier_blackbox cannot be .* knn"):
         oodrepro.export(verifier, tmp_path / "guard.onnx")

@@ -21,8 +21,10 @@ _KEEPS: dict[str, Callable[[float, float], float]] = {"cover": min, "inside": ma
 _MOST_ZOOM, _DOUBT = 4, 2
 # In grey levels. torchvision rounds otherwise than Pillow.
 _MEAN_ERROR = 0.5
-# So many margins show how a crop is rounded, and the large ones how an image is shrunk.
+# So many margins show how a crop is rounded, the large ones how an image is shrunk, and the
+# thin ones which of its sides decides.
 _SIZES = (*((59, side) for side in range(61, 93)), (83, 59), (300, 411), (509, 380))
+_SIZES += ((300, 61), (61, 300))
 
 
 class Resizing(NamedTuple):
