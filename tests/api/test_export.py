@@ -324,15 +324,13 @@ def test_a_model_that_torch_cannot_export_is_refused(guard, tmp_path):
         oodrepro.export(guard, tmp_path / "guard.onnx", model=Branching())
 
 
-@pytest.mark.parametrize("form", ["traced", "both", "larger"])
+@pytest.mark.parametrize("form", ["traced", "larger, with two outputs"])
 def test_models_in_other_forms(form, guard, tmp_path):
     model, size = own_files.trained_model(), None
     if form == "traced":
         model = torch.jit.trace(model, torch.rand(2, 3, 16, 16))
-    elif form == "both":
-        model = nn.Sequential(model, WithSoftmax())
     else:
-        model, size = nn.Sequential(Antialiased(), model), 32
+        model, size = nn.Sequential(Antialiased(), model, WithSoftmax()), 32
     oodrepro.export(guard, tmp_path / "guard.onnx", model=model, size=size)
     larger = [Image.fromarray(each).resize((32, 32)) for each in mixed()]
     others = {"model_images": np.array(larger)} if size else {}

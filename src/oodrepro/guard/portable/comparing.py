@@ -1,6 +1,7 @@
 """Whether an exported graph may stand in for its guard."""
 
 import logging
+import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import product
@@ -112,7 +113,8 @@ def require_no_worse(exact: Outputs, rough: Outputs, graphs: list[bytes], guard:
     """`exact` and `rough` are what the two `graphs`, before and after int8, say of good images."""
     count = len(exact.label)
     labels, verdicts = (exact.label != rough.label).sum(), (exact.accepted != rough.accepted).sum()
-    correlation = stats.spearmanr(exact.score, rough.score).statistic
+    with warnings.catch_warnings(action="ignore", category=stats.ConstantInputWarning):
+        correlation = stats.spearmanr(exact.score, rough.score).statistic
     changes = (
         f"of {count} good images, {labels} change their label and {verdicts} their verdict, and "
         f"the scores' rank correlation is {correlation:.3f}"
