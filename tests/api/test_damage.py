@@ -100,6 +100,6 @@ def test_no_changed_byte_changes_stored_arrays_unseen(tmp_path):
 
 def test_a_score_that_is_not_finite_is_never_accepted(monkeypatch):
     verifier, scores = Verifier(FORMAT_1), np.array([np.nan, np.inf, -np.inf])
-    monkeypatch.setattr(verifier._detector, "verify", lambda pairs: scores)
+    monkeypatch.setattr(verifier.guard.detector, "verify", lambda pairs: scores)
     verdicts = verifier.check(inputs.strange(3))
     assert {(v.accepted, v.p_value, v.reason) for v in verdicts} == {(False, 0, "no score")}

@@ -29,7 +29,7 @@ def test_right_labels_are_accepted_and_wrong_ones_and_other_images_are_not(verif
     images, labels = digits("test", 30)
     source = as_npz(tmp_path, images)
     right = verified(verifier, source, predictions=as_predictions(tmp_path, labels))
-    assert list(right) == ["image", "label", "score", "p_value", "accepted"]
+    assert " ".join(right) == "image label score p_value accepted own_label own_score"
     assert list(right.label) == list(WRITTEN[labels])
     assert list(right.accepted) == list(right.p_value > 0.05)
     # These digits have other writers than the training images.
