@@ -227,6 +227,18 @@ def test_an_int8_file_that_one_large_unit_ruins_is_not_kept(tmp_path):
     assert not (tmp_path / "g.onnx").exists()
 
 
+def test_a_guard_of_one_class_is_exported_in_int8_too(tmp_path):
+    images, labels = own_files.digits("train", 110)
+    train, good = (tmp_path / name for name in ("train.npz", "good.npz"))
+    np.savez(train, x=images[labels == 2][:80]), np.savez(good, x=images[labels == 2][80:])
+    oodrepro.fit(train, guard := tmp_path / "guard", encoder=UNTRAINED)
+    oodrepro.export(guard, graph := tmp_path / "guard.onnx", int8=True, calibration=good)
+    verdicts = oodrepro.Verifier(guard).check(mixed())
+    found = run(graph, mixed(), labels=np.full(len(verdicts), -1))
+    assert found["accepted"].tolist() == [each.accepted for each in verdicts]
+    assert 0 < found["accepted"].mean() < 0.5
+
+
 def test_other_methods_are_refused_by_name(verifier, tmp_path):
     with pytest.raises(oodrepro.UserError, match=r"feature_verifier_blackbox cannot be .* knn"):
         oodrepro.export(verifier, tmp_path / "guard.onnx")
@@ -312,15 +324,13 @@ def test_a_model_that_torch_cannot_export_is_refused(guard, tmp_path):
         oodrepro.export(guard, tmp_path / "guard.onnx", model=Branching())
 
 
-@pytest.mark.parametrize("form", ["traced", "both", "larger"])
+@pytest.mark.parametrize("form", ["traced", "larger, with two outputs"])
 def test_models_in_other_forms(form, guard, tmp_path):
     model, size = own_files.trained_model(), None
     if form == "traced":
         model = torch.jit.trace(model, torch.rand(2, 3, 16, 16))
-    elif form == "both":
-        model = nn.Sequential(model, WithSoftmax())
     else:
-        model, size = nn.Sequential(Antialiased(), model), 32
+        model, size = nn.Sequential(Antialiased(), model, WithSoftmax()), 32
     oodrepro.export(guard, tmp_path / "guard.onnx", model=model, size=size)
     larger = [Image.fromarray(each).resize((32, 32)) for each in mixed()]
     others = {"model_images": np.array(larger)} if size else {}
