@@ -89,7 +89,7 @@ def test_every_baseline_is_saved_and_accepts_good_images(method, sets, model, tm
 
 @pytest.mark.parametrize("per_class", [False, True])
 def test_p_values_are_ranks_among_the_new_images(energy, sets, model, tmp_path, per_class):
-    options = {"model": model, "accept": 0.9, "per_class": per_class}
+    options = {"model": model, "accept": 0.9, "per_class": per_class, "independent": True}
     oodrepro.calibrate(energy, sets / "good.npz", tmp_path / "v", **options)
     good, new = (logits_of(model, images_of(sets / name)) for name in ("good.npz", "new.npz"))
     verdicts = Verifier(tmp_path / "v", model).check(images_of(sets / "new.npz"))

@@ -108,7 +108,9 @@ def test_the_same_seed_gives_the_same_file_and_leaves_the_callers_generator(tmp_
 
 def test_dvn_can_be_fitted_too(tmp_path):
     images, labels = digits("train", 25)
-    oodrepro.fit(as_npz(tmp_path, images, y=labels), tmp_path / "v", method="dvn", epochs=1)
+    oodrepro.fit(
+        as_npz(tmp_path, images, y=labels), tmp_path / "v", method="dvn", epochs=1, independent=True
+    )
     verdicts = oodrepro.Verifier(tmp_path / "v").check(np.stack([images[0], 255 - images[0]]))
     assert verdicts[0].score > verdicts[1].score
 

@@ -21,16 +21,13 @@ _SIGNIFICANCE = 0.05
 # In deviations of the good images' scores.
 _ROUNDING = 0.02
 NOISE_IMAGES = 10
-_BLANK = (0, 128, 255)
 
 
 @lru_cache(maxsize=1)
-def foreign_images(height: int, width: int) -> Tensor:
-    """Noise, and then blank frames. One tensor for all detectors, so that they share its pass."""
-    shape, generator = (NOISE_IMAGES + len(_BLANK), 3, height, width), torch.Generator()
-    images = torch.randint(256, shape, generator=generator.manual_seed(0), dtype=torch.uint8)
-    images[NOISE_IMAGES:] = torch.tensor(_BLANK)[:, None, None, None]
-    return images
+def noise_images(height: int, width: int) -> Tensor:
+    """One tensor for all detectors, so that a probe passes it through its model once."""
+    shape, generator = (NOISE_IMAGES, 3, height, width), torch.Generator().manual_seed(0)
+    return torch.randint(256, shape, generator=generator, dtype=torch.uint8)
 
 
 def label_leads(detector: Detector, good: Examples) -> NDArray[np.float64]:
@@ -60,11 +57,10 @@ def require_fit_to_guard(
     *,
     reads_model: bool,
 ) -> None:
-    images = foreign_images(*good.images.shape[2:])
+    images = noise_images(*good.images.shape[2:])
     noise = Examples(images, good.targets[-len(images) :])
-    # The same tensor for every detector on this probe, which then passes through the model once.
     copies = detector.probe.memory.get(noise.images, "copies", lambda: noise.images[:2].clone())
-    scores = detector.explain(noise).scores[:NOISE_IMAGES]
+    scores = detector.explain(noise).scores
     again = detector.explain(Examples(copies, noise.targets[:2])).scores
     slack = _ROUNDING * (references.std() + np.abs(again - np.median(references)))
     if (np.abs(again - scores[:2]) > slack).any():

@@ -3,28 +3,30 @@
 import logging
 from dataclasses import replace
 
+import numpy as np
 import torch
+from torch import Tensor
 
 from oodrepro.core.errors import UserError
 from oodrepro.guard.calibration import Observed, own_labels
-from oodrepro.guard.learning import NOISE_IMAGES, foreign_images
+from oodrepro.guard.learning import NOISE_IMAGES, noise_images
 from oodrepro.guard.record import Guard
 from oodrepro.measurements import Labels, Scores
 from oodrepro.training.objective import Examples
 
 logger = logging.getLogger(__name__)
 
+_BLANK = torch.tensor([0, 128, 255], dtype=torch.uint8).view(-1, 1, 1, 1)
 
-def _scored(guard: Guard) -> tuple[Scores, Labels]:
-    images, classes = foreign_images(*guard.shape), len(guard.classes)
-    labels = own_labels(guard.detector, images, classes, reads_model=guard.reads_model)
+
+def _scored(guard: Guard, images: Tensor) -> tuple[Scores, Labels]:
+    labels = own_labels(guard.detector, images, len(guard.classes), reads_model=guard.reads_model)
     return guard.detector.explain(Examples(images, labels)).scores, labels.numpy()
 
 
 def _accepted_noise(guard: Guard, scores: Scores, labels: Labels) -> tuple[str, bool] | None:
     """The finding, and whether odd images are the cause, and not a class that is like noise."""
     references = guard.calibration.own or guard.calibration.given
-    scores, labels = scores[:NOISE_IMAGES], labels[:NOISE_IMAGES]
     if not (accepted := references.accepts(references.p_values(scores, labels))).any():
         return None
     are_unusual = references.are_unusual(torch.tensor(scores), torch.tensor(labels)).numpy()
@@ -37,7 +39,7 @@ def _accepted_noise(guard: Guard, scores: Scores, labels: Labels) -> tuple[str, 
 
 def warn_of_noise(guard: Guard) -> None:
     """For a stored guard at another rate. Its file does not name its calibration images."""
-    if found := _accepted_noise(guard, *_scored(guard)):
+    if found := _accepted_noise(guard, *_scored(guard, noise_images(*guard.shape))):
         logger.warning("%s Accept less, or let `calibrate` name the images at fault.", found[0])
 
 
@@ -47,9 +49,13 @@ def checked_on_noise(guard: Guard, seen: Observed) -> Guard:
     An encoder puts noise far from nearly all good images, so its guard gets a floor there, which a
     few odd images cannot lower. A classifier is often sure of noise, and gets only a warning.
     """
-    scores, labels = _scored(guard)
+    scores, labels = _scored(guard, noise_images(*guard.shape))
     if has_encoder := bool(guard.header.spec.encoder):
-        guard = replace(guard, calibration=guard.calibration.above(scores))
+        foreign = scores
+        # Some models cannot take a blank frame.
+        if not guard.reads_model:
+            foreign = np.append(scores, _scored(guard, _BLANK.repeat(1, 3, *guard.shape))[0])
+        guard = replace(guard, calibration=guard.calibration.above(foreign))
     if found := _accepted_noise(guard, scores, labels):
         finding, is_mendable = found
         setters = f"These calibration images set its threshold: {seen.lowest()}."
