@@ -21,7 +21,7 @@ from typer.testing import CliRunner
 import manual
 import own_files
 from benchmarks import __main__ as benchmarks
-from benchmarks import flowers, streaming
+from benchmarks import photographs, streaming
 from oodrepro.cli.main import app
 from oodrepro.config.base import Section
 from oodrepro.config.pretrained_verifier import UNTRAINED
@@ -37,7 +37,8 @@ from oodrepro.workflow.selection import seeds_of
 from toys import REPOSITORY, settings
 
 GUIDE, REFERENCE, RESULTS = "docs/guide.md", "docs/reference.md", "docs/results.md"
-ON_OWN_FILES = ("fit", "verify", "calibrate", "evaluate", "export", "metrics", "rank", "audit")
+ON_OWN_FILES = ("fit", "verify", "calibrate", "evaluate", "export", "metrics", "audit")
+ON_OWN_FILES += ("drift", "info", "rank")
 TO_THE_LISTS = ["cd", "data/benchmark_imglist/cifar10"]
 # `tests/workflow/test_installed.py` runs these, with the wheel.
 IN_EXAMPLES = [["cd", "examples"], ["python", "make_inputs.py"], ["oodrepro", "run", "compare"]]
@@ -155,9 +156,9 @@ def test_a_long_command_is_understood(words, tmp_path, monkeypatch):
         case ["python", "-m", "benchmarks.streaming", *_]:
             monkeypatch.setattr(sys, "argv", words[2:])
             assert list(streaming._arguments().jobs) == words[words.index("--jobs") + 1 :]
-        case ["python", "-m", "benchmarks.flowers", folder]:
+        case ["python", "-m", "benchmarks.photographs", _, folder]:
             monkeypatch.setattr(sys, "argv", words[2:])
-            assert flowers._arguments().folder == Path(folder)
+            assert photographs._arguments().tiles == Path(folder)
         case _:
             pytest.fail("Nothing checks this command.")
 
@@ -252,7 +253,8 @@ def test_the_guide_works_from_top_to_bottom(tmp_path, monkeypatch, capsys):
         chooses = "--method" in words or "--methods" in words
         encoder = ["--encoder", UNTRAINED] * (words[1] in ("fit", "evaluate") and not chooses)
         done = CliRunner().invoke(app, [*map(offline, words[1:]), *encoder], catch_exceptions=False)
-        assert done.exit_code == 0, (words, done.output)
+        has_drifted = words[1] == "drift" and "has drifted from" in done.output
+        assert done.exit_code in (0, 4 * has_drifted), (words, done.output)
         assert "--out" not in words or Path(words[words.index("--out") + 1]).exists()
         printed += done.output
     monkeypatch.chdir(tmp_path)

@@ -29,7 +29,7 @@ def test_right_labels_are_accepted_and_wrong_ones_and_other_images_are_not(verif
     images, labels = digits("test", 30)
     source = as_npz(tmp_path, images)
     right = verified(verifier, source, predictions=as_predictions(tmp_path, labels))
-    assert list(right) == ["image", "label", "score", "p_value", "accepted"]
+    assert " ".join(right) == "image label score p_value accepted own_label own_score"
     assert list(right.label) == list(WRITTEN[labels])
     assert list(right.accepted) == list(right.p_value > 0.05)
     # These digits have other writers than the training images.
@@ -108,7 +108,9 @@ def test_the_same_seed_gives_the_same_file_and_leaves_the_callers_generator(tmp_
 
 def test_dvn_can_be_fitted_too(tmp_path):
     images, labels = digits("train", 25)
-    oodrepro.fit(as_npz(tmp_path, images, y=labels), tmp_path / "v", method="dvn", epochs=1)
+    oodrepro.fit(
+        as_npz(tmp_path, images, y=labels), tmp_path / "v", method="dvn", epochs=1, independent=True
+    )
     verdicts = oodrepro.Verifier(tmp_path / "v").check(np.stack([images[0], 255 - images[0]]))
     assert verdicts[0].score > verdicts[1].score
 
@@ -131,7 +133,7 @@ def test_the_white_box_works_only_with_its_own_model(exported, tmp_path):
     ("counts", "message"),
     [
         ([40, 40, 3], "Class '2' .* too few images"),
-        ([90], "only the class"),
+        ([90], "holds one class"),
         ([20, 20], "least 80"),
     ],
 )
@@ -164,5 +166,5 @@ def test_another_file_is_no_verifier(verifier, tmp_path):
     source = as_npz(tmp_path, photographs(1))
     (tmp_path / "cut").write_bytes(verifier.read_bytes()[:-100])
     for path in (source, tmp_path / "cut", tmp_path):
-        with pytest.raises(UserError, match="not a whole guard"):
+        with pytest.raises(UserError, match="not a file" if path.is_dir() else "not a whole guard"):
             verified(path, source)

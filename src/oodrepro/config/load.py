@@ -78,10 +78,14 @@ def _layers(preset: str, presets: Path) -> list[dict[str, Any]]:
     return [*_layers(own.pop("extends"), presets), own] if "extends" in own else [own]
 
 
-def load_settings(config: Mapping[str, Any], presets: Path) -> Settings:
+def layered(*layers: Mapping[str, Any]) -> Settings:
+    """The defaults, changed by each layer in turn."""
     defaults = Settings().model_dump()
-    layers = (*_layers(str(config.get("preset", defaults["preset"])), presets), config)
     try:
         return Settings.model_validate(reduce(_merge, layers, defaults))
     except ValidationError as error:
         raise UserError("\n".join(_complaint(e, defaults) for e in error.errors())) from None
+
+
+def load_settings(config: Mapping[str, Any], presets: Path) -> Settings:
+    return layered(*_layers(str(config.get("preset", Settings().preset)), presets), config)
