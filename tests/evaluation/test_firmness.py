@@ -186,9 +186,11 @@ def test_two_runs_never_have_different_firm_verdicts():
 def test_a_preset_knows_the_real_runs_beside_it(tmp_path):
     for name, auroc, toy in (("first", 95, False), ("second", 80, False), ("demo", 70, True)):
         save_measurement(tmp_path / name, at(ODIN, auroc))
-        write_run(tmp_path / name, toy_data=toy)
+        write_run(tmp_path / name, preset=name, toy_data=toy)
     found = row(ODIN, results_among_peers(tmp_path / "first"))
     assert (found.preset, [other.preset for other in found.other_runs]) == ("first", ["second"])
+    copy = (tmp_path / "first").rename(tmp_path / "elsewhere")
+    assert row(ODIN, results_among_peers(copy)).other_runs == ()
 
 
 @pytest.mark.parametrize(("tolerances", "used"), [((1, 1), 1), ((1, 5), 2)])

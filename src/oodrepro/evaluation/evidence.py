@@ -72,14 +72,23 @@ def with_peers(runs: Iterable[Results]) -> list[Results]:
     return [replace(each, peers=peers) if is_real(each.run) else each for each in runs]
 
 
+def real_presets(folder: Path) -> list[Path]:
+    return [root for root in presets_in(folder) if is_real(load_run(root, toy_data=False))]
+
+
+def peers_of(root: Path) -> list[Path]:
+    """The other real runs beside it, if it lies where a run put it: in `<results_dir>/<preset>`.
+
+    A copy under another name may stand among folders that have nothing to do with it.
+    """
+    run, place = load_run(root, toy_data=False), root.absolute()
+    if not (is_real(run) and (root / "run.json").exists() and run.preset == place.name):
+        return []
+    return [path for path in real_presets(place.parent) if path != place]
+
+
 def results_among_peers(root: Path, run: Run | None = None) -> Results:
-    """One preset's results, knowing of the real runs in the folders beside it."""
-    own = results_in(root, run)
-    if not is_real(own.run):
-        return own
-    beside = [path for path in presets_in(root.absolute().parent) if not path.samefile(root)]
-    others = (results_in(path) for path in beside if is_real(load_run(path, toy_data=False)))
-    return with_peers([own, *others])[0]
+    return with_peers([results_in(root, run), *map(results_in, peers_of(root))])[0]
 
 
 def merged(runs: Iterable[Results]) -> Results:

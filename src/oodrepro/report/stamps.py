@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from oodrepro.core.storage import digest, sha256_of, write_text
-from oodrepro.evaluation.evidence import is_real, presets_in
+from oodrepro.evaluation.evidence import is_real, peers_of, presets_in, real_presets
 from oodrepro.evaluation.run import load_run
 from oodrepro.measurements import measurement_paths
 
@@ -59,10 +59,6 @@ def is_our_page(path: Path) -> bool:
     return path.is_file() and _OURS in path.read_bytes()
 
 
-def real_presets(folder: Path) -> list[Path]:
-    return [root for root in presets_in(folder) if is_real(load_run(root, toy_data=False))]
-
-
 def _state(roots: Iterable[Path]) -> str:
     runs = {
         root.resolve().name: [
@@ -83,8 +79,7 @@ def report_state(folder: Path) -> str:
 
 def preset_state(root: Path) -> str:
     """How firm a real run's verdicts are depends on the runs beside it too."""
-    peers = real_presets(root.absolute().parent) * is_real(load_run(root, toy_data=False))
-    return _state({root.absolute(), *peers})
+    return _state([root, *peers_of(root)])
 
 
 def with_a_page(folder: Path) -> list[Path]:

@@ -19,7 +19,7 @@ from oodrepro.evaluation.comparison import (
     compare,
     tallies,
 )
-from oodrepro.evaluation.evidence import is_real, results_among_peers
+from oodrepro.evaluation.evidence import is_real, real_presets, results_among_peers
 from oodrepro.evaluation.recommendation import is_plain, passing, placings
 from oodrepro.evaluation.results import NOT_RUN, Result, Results
 from oodrepro.evaluation.run import RATES, VERIFIERS
@@ -29,7 +29,7 @@ from oodrepro.papers.names import backbone_title, set_title
 from oodrepro.report.advice import advice
 from oodrepro.report.boxes import Box, Grid
 from oodrepro.report.footnotes import Footnotes
-from oodrepro.report.stamps import INDEX, PAGE, is_report_current, real_presets
+from oodrepro.report.stamps import INDEX, PAGE, is_report_current
 
 _NOT_IN_A_SET = (MISTAKES, ADAPTIVE)
 _MOST_COLUMNS = 7

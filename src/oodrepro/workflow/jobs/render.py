@@ -18,9 +18,9 @@ from oodrepro.workflow.plan import has_listings, is_rendered
 
 def _one_target(spec: RenderSpec, layout: Layout) -> None:
     root, artefact = layout.root, ARTEFACTS.get(spec.target)
-    results = results_among_peers(root, Run(**spec.run))
     if not (root / "run.json").exists():
-        save_run(root, results.run)
+        save_run(root, Run(**spec.run))
+    results = results_among_peers(root, Run(**spec.run))
     if artefact:
         files = render.render_artefact(root, artefact, results)
         grids = [fill(artefact, results)] if isinstance(artefact, Table) else []
