@@ -55,7 +55,7 @@ def model():
     return made.eval()
 
 
-def by_hand(name, model, is_weights_only=False, images=NEW):
+def by_hand(name, model, is_weights_only=False):
     kind, head = getattr(library, name), model[3]
     parameters = inspect.signature(kind).parameters
     offered = {
@@ -72,7 +72,7 @@ def by_hand(name, model, is_weights_only=False, images=NEW):
     detector = kind(**{key: value for key, value in offered.items() if key in parameters}).to("cpu")
     if detector.requires_fit:
         detector.fit(DataLoader(TensorDataset(*TRAIN), 1000))
-    return -detector(images.clone()).detach().flatten().numpy()
+    return -detector(NEW.clone()).detach().flatten().numpy()
 
 
 def ours(name, model):
@@ -160,21 +160,29 @@ def test_the_librarys_own_openmax_is_refused_on_real_images(model):
 
 def test_evaluate_takes_them_with_settings_in_groups_and_saves_them(tmp_path):
     sets = {"train": digits("train", 30), "id": digits("test", 15)}
-    sets |= {"near": [255 - digits("test", 6)[0]], "far": [photographs(20)]}
+    sets |= {
+        "tune-on": [photographs(50)[20:]],
+        "near": [255 - digits("test", 6)[0]],
+        "far": [photographs(20)],
+    }
     words = [f"--{name}={save_folders(tmp_path / name, *parts)}" for name, parts in sets.items()]
-    methods = f"knn,{ADDRESS}GEN(gamma=0.5, M=2),{ADDRESS}KNN(k=3),{ADDRESS}ASH"
+    methods = f"knn,{ADDRESS}GEN(gamma=0.5, M=2),{ADDRESS}KNN(k=[1,3]),pytorch_ood_nci"
     words += ["own_files:trained_model", "--attacks=none", f"--out={tmp_path / 'out'}"]
     done = CliRunner().invoke(
         app, ["evaluate", *words, "--methods", methods], catch_exceptions=False
     )
     assert done.exit_code == 0
     rows = pd.read_csv(tmp_path / "out/tables/leaderboard.csv")
-    assert set(rows.method) == {"knn", "pytorch_ood_gen", "pytorch_ood_knn", "pytorch_ood_ash"}
+    assert set(rows.method) == {"knn", "pytorch_ood_gen", "pytorch_ood_knn", "pytorch_ood_nci"}
+    tuned = rows.query("validation == 'on_tune-on'").title.str.extract(r"on tune-on\), (\w+)=")
+    assert set(tuned[0]) == {"k", "alpha"}
     assert set(rows.dropna(subset="negative").eval("negative == group")) == {True}
     assert (rows.query("metric == 'milliseconds'").value > 0).sum() == 4
 
     model, path = own_files.trained_model(), tmp_path / "out/verifiers/pytorch_ood_gen"
     scores = [v.score for v in oodrepro.Verifier(path, model, detector=library.GEN).check(NEW)]
     np.testing.assert_allclose(scores, -library.GEN(model, 0.5, 2)(NEW).detach(), 1e-3, 1e-3)
+    path = path.with_name("pytorch_ood_knn")
+    assert len(oodrepro.Verifier(path, model, detector=library.KNN).check(NEW)) == len(NEW)
     with pytest.raises(UserError, match="Write its settings as in"):
         oodrepro.fit(tmp_path / "train", tmp_path / "v", method=f"{ADDRESS}GEN(print(1))")

@@ -47,6 +47,13 @@ def evaluate(
     far: Annotated[
         list[Path] | None, typer.Option(help="As --ood, for a set of other images. Repeat it.")
     ] = None,
+    tune_on: Annotated[
+        Path | None,
+        typer.Option(
+            help="Further images to be rejected, which tune the detectors and are not tested. "
+            "A list of values, as in module:Class(k=[1,5]), is searched on them."
+        ),
+    ] = None,
     methods: Annotated[
         str | None,
         typer.Option(
@@ -68,8 +75,9 @@ def evaluate(
 ) -> None:
     """Run the detectors and attacks on your classifier, and write tables and a report.
 
-    A fifth of the --id images, from 20 up to --attacked, tunes five baselines on FGSM and is not
-    tested. Without FGSM those five are left out, and so is an attack that almost never succeeds.
+    A fifth of the --id images, from 20 up to --attacked, is not tested. It tunes five baselines,
+    against --tune-on or else FGSM. Without either those five are left out, and so is an attack that
+    almost never succeeds.
     If the model has trained on --train, the report's thresholds are too strict; AUROC and TNR use
     none of them. Each time is rough, since it comes from one batch of eight.
 
@@ -95,6 +103,7 @@ def evaluate(
         ood=[*(ood or ()), *context.args],
         near=near or (),
         far=far or (),
+        tune_on=tune_on,
         out=out,
         methods=_listed(methods),
         attacks=_listed(attacks),

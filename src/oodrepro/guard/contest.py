@@ -36,6 +36,7 @@ from oodrepro.measure.pictures import galleries
 from oodrepro.measure.timing import ONE_BY_ONE, milliseconds_an_image
 from oodrepro.measurements import Measurement, save_measurement
 from oodrepro.methods.networks import PLAIN, options
+from oodrepro.methods.own import learns_from_validation
 from oodrepro.methods.specs import method_spec
 from oodrepro.report.galleries import GALLERIES, illustrated, save_galleries
 from oodrepro.training.networks import frozen
@@ -116,7 +117,7 @@ class Contest:
         bench, detector, splits = self.bench, fitted.detector, self.settings.splits
         tuning, rows = validation_and_test("", len(self.tested.names), splits.validation, None)
         parts = [Fresh(detector, bench.test, self.tested.take(rows).names)]
-        if not cell.tuned_on():
+        if not (cell.tuned_on() or learns_from_validation(fitted.spec)):
             parts.append(Fresh(detector, bench.validation, self.tested.take(tuning).names))
             rows = np.append(rows, tuning)
         reads = reads_model(cell.method, fitted.spec)
@@ -139,12 +140,12 @@ class Contest:
                 device=bench.device,
                 trained=trained,
             )
+            write_guard(self.root / VERIFIERS / name, guard)
         except UserError as error:
             logger.warning("%s", error)
             # A second line names images, which the report must not.
             self.outcome.unsaved[name] = str(error).partition("\n")[0]
             return
-        write_guard(self.root / VERIFIERS / name, guard)
         passing = self.outcome.passing[name] = {}
         for found in measured:
             for rate, share in self._passing(guard.calibration.given, found):
@@ -162,7 +163,7 @@ class Contest:
         trained, network = self._network(spec.verifier) if spec.verifier else (None, None)
         bench, since, measured = self.bench, time.perf_counter(), []
         record = trained.record if trained else None
-        fitted = fit_detector(spec, self.probe, *bench.training, network, record)
+        fitted = fit_detector(spec, self.probe, *bench.learned_from(spec), network, record)
         for cell in cells:
             measured.append(measure_cell(bench, fitted, cell, since))
             since = time.perf_counter()

@@ -3,7 +3,7 @@
 import itertools
 import logging
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from oodrepro.adapters.reading import ModelReading
 from oodrepro.compute.isolation import isolated
 from oodrepro.compute.runtime import choose_device, kept_random_state, seed_on
 from oodrepro.config.settings import Settings
-from oodrepro.core.cells import ATTACKS, MISTAKES, Cell, is_image_set
+from oodrepro.core.cells import ATTACKS, MISTAKES, ON, Cell, is_image_set
 from oodrepro.core.errors import UserError, unknown
 from oodrepro.core.provenance import OWN
 from oodrepro.core.storage import digest, fingerprint
@@ -22,6 +22,7 @@ from oodrepro.data.catalogue import evaluation_split
 from oodrepro.data.classes import FEWEST_IMAGES, Classes
 from oodrepro.data.collection import Collection, Location
 from oodrepro.data.images import ImageSource
+from oodrepro.data.pixels import Shape
 from oodrepro.data.splits import train_and_held_out
 from oodrepro.detectors.base import readers_of
 from oodrepro.evaluation.results import results_in
@@ -63,9 +64,11 @@ def _chosen_methods(wanted: Sequence[MethodSource] | None, has_encoder: bool) ->
     known = (*EVALUATED, *PRETRAINED)
     usual = known if has_encoder else (*EVALUATED, DEFAULT_GUARD)
     sources = [wanted] if isinstance(wanted, str | type) else wanted
+    given = [choose_method(source, known) for source in (usual if sources is None else sources)]
     choices: dict[str, Choice] = {}
-    for source in usual if sources is None else sources:
-        choice = choose_method(source, known)
+    for one in given:
+        has_twin = any(other.record.name == one.record.name and other != one for other in given)
+        choice = one.named_by_settings() if has_twin else one
         # Each gets a folder, and some disks ignore letter case.
         if choices.setdefault(choice.record.name.lower(), choice) != choice:
             raise UserError(f"Two methods are called {choice.record.name}. Rename your class.")
@@ -97,15 +100,32 @@ def _fingerprints(images: ImageSource) -> Iterator[str]:
     return (fingerprint(images.batch(slice(row, row + 1))) for row in range(len(images)))
 
 
-def _without(good: set[str], unwanted: ImageSource, source: Collection) -> ImageSource:
+def _without(
+    known: set[str], unwanted: ImageSource, source: Collection, places: str, mend: str
+) -> ImageSource:
     """Only the very same pixels count, since a changed copy of a good image is a fair negative."""
-    is_good = np.array([each in good for each in _fingerprints(unwanted)])
-    finding = f"{is_good.sum():,} of the {len(is_good):,} images of {source.path} are also"
-    if is_good.mean() >= 0.5:
-        raise UserError(f"{finding} in --train or --id. Name a set of images to be rejected.")
-    if is_good.any():
-        logger.warning("%s in --train or --id, and are left out.", finding)
-    return unwanted.take(np.flatnonzero(~is_good))
+    is_known = np.array([each in known for each in _fingerprints(unwanted)])
+    finding = f"{is_known.sum():,} of the {len(is_known):,} images of {source.path} are also"
+    if is_known.mean() >= 0.5:
+        raise UserError(f"{finding} in {places}. {mend}")
+    if is_known.any():
+        logger.warning("%s in %s, and are left out.", finding, places)
+    return unwanted.take(np.flatnonzero(~is_known))
+
+
+def _unwanted_images(
+    negatives: Mapping[str, Collection], tuning: str, good: Iterable[ImageSource], shape: Shape
+) -> Iterator[tuple[str, ImageSource]]:
+    """None is a good image, and none of the set `tuning`, which comes last, is tested."""
+    known, tested = {each for images in good for each in _fingerprints(images)}, set[str]()
+    for name, source in negatives.items():
+        images, mend = source.decoded(source.names(), shape), "Name a set of images to be rejected."
+        images = _without(known, images, source, "--train or --id", mend)
+        if name == tuning:
+            images = _without(tested, images, source, "a tested set", "Tune on other images.")
+        elif tuning:
+            tested.update(_fingerprints(images))
+        yield name, images
 
 
 def _by_name(collections: Iterable[Collection]) -> dict[str, Collection]:
@@ -124,17 +144,22 @@ def _by_name(collections: Iterable[Collection]) -> dict[str, Collection]:
     return named
 
 
-def _cells(methods: Iterable[Method], negatives: Sequence[str]) -> list[Cell]:
-    """A method that needs tuning gets FGSM, so that no OOD image is set aside."""
-    tunings = {m.name: "adversarial" if "adversarial" in m.validations else "none" for m in methods}
-    return [Cell(IMAGES, MODEL, name, *each) for each in tunings.items() for name in negatives]
+def _validation(choice: Choice, tuning: str, *, has_fgsm: bool) -> str:
+    """Without a set to tune on, FGSM serves, so that no tested image is set aside."""
+    has_lists = any(isinstance(value, list) and value for value in choice.settings.values())
+    if tuning and (choice.is_tuned or has_lists):
+        return ON + tuning
+    if choice.is_tuned and choice.address and not has_fgsm:
+        logger.warning("%s runs untuned. To tune it, give --tune-on.", choice.record.title)
+        return "none"
+    return "adversarial" if choice.is_tuned else "none"
 
 
 def _why_left_out(method: Method, model: Model) -> str:
     return (
         model.obstacle(method.needs)
         or model.obstacle({Need.GRADIENT})
-        or "It is tuned on fgsm. Add that to the attacks."
+        or "It is tuned on fgsm. Add that to the attacks, or give --tune-on."
     )
 
 
@@ -147,6 +172,7 @@ def evaluate(
     ood: Location | Sequence[Location] = (),
     near: Location | Sequence[Location] = (),
     far: Location | Sequence[Location] = (),
+    tune_on: Location | None = None,
     out: Location,
     methods: Sequence[MethodSource] | None = None,
     attacks: Sequence[str] | None = None,
@@ -164,6 +190,8 @@ def evaluate(
 
     `train` and `id` are labelled in-distribution images: the first fit, the second are tested.
     `near` and `far` are sets like `ood`, with columns of their own on the leaderboard.
+    `tune_on` is one more, which is not tested. It tunes in place of FGSM, and a list of values in a
+    class's settings is searched on it.
     Each detector is left in `out/verifiers/`, ready for `verify`. Of the pretrained verifiers,
     the black-box form runs by default, and all do if `encoder` is given. Other methods can be added
     to the same `out` later. Only under `keep_examples` does `out` show or hold any image.
@@ -181,8 +209,9 @@ def evaluate(
         for kind, places in ((OTHER, ood), (NEAR, near), (FAR, far))
         for place in ([places] if isinstance(places, str | PathLike) else places)
     }
-    negatives = _by_name(kinds)
-    groups = {name: kinds[each] for name, each in negatives.items()}
+    negatives = _by_name([*kinds, *([] if tune_on is None else [Collection(tune_on)])])
+    groups = {name: kinds[each] for name, each in negatives.items() if each in kinds}
+    tuning = next((name for name in negatives if name not in groups), "")
     names = {source: source.names() for source in (training, testing, *negatives.values())}
     classes = Classes.of_training_set(training.labels(names[training]), training.path)
     labels = class_indices(testing, names[testing], classes)
@@ -195,6 +224,7 @@ def evaluate(
             trained,
             epochs,
             seeds=seed,
+            tune_on=tuning or None,
             splits={"validation": validation, "test": None},
             attacks={"images": attacked},
             pretrained_verifier=encoder_setting(encoder),
@@ -202,13 +232,16 @@ def evaluate(
         return with_detectors(made, choices)
 
     records = [choice.record for choice in choices]
-    cells = _cells(records, [*negatives, *attacks, MISTAKES])
+    reading = ModelReading.asked(classes, class_map, layers)
+    classifier = open_model(model, classes, size, training.usual_shape(), where, reading)
+    has_fgsm = "fgsm" in attacks and not classifier.lacks(Need.GRADIENT)
+    tunings = {c.record.name: _validation(c, tuning, has_fgsm=has_fgsm) for c in choices}
+    tested = [*groups, *attacks, MISTAKES]
+    cells = [Cell(IMAGES, MODEL, name, *each) for each in tunings.items() for name in tested]
     # Without FGSM, nothing is left to tune a baseline on.
     cells = [cell for cell in cells if cell.attacks() <= set(attacks)]
     if not cells:
-        raise UserError("These methods are tuned on fgsm. Add it to the attacks.")
-    reading = ModelReading.asked(classes, class_map, layers)
-    classifier = open_model(model, classes, size, training.usual_shape(), where, reading)
+        raise UserError("These methods are tuned on fgsm. Add it to the attacks, or --tune-on.")
     cells = possible_cells(cells, classifier)
     running = {cell.method for cell in cells}
     left_out = {r.name: _why_left_out(r, classifier) for r in records if r.name not in running}
@@ -218,11 +251,10 @@ def evaluate(
     testing.require_depth(training.depth)
     require_left(testing, new, fewest)
     sources = {(IMAGES, "train"): known.images, (IMAGES, "test"): new.images}
-    good = {*_fingerprints(known.images), *_fingerprints(new.images)}
-    for name, each in negatives.items():
+    for each in negatives.values():
         each.depth = training.depth
-        unwanted = each.decoded(names[each], classifier.shape)
-        sources[name, evaluation_split(name)] = _without(good, unwanted, each)
+    unwanted = _unwanted_images(negatives, tuning, (known.images, new.images), classifier.shape)
+    sources |= {(name, evaluation_split(name)): images for name, images in unwanted}
     sets = {place: (images, images.record(*place)) for place, images in sources.items()}
     settings = sized(len(known.names), len(new.names))
     specs = {c.record.name: c.spec(seed, settings) for c in choices if c.record.name in running}
@@ -244,7 +276,11 @@ def evaluate(
     kept = [known.names[row] for row in fitting] if keep_examples else None
     fitted_on = as_examples(known.images.take(fitting))
     lineage = Lineage(classes.names, record.data, testing.depth, known.sketches, fitted_on, kept)
-    data = sorted((each.name, each.split, each.fingerprint) for _, each in sets.values())
+    data = sorted(
+        (each.name, each.split, each.fingerprint)
+        for _, each in sets.values()
+        if each.name != tuning
+    )
     model_key = [record.fingerprint, np.round(record.answers, 2).tolist(), described]
     basis = digest([model_key, data, groups, sorted(attacks), attacked, seed])
 
@@ -256,6 +292,8 @@ def evaluate(
             run.milliseconds.pop(name, None)
         run.left_out.update(left_out)
         run.groups.update(groups)
+        titles = run.titles.setdefault("detectors", {})
+        titles |= {c.record.name: c.record.title for c in choices if c.settings}
         seed_on(where, seed)
         measuring = Contest(classifier, record, probe, sets, lineage, new, settings, root, run)
         measuring.run(cells, specs)

@@ -52,6 +52,7 @@ from oodrepro.measure.cells import Fitted, fit_detector
 from oodrepro.measure.examples import as_examples
 from oodrepro.measure.networks import Trained, train_network
 from oodrepro.methods.networks import options
+from oodrepro.methods.own import learns_from_validation
 from oodrepro.methods.records import DEFAULT_GUARD, FITTABLE
 from oodrepro.networks.model import Model
 from oodrepro.training.networks import frozen
@@ -207,6 +208,10 @@ def fit(
     rows = split(choice, spec, scenes)
     training = good.take(rows.fitting)
     held_out = (good.take(rows.shaping) if len(rows.shaping) else training).examples
+    if new and learns_from_validation(spec):
+        # The model may have trained on all the others.
+        first, second = np.array_split(np.arange(len(new.names)), 2)
+        held_out, new = new.take(second).examples, new.take(first)
 
     with kept_random_state(where):
         seed_on(where, seed)

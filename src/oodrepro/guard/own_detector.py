@@ -1,6 +1,7 @@
 """A method as `fit` and `evaluate` take it: one of ours by name, or a user's class."""
 
 import ast
+import re
 import sys
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
@@ -16,7 +17,7 @@ from oodrepro.core.cells import Cell
 from oodrepro.core.errors import UserError, unknown
 from oodrepro.detectors.plugin import load_plain
 from oodrepro.guard.sizing import IMAGES
-from oodrepro.methods.library import ADDRESS, LIBRARY, method_name
+from oodrepro.methods.library import ADDRESS, LIBRARY, SEARCHED, method_name
 from oodrepro.methods.method import Method, Need
 from oodrepro.methods.records import EVALUATED, FITTABLE, METHODS, method_of
 from oodrepro.methods.specs import method_spec
@@ -40,6 +41,16 @@ class Choice(NamedTuple):
     @property
     def is_tuned(self) -> bool:
         return "adversarial" in self.record.validations
+
+    def named_by_settings(self) -> "Choice":
+        """So that it can stand beside the same class under other settings."""
+        given = ", ".join(f"{key}={value}" for key, value in self.settings.items())
+        if not given:
+            return self
+        name = "_".join(re.findall(r"[\w.-]+", f"{self.record.name} {given}"))[:100]
+        return self._replace(
+            record=replace(self.record, name=name, title=f"{self.record.title}, {given}")
+        )
 
 
 def with_pinned_encoder(spec: MethodSpec) -> MethodSpec:
@@ -98,12 +109,14 @@ def choose_method(source: MethodSource, known: Sequence[str]) -> Choice:
     is_of_library = address.startswith(ADDRESS)
     if (name := method_name(name) if is_of_library else name) in METHODS:
         raise UserError(f"'{name}' is already a method. Give your class another name.")
+    settings = _with_settings(source)[1] if isinstance(source, str) else {}
+    is_tuned = hasattr(plain, "tune") or bool(SEARCHED.get(address, {}).keys() - settings.keys())
     record = replace(
         method_of(Cell("", "", "", name, "")),
         needs={Need.LOGITS, Need.STAGES, *[Need.HEAD] * is_of_library},
-        validations=("adversarial" if hasattr(plain, "tune") else "none",),
+        validations=("adversarial" if is_tuned else "none",),
     )
-    return Choice(record, address, _with_settings(source)[1] if isinstance(source, str) else {})
+    return Choice(record, address, settings)
 
 
 def with_detectors(settings: Settings, choices: Iterable[Choice]) -> Settings:

@@ -15,6 +15,7 @@ from oodrepro.guard.good_images import Good
 from oodrepro.guard.own_detector import Choice
 from oodrepro.guard.related import one_of_each
 from oodrepro.guard.sizing import IMAGES, held_out_of
+from oodrepro.methods.own import learns_from_validation
 
 _MOST_TUNING_IMAGES = 200
 _MOST_CROSS_FITTED = 2500
@@ -35,7 +36,8 @@ class Split(NamedTuple):
 
 
 def _is_shaped(choice: Choice, spec: MethodSpec) -> bool:
-    return bool(choice.is_tuned or resolve(spec.detector).learns_from_held_out)
+    learns = learns_from_validation(spec) or resolve(spec.detector).learns_from_held_out
+    return bool(choice.is_tuned or learns)
 
 
 def holds_out(choice: Choice, spec: MethodSpec) -> bool:
