@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import torch
+from numpy.typing import ArrayLike
 from PIL import Image
 from sklearn.metrics import roc_auc_score
 
@@ -31,6 +32,9 @@ from oodrepro.measurements import Scores
 ENCODERS = (DEFAULT_ENCODER, "hf://facebook/dinov2-base")
 COLUMNS = ("task", "encoder", "score", "auroc", "good_accepted", "unwanted_accepted", "ms")
 _TIMED = 7
+
+# The columns from `score` on.
+Row = tuple[str, float, float, float, float]
 
 
 class Task(NamedTuple):
@@ -89,7 +93,7 @@ def _milliseconds(judge: Callable[[Image.Image], object], paths: Sequence[Path])
 
 
 @torch.no_grad()
-def compare(task: Task, encoder: str) -> Iterator[tuple[str, float, float, float, float]]:
+def compare(task: Task, encoder: str) -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         for name, paths in task.train.items():
             Path(folder, "train", name).mkdir(parents=True)
@@ -115,18 +119,16 @@ def compare(task: Task, encoder: str) -> Iterator[tuple[str, float, float, float
     # Its threshold comes from each training image's nearest other one.
     references = (known @ known.T).fill_diagonal_(-1).amax(1).double().numpy()
     near = nearest(torch.cat(features))
-    found = {
-        "default guard": ([v.score for v in verdicts], [v.accepted for v in verdicts]),
-        "nearest neighbour": (
-            near,
-            conformal(references, near) > level(guard.calibration.given.keep),
-        ),
-    }
-    for (name, (scores, accepted)), judge in zip(
-        found.items(), (verifier.check, plain), strict=True
-    ):
-        shares = (100 * np.mean(accepted, where=which) for which in (is_good, ~is_good))
-        yield name, 100 * roc_auc_score(is_good, scores), *shares, _milliseconds(judge, task.good)
+    keep = guard.calibration.given.keep
+
+    def row(name: str, scores: ArrayLike, accepted: ArrayLike, ms: float) -> Row:
+        good, unwanted = (100 * np.asarray(accepted)[rows].mean() for rows in (is_good, ~is_good))
+        return name, 100 * roc_auc_score(is_good, scores), good, unwanted, ms
+
+    ours = [v.score for v in verdicts], [v.accepted for v in verdicts]
+    yield row("default guard", *ours, _milliseconds(verifier.check, task.good))
+    accepted = conformal(references, near) > level(keep)
+    yield row("nearest neighbour", near, accepted, _milliseconds(plain, task.good))
 
 
 def measure(options: argparse.Namespace) -> None:

@@ -15,8 +15,8 @@ BLACK_BOX = dict.fromkeys(("distance", "appearance", "neighbours", "label"), 0.2
 WITH_CLASSIFIER = BLACK_BOX | {"activations": 1.0, "confidence": 2.0}
 # The spectrum notices JPEG and resizing as it does noise.
 STRICT = WITH_CLASSIFIER | {"spectrum": 1.0}
-# With one class, there is no other to compare with.
-ONE_CLASS = dict.fromkeys(("distance", "neighbours"), 0.5)
+# With one class, there is no other to compare with, and `distance` added nothing.
+ONE_CLASS = {"neighbours": 1.0}
 # In a guard, the evidence that compares classes counts for at most so many deviations against an
 # image. Unbounded, it puts an odd but good image far below foreign ones.
 GUARD_BOUNDS = {"appearance": 2.0, "label": 2.0}

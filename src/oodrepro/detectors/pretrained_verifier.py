@@ -32,6 +32,7 @@ _SLACK = 1
 _LEAST_DEVIATION = 1e-6
 # From so many training images on, a fifth of them sets the scales, and not half.
 _PLENTY = 250
+_MOST_SPARE = 2500
 
 
 def _of_label(values: Tensor, labels: Tensor) -> Tensor:
@@ -48,7 +49,8 @@ def _likeliest(terms: list[Tensor]) -> Tensor:
 
 def _spare(labels: Tensor) -> Tensor:
     """The training images that set the scales."""
-    return places_in_class(labels) % (5 if len(labels) >= _PLENTY else 2) == 1
+    spare = places_in_class(labels) % (5 if len(labels) >= _PLENTY else 2) == 1
+    return spare & (spare.cumsum(0) <= _MOST_SPARE)
 
 
 def _column(kind: str) -> str:
@@ -75,6 +77,8 @@ class PretrainedVerifier(OnEncoder, Verification):
 
     lives_on_classes = True
     mend = "choose another encoder"
+    # Of the nearest training images. A twin shows none, and is spared the search.
+    _shown = NEAREST
 
     encoder_answers: Learned[Tensor]
     likeness: Learned[Likeness]
@@ -156,6 +160,7 @@ class PretrainedVerifier(OnEncoder, Verification):
 
     def refitted(self, train: Examples, held_out: Examples) -> Self:
         twin = copy(self)
+        twin._shown = 0
         twin._remember(train, len(self.likeness.means))
         parts = {field.name: getattr(twin.likeness, field.name) for field in fields(Likeness)}
         twin.likeness = PartialLikeness(**parts, whole=self.likeness)
@@ -185,7 +190,9 @@ class PretrainedVerifier(OnEncoder, Verification):
         def of_batch(features: Tensor) -> _BestFit:
             likenesses = self._likenesses(features, cosines := self.likeness.cosines(features))
             labels = _likeliest(likenesses)
-            return _BestFit(labels, _of_labels(likenesses, labels), cosines.topk(NEAREST).indices)
+            return _BestFit(
+                labels, _of_labels(likenesses, labels), cosines.topk(self._shown).indices
+            )
 
         def compute() -> _BestFit:
             parts = each_batch(of_batch, _HOST, self.features(images))

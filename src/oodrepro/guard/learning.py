@@ -30,6 +30,12 @@ def noise_images(height: int, width: int) -> Tensor:
     return torch.randint(256, shape, generator=generator, dtype=torch.uint8)
 
 
+def blank_images(height: int, width: int) -> Tensor:
+    return (
+        torch.tensor([0, 128, 255], dtype=torch.uint8).view(-1, 1, 1, 1).repeat(1, 3, height, width)
+    )
+
+
 def label_leads(detector: Detector, good: Examples) -> NDArray[np.float64]:
     """Each image's lead under its own label than under others', and the variance."""
     images, own = good if len(good.images) <= MOST_CHECKED else (t[-MOST_CHECKED:] for t in good)

@@ -9,14 +9,12 @@ from torch import Tensor
 
 from oodrepro.core.errors import UserError
 from oodrepro.guard.calibration import Observed, own_labels
-from oodrepro.guard.learning import NOISE_IMAGES, noise_images
+from oodrepro.guard.learning import NOISE_IMAGES, blank_images, noise_images
 from oodrepro.guard.record import Guard
 from oodrepro.measurements import Labels, Scores
 from oodrepro.training.objective import Examples
 
 logger = logging.getLogger(__name__)
-
-_BLANK = torch.tensor([0, 128, 255], dtype=torch.uint8).view(-1, 1, 1, 1)
 
 
 def _scored(guard: Guard, images: Tensor) -> tuple[Scores, Labels]:
@@ -54,7 +52,7 @@ def checked_on_noise(guard: Guard, seen: Observed) -> Guard:
         foreign = scores
         # Some models cannot take a blank frame.
         if not guard.reads_model:
-            foreign = np.append(scores, _scored(guard, _BLANK.repeat(1, 3, *guard.shape))[0])
+            foreign = np.append(scores, _scored(guard, blank_images(*guard.shape))[0])
         guard = replace(guard, calibration=guard.calibration.above(foreign))
     if found := _accepted_noise(guard, scores, labels):
         finding, is_mendable = found

@@ -73,7 +73,7 @@ class References:
 
     def below_floor(self) -> NDArray[np.bool_]:
         are_unusual = self.are_unusual(torch.tensor(self.scores), torch.tensor(self.labels))
-        return (self.scores < self.floor) & are_unusual.numpy()
+        return np.asarray((self.scores < self.floor) & are_unusual.numpy())
 
     def _most_below_floor(self) -> int:
         return min(

@@ -14,7 +14,7 @@ from scipy import stats
 from oodrepro.core.errors import UserError
 from oodrepro.data.pixels import Shape
 from oodrepro.guard.calibration import Calibration
-from oodrepro.guard.learning import foreign_images
+from oodrepro.guard.learning import blank_images, noise_images
 from oodrepro.guard.portable.runtime import Outputs, outputs_of
 from oodrepro.guard.predictions import NO_LABEL
 from oodrepro.guard.record import Guard
@@ -122,7 +122,9 @@ def require_no_worse(exact: Outputs, rough: Outputs, graphs: list[bytes], guard:
     most = stats.binom.ppf(_CHANCE, count, _MOST_CHANGED)
     if max(labels, verdicts) > most or not correlation >= _LEAST_CORRELATION:
         raise _worse(changes)
-    foreign = foreign_images(*guard.shape).permute(0, 2, 3, 1).numpy()
+    foreign = np.concatenate([noise_images(*guard.shape), blank_images(*guard.shape)]).transpose(
+        0, 2, 3, 1
+    )
     trials = _inputs(
         guard, [*(shaped(guard, Image.fromarray(f)) for f in foreign), *_trials(guard)]
     )
