@@ -65,5 +65,7 @@ def test_a_second_training_shows_in_the_terminal_the_tables_and_the_listings(tmp
     render(tmp_path, "dvn_table3")
     render(tmp_path)
     assert "Warning: Cells made in different ways" in summary(tmp_path)
-    for name in ("tables/dvn_table3.md", "tables/dvn_table3.tex", "metrics.csv", "comparison.csv"):
+    for name in ("tables/dvn_table3.md", "tables/dvn_table3.tex"):
+        assert "unlike cells" in (tmp_path / name).read_text()
+    for name in ("metrics.csv", "comparison.csv"):
         assert "in some cells and again in others" in (tmp_path / name).read_text()
