@@ -89,7 +89,7 @@ def test_every_baseline_is_saved_and_accepts_good_images(method, sets, model, tm
 
 @pytest.mark.parametrize("per_class", [False, True])
 def test_p_values_are_ranks_among_the_new_images(energy, sets, model, tmp_path, per_class):
-    options = {"model": model, "accept": 0.9, "per_class": per_class}
+    options = {"model": model, "accept": 0.9, "per_class": per_class, "independent": True}
     oodrepro.calibrate(energy, sets / "good.npz", tmp_path / "v", **options)
     good, new = (logits_of(model, images_of(sets / name)) for name in ("good.npz", "new.npz"))
     verdicts = Verifier(tmp_path / "v", model).check(images_of(sets / "new.npz"))
@@ -232,7 +232,7 @@ def test_any_changed_byte_is_refused(energy, model, tmp_path):
 
 def test_a_verifier_from_evaluate_frames_images_as_its_hub_model_does(tmp_path, monkeypatch):
     # The model's weights are random.
-    monkeypatch.setattr("oodrepro.guard.verifier_file.require_fit_to_guard", lambda *_, **__: None)
+    monkeypatch.setattr("oodrepro.guard.making.require_fit_to_guard", lambda *_, **__: None)
     monkeypatch.setattr("oodrepro.guard.own_model._LEAST_SKILL", -1)
     hub_models.save_timm("resnet", model := tmp_path / "model")
     train, tested = (save_folders(tmp_path / s, *digits(s, 20)) for s in ("train", "test"))

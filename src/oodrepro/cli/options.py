@@ -12,6 +12,9 @@ MODEL_HELP = "hf://ORG/NAME or such a folder, a torch.export file, module:name o
 ACCEPT_HELP = "The share of good images to accept, such as 0.99."
 
 Guard = Annotated[Path, typer.Argument(metavar="GUARD", help="A file that `oodrepro fit` wrote.")]
+GuardOrExport = Annotated[
+    Path, typer.Argument(metavar="GUARD", help="A file that `oodrepro fit` or `export` wrote.")
+]
 Accept = Annotated[float | None, typer.Option(help=f"{ACCEPT_HELP} By default, the guard's own.")]
 OwnDetector = Annotated[
     str | None, typer.Option(help="Your own detector again, as file.py:Class or module:Class.")
@@ -32,12 +35,20 @@ Epochs = Annotated[
     int | None,
     typer.Option(min=1, help="Passes over the images. By default, from 3 for many to 60 for few."),
 ]
+Independent = Annotated[
+    bool,
+    typer.Option(
+        "--independent",
+        help="Every image shows another thing, however alike they look. Otherwise frames of one "
+        "scene and crops of one photograph are found, and count once.",
+    ),
+]
 KeepExamples = Annotated[
     bool,
     typer.Option(
         "--keep-examples",
         help="Let a pretrained verifier hold small copies of its training images and their names, "
-        "to show the nearest beside a verdict.",
+        "to show the nearest beside a verdict. In evaluate, let the report show images too.",
     ),
 ]
 Layers = Annotated[

@@ -19,7 +19,9 @@ def _expanded(address: str) -> str:
 
 
 def _or_short_form(key: str) -> BeforeValidator:
-    return BeforeValidator(lambda value: {key: value} if isinstance(value, str | Path) else value)
+    return BeforeValidator(
+        lambda value: {key: value} if isinstance(value, str | Path | list) else value
+    )
 
 
 Name = Annotated[str, AfterValidator(_usable)]
@@ -40,10 +42,19 @@ class OwnDetector(_Titled):
 
     # `module:Class` or `file.py:Class`.
     code: Address
-    # Keywords for its constructor.
+    # Keywords for its constructor. Under `tune_on`, a list holds the values to search.
     settings: dict[str, JsonValue] = Field(default_factory=dict)
     # Whether its `tune` is called, as ODIN's is.
     tuned: bool = False
+
+
+class OwnLoss(_Titled):
+    """Each backbone that the run trains by cross-entropy is also trained by it."""
+
+    # `module:Class` or `file.py:Class`. An instance is called with logits and labels.
+    code: Address
+    # Keywords for its constructor.
+    settings: dict[str, JsonValue] = Field(default_factory=dict)
 
 
 class OwnModel(_Titled):
@@ -55,13 +66,18 @@ class OwnModel(_Titled):
     """
 
     # `hf://ORG/NAME` or such a folder, a `torch.export` file, `module:name` or `file.py:name`.
-    model: Address
+    # Several are the seeds of one classifier, numbered from 0.
+    model: Address | Annotated[list[Address], Field(min_length=1)]
     # `cifar10`, `cifar100` or `svhn`.
     trained_on: str = "cifar10"
     # The output of a class, by name or by index, where the class's own name does not tell.
     class_map: dict[str, str | int] = Field(default_factory=dict)
     # The stages that detectors read, numbered from 1.
     layers: Annotated[list[int], Field(min_length=1)] | None = None
+
+    @property
+    def checkpoints(self) -> list[str]:
+        return [self.model] if isinstance(self.model, str) else self.model
 
 
 class Own(Section):
@@ -70,7 +86,8 @@ class Own(Section):
     detectors: dict[Name, Annotated[OwnDetector, _or_short_form("code")]] = Field(
         default_factory=dict
     )
-    # Paths to images, which are resized to 32x32. None is set aside for tuning. They are tested on
+    losses: dict[Name, Annotated[OwnLoss, _or_short_form("code")]] = Field(default_factory=dict)
+    # Paths to images, which are resized to 32x32. Unless `tune_on` names them, they are tested on
     # ResNet-34 with CIFAR-10, on the classifiers below, and on all of DVN's if `negatives` says so.
     negatives: dict[Name, Annotated[OwnImages, _or_short_form("path")]] = Field(
         default_factory=dict

@@ -21,7 +21,7 @@ from oodrepro.config.dvn import Captions, Dvn, Glow, PixelCnn
 from oodrepro.config.feature_verifier import FeatureVerifier
 from oodrepro.config.own import Own
 from oodrepro.config.pretrained_verifier import PretrainedVerifier
-from oodrepro.core.cells import ATTACKS
+from oodrepro.core.cells import ATTACKS, architecture_of
 
 
 def _as_list(value: Any) -> Any:
@@ -73,6 +73,8 @@ class Settings(Section):
     negatives: Names = ()
     # Held against ResNet-34 on CIFAR-10, beyond the negatives that the DVN paper prints.
     extra_negatives: Names = ("isun", *ATTACKS)
+    # A set that tunes the leaderboard's detectors and a user's own, which are not tested on it.
+    tune_on: str | None = None
     # Costly tables and figures, which are measured only if named here or as a target.
     extra_tables: Names = ()
     # Data sets, backbones and methods that run only if `datasets` and its like name them. A pair,
@@ -144,4 +146,4 @@ class Settings(Section):
         return backbone in self.released and lee.covers(in_dist, backbone)
 
     def follows_lee(self, in_dist: str, backbone: str) -> bool:
-        return self.protocol == lee.LEE and lee.covers(in_dist, backbone)
+        return self.protocol == lee.LEE and lee.covers(in_dist, architecture_of(backbone))

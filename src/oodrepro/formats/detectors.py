@@ -19,6 +19,7 @@ from oodrepro.core.storage import DamagedFileError, load_tensor_header
 from oodrepro.detectors.base import Detector, build_detector
 from oodrepro.detectors.probe import Predictor
 from oodrepro.formats import v1
+from oodrepro.methods.own import class_of
 from oodrepro.methods.records import METHODS
 from oodrepro.training.networks import frozen
 
@@ -44,6 +45,9 @@ H = TypeVar("H", bound=DetectorHeader)
 
 
 def refusal(path: Path) -> UserError:
+    if not path.is_file():
+        cause = "is not a file" if path.exists() else "does not exist"
+        return UserError(f"{path} {cause}. Name a guard that `oodrepro fit` wrote.")
     return UserError(
         f"{path} is not a whole guard. Name a file that `oodrepro fit` wrote, "
         "or copy it anew if it was damaged."
@@ -84,7 +88,7 @@ def _name_the_code(path: Path, fields: dict[str, Any], code: str | None) -> None
                 f"{path} was fitted with your own detector, and a file never chooses code to run. "
                 f"Name it again, as --detector file.py:{plugin}."
             )
-        spec["detector"] = "oodrepro.detectors.plugin:OwnDetector"
+        spec["detector"] = class_of(spec["settings"])
         spec["settings"]["code"] = code
     else:
         method = METHODS[fields["method"]]
@@ -110,11 +114,12 @@ def load_detector_header(path: Path, kind: type[H], code: str | None = None) -> 
         return kind(**stored["verifier"])
 
 
-def method_in(path: Path) -> str:
+def fields_in(path: Path) -> dict[str, Any]:
+    """The header as it is stored, before any check."""
     if not path.is_file():
         raise refusal(path)
     with refusing_damage(path):
-        return str(load_tensor_header(path, "verifier")["verifier"]["method"])
+        return dict(load_tensor_header(path, "verifier")["verifier"])
 
 
 def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

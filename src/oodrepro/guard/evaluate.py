@@ -1,8 +1,9 @@
 """Compare the detectors on a user's classifier and images."""
 
 import itertools
+import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
 
@@ -13,33 +14,42 @@ from oodrepro.adapters.reading import ModelReading
 from oodrepro.compute.isolation import isolated
 from oodrepro.compute.runtime import choose_device, kept_random_state, seed_on
 from oodrepro.config.settings import Settings
-from oodrepro.core.cells import ATTACKS, MISTAKES, Cell, is_image_set
+from oodrepro.core.cells import ATTACKS, MISTAKES, ON, Cell, is_image_set
 from oodrepro.core.errors import UserError, unknown
 from oodrepro.core.provenance import OWN
-from oodrepro.core.storage import digest
+from oodrepro.core.storage import digest, fingerprint
 from oodrepro.data.catalogue import evaluation_split
 from oodrepro.data.classes import FEWEST_IMAGES, Classes
 from oodrepro.data.collection import Collection, Location
+from oodrepro.data.images import ImageSource
+from oodrepro.data.pixels import Shape
 from oodrepro.data.splits import train_and_held_out
 from oodrepro.detectors.base import readers_of
 from oodrepro.evaluation.results import results_in
 from oodrepro.evaluation.run import Run, save_run
 from oodrepro.guard.contest import Contest
-from oodrepro.guard.evaluation_folder import adding_to, earlier_run
+from oodrepro.guard.evaluation_folder import (
+    MODEL,
+    adding_to,
+    broken_methods,
+    earlier_run,
+    require_addable,
+)
 from oodrepro.guard.good_images import class_indices, distinct, require_left, training_images
+from oodrepro.guard.making import Lineage
 from oodrepro.guard.own_detector import Choice, MethodSource, choose_method, with_detectors
 from oodrepro.guard.own_model import checked, open_model, possible_cells
 from oodrepro.guard.sizing import IMAGES, encoder_setting, settings_for
-from oodrepro.guard.verifier_file import Lineage
 from oodrepro.measure.examples import as_examples
 from oodrepro.measure.networks import adopted_record, identity
 from oodrepro.methods.method import Method, Need
-from oodrepro.methods.records import DEFAULT_GUARD, EVALUATED, PRETRAINED
+from oodrepro.methods.records import DEFAULT_GUARD, EVALUATED, METHODS, PRETRAINED
 from oodrepro.networks.model import Model
 from oodrepro.papers.leaderboard import FAR, NEAR, OTHER
 from oodrepro.report.render import render_all
 
-_MODEL = "own_model"
+logger = logging.getLogger(__name__)
+
 _FEWEST_VALIDATION = _FEWEST_TESTED = 20
 
 
@@ -54,9 +64,11 @@ def _chosen_methods(wanted: Sequence[MethodSource] | None, has_encoder: bool) ->
     known = (*EVALUATED, *PRETRAINED)
     usual = known if has_encoder else (*EVALUATED, DEFAULT_GUARD)
     sources = [wanted] if isinstance(wanted, str | type) else wanted
+    given = [choose_method(source, known) for source in (usual if sources is None else sources)]
     choices: dict[str, Choice] = {}
-    for source in usual if sources is None else sources:
-        choice = choose_method(source, known)
+    for one in given:
+        has_twin = any(other.record.name == one.record.name and other != one for other in given)
+        choice = one.named_by_settings() if has_twin else one
         # Each gets a folder, and some disks ignore letter case.
         if choices.setdefault(choice.record.name.lower(), choice) != choice:
             raise UserError(f"Two methods are called {choice.record.name}. Rename your class.")
@@ -65,6 +77,55 @@ def _chosen_methods(wanted: Sequence[MethodSource] | None, has_encoder: bool) ->
     if has_encoder and choices.keys().isdisjoint(PRETRAINED):
         raise UserError("None of these methods has an encoder. Add pretrained_verifier to them.")
     return list(choices.values())
+
+
+def _mending(out: Path, choices: list[Choice], broken: list[str]) -> list[Choice]:
+    """The broken methods are measured again, beside any new ones."""
+    run, named = earlier_run(out), [choice.record.name for choice in choices]
+    assert run
+    others = [name for name in broken if name not in named]
+    # The folder holds no code, and does not say which encoder or epochs were given.
+    if lacking := [name for name in others if name not in EVALUATED or METHODS[name].verifier]:
+        raise UserError(
+            f"A measurement or the guard of {lacking[0]} in {out} is damaged or gone. "
+            "Add that method to --methods, and it is measured again."
+        )
+    logger.warning("Measuring %s again, since a file is damaged or gone.", ", ".join(broken))
+    whole = run.milliseconds.keys() - broken
+    kept = [choice for choice in choices if choice.record.name not in whole]
+    return [*kept, *(choose_method(name, EVALUATED) for name in others)]
+
+
+def _fingerprints(images: ImageSource) -> Iterator[str]:
+    return (fingerprint(images.batch(slice(row, row + 1))) for row in range(len(images)))
+
+
+def _without(
+    known: set[str], unwanted: ImageSource, source: Collection, places: str, mend: str
+) -> ImageSource:
+    """Only the very same pixels count, since a changed copy of a good image is a fair negative."""
+    is_known = np.array([each in known for each in _fingerprints(unwanted)])
+    finding = f"{is_known.sum():,} of the {len(is_known):,} images of {source.path} are also"
+    if is_known.mean() >= 0.5:
+        raise UserError(f"{finding} in {places}. {mend}")
+    if is_known.any():
+        logger.warning("%s in %s, and are left out.", finding, places)
+    return unwanted.take(np.flatnonzero(~is_known))
+
+
+def _unwanted_images(
+    negatives: Mapping[str, Collection], tuning: str, good: Iterable[ImageSource], shape: Shape
+) -> Iterator[tuple[str, ImageSource]]:
+    """None is a good image, and none of the set `tuning`, which comes last, is tested."""
+    known, tested = {each for images in good for each in _fingerprints(images)}, set[str]()
+    for name, source in negatives.items():
+        images, mend = source.decoded(source.names(), shape), "Name a set of images to be rejected."
+        images = _without(known, images, source, "--train or --id", mend)
+        if name == tuning:
+            images = _without(tested, images, source, "a tested set", "Tune on other images.")
+        elif tuning:
+            tested.update(_fingerprints(images))
+        yield name, images
 
 
 def _by_name(collections: Iterable[Collection]) -> dict[str, Collection]:
@@ -83,17 +144,22 @@ def _by_name(collections: Iterable[Collection]) -> dict[str, Collection]:
     return named
 
 
-def _cells(methods: Iterable[Method], negatives: Sequence[str]) -> list[Cell]:
-    """A method that needs tuning gets FGSM, so that no OOD image is set aside."""
-    tunings = {m.name: "adversarial" if "adversarial" in m.validations else "none" for m in methods}
-    return [Cell(IMAGES, _MODEL, name, *each) for each in tunings.items() for name in negatives]
+def _validation(choice: Choice, tuning: str, *, has_fgsm: bool) -> str:
+    """Without a set to tune on, FGSM serves, so that no tested image is set aside."""
+    has_lists = any(isinstance(value, list) and value for value in choice.settings.values())
+    if tuning and (choice.is_tuned or has_lists):
+        return ON + tuning
+    if choice.is_tuned and choice.address and not has_fgsm:
+        logger.warning("%s runs untuned. To tune it, give --tune-on.", choice.record.title)
+        return "none"
+    return "adversarial" if choice.is_tuned else "none"
 
 
 def _why_left_out(method: Method, model: Model) -> str:
     return (
         model.obstacle(method.needs)
         or model.obstacle({Need.GRADIENT})
-        or "It is tuned on fgsm. Add that to the attacks."
+        or "It is tuned on fgsm. Add that to the attacks, or give --tune-on."
     )
 
 
@@ -106,6 +172,7 @@ def evaluate(
     ood: Location | Sequence[Location] = (),
     near: Location | Sequence[Location] = (),
     far: Location | Sequence[Location] = (),
+    tune_on: Location | None = None,
     out: Location,
     methods: Sequence[MethodSource] | None = None,
     attacks: Sequence[str] | None = None,
@@ -123,23 +190,28 @@ def evaluate(
 
     `train` and `id` are labelled in-distribution images: the first fit, the second are tested.
     `near` and `far` are sets like `ood`, with columns of their own on the leaderboard.
+    `tune_on` is one more, which is not tested. It tunes in place of FGSM, and a list of values in a
+    class's settings is searched on it.
     Each detector is left in `out/verifiers/`, ready for `verify`. Of the pretrained verifiers,
     the black-box form runs by default, and all do if `encoder` is given. Other methods can be added
-    to the same `out` later.
+    to the same `out` later. Only under `keep_examples` does `out` show or hold any image.
     """
     choices = _chosen_methods(methods, encoder is not None)
     attacks = _chosen("attack", attacks, ATTACKS)
     out, where = Path(out).absolute(), choose_device(device)
+    if broken := broken_methods(out):
+        choices = _mending(out, choices, broken)
     asked = [choice.record.name for choice in choices]
-    earlier_run(out, asked)
+    require_addable(out, asked, broken)
     training, testing = Collection(train), Collection(id)
     kinds = {
         Collection(place): kind
         for kind, places in ((OTHER, ood), (NEAR, near), (FAR, far))
         for place in ([places] if isinstance(places, str | PathLike) else places)
     }
-    negatives = _by_name(kinds)
-    groups = {name: kinds[each] for name, each in negatives.items()}
+    negatives = _by_name([*kinds, *([] if tune_on is None else [Collection(tune_on)])])
+    groups = {name: kinds[each] for name, each in negatives.items() if each in kinds}
+    tuning = next((name for name in negatives if name not in groups), "")
     names = {source: source.names() for source in (training, testing, *negatives.values())}
     classes = Classes.of_training_set(training.labels(names[training]), training.path)
     labels = class_indices(testing, names[testing], classes)
@@ -152,6 +224,7 @@ def evaluate(
             trained,
             epochs,
             seeds=seed,
+            tune_on=tuning or None,
             splits={"validation": validation, "test": None},
             attacks={"images": attacked},
             pretrained_verifier=encoder_setting(encoder),
@@ -159,13 +232,16 @@ def evaluate(
         return with_detectors(made, choices)
 
     records = [choice.record for choice in choices]
-    cells = _cells(records, [*negatives, *attacks, MISTAKES])
+    reading = ModelReading.asked(classes, class_map, layers)
+    classifier = open_model(model, classes, size, training.usual_shape(), where, reading)
+    has_fgsm = "fgsm" in attacks and not classifier.lacks(Need.GRADIENT)
+    tunings = {c.record.name: _validation(c, tuning, has_fgsm=has_fgsm) for c in choices}
+    tested = [*groups, *attacks, MISTAKES]
+    cells = [Cell(IMAGES, MODEL, name, *each) for each in tunings.items() for name in tested]
     # Without FGSM, nothing is left to tune a baseline on.
     cells = [cell for cell in cells if cell.attacks() <= set(attacks)]
     if not cells:
-        raise UserError("These methods are tuned on fgsm. Add it to the attacks.")
-    reading = ModelReading.asked(classes, class_map, layers)
-    classifier = open_model(model, classes, size, training.usual_shape(), where, reading)
+        raise UserError("These methods are tuned on fgsm. Add it to the attacks, or --tune-on.")
     cells = possible_cells(cells, classifier)
     running = {cell.method for cell in cells}
     left_out = {r.name: _why_left_out(r, classifier) for r in records if r.name not in running}
@@ -175,9 +251,10 @@ def evaluate(
     testing.require_depth(training.depth)
     require_left(testing, new, fewest)
     sources = {(IMAGES, "train"): known.images, (IMAGES, "test"): new.images}
-    for name, each in negatives.items():
+    for each in negatives.values():
         each.depth = training.depth
-        sources[name, evaluation_split(name)] = each.decoded(names[each], classifier.shape)
+    unwanted = _unwanted_images(negatives, tuning, (known.images, new.images), classifier.shape)
+    sources |= {(name, evaluation_split(name)): images for name, images in unwanted}
     sets = {place: (images, images.record(*place)) for place, images in sources.items()}
     settings = sized(len(known.names), len(new.names))
     specs = {c.record.name: c.spec(seed, settings) for c in choices if c.record.name in running}
@@ -190,7 +267,7 @@ def evaluate(
     record = adopted_record(
         classifier,
         100 * right.double().mean().item(),
-        backbone=_MODEL,
+        backbone=MODEL,
         seed=seed,
         options={"model": classifier.function.name, **described},
         data=sets[IMAGES, "train"][1],
@@ -199,18 +276,29 @@ def evaluate(
     kept = [known.names[row] for row in fitting] if keep_examples else None
     fitted_on = as_examples(known.images.take(fitting))
     lineage = Lineage(classes.names, record.data, testing.depth, known.sketches, fitted_on, kept)
-    data = sorted((each.name, each.split, each.fingerprint) for _, each in sets.values())
+    data = sorted(
+        (each.name, each.split, each.fingerprint)
+        for _, each in sets.values()
+        if each.name != tuning
+    )
     model_key = [record.fingerprint, np.round(record.answers, 2).tolist(), described]
     basis = digest([model_key, data, groups, sorted(attacks), attacked, seed])
 
     with adding_to(out) as root, kept_random_state(where):
-        run = earlier_run(out, asked, basis) or Run(preset=OWN, toy_data=False, basis=basis)
+        run = earlier_run(out, basis) or Run(preset=OWN, toy_data=False, basis=basis)
+        require_addable(out, asked, broken)
         for name in asked:
             run.left_out.pop(name, None)
+            run.milliseconds.pop(name, None)
         run.left_out.update(left_out)
         run.groups.update(groups)
+        titles = run.titles.setdefault("detectors", {})
+        titles |= {c.record.name: c.record.title for c in choices if c.settings}
         seed_on(where, seed)
-        Contest(classifier, record, probe, sets, lineage, settings, root, run).run(cells, specs)
+        measuring = Contest(classifier, record, probe, sets, lineage, new, settings, root, run)
+        measuring.run(cells, specs)
+        if lost := [name for name in broken if name not in run.milliseconds]:
+            raise UserError(f"{lost[0]} cannot be measured again. {run.left_out[lost[0]]}")
         save_run(root, run)
         render_all(root, results_in(root))
     return out / "report.html"

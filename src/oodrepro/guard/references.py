@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -18,6 +18,13 @@ from oodrepro.measurements import Labels, Scores
 
 # Whether an image is held only against those of its own label.
 ByClass = Literal["never", "where possible", "always"]
+
+# So many odd images may lie below the floor at any rate.
+_ODD = 2
+# The floor lies this share of the way from noise to the median good image.
+_MARGIN = 0.1
+# In robust deviations below a class's median. Saved verdicts rest on these two.
+_FENCE, _FEWEST_FOR_A_FENCE = 2, 5
 
 
 def references_needed(keep: float) -> int:
@@ -43,6 +50,43 @@ class References:
     scores: Scores
     labels: Labels
     by_class: ByClass
+    # A lower score is rejected at every rate, unless it is usual in its class.
+    floor: float = -math.inf
+
+    @cached_property
+    def _fences(self) -> Scores:
+        """The last serves every class beyond the others."""
+
+        def fence(scores: Scores) -> float:
+            if len(scores) < _FEWEST_FOR_A_FENCE:
+                return math.inf
+            median = np.median(scores)
+            # This factor makes it the deviation of a normal distribution.
+            return float(median - _FENCE * 1.4826 * np.median(np.abs(scores - median)))
+
+        by_class = np.split(self.scores[self.labels.argsort()], self._counts().cumsum())
+        return np.array(list(map(fence, by_class)))
+
+    def are_unusual(self, scores: Tensor, labels: Tensor) -> Tensor:
+        """Well below most of their class, however low a few of its images score."""
+        return scores < torch.from_numpy(self._fences)[labels.clamp(0, len(self._fences) - 1)]
+
+    def below_floor(self) -> NDArray[np.bool_]:
+        are_unusual = self.are_unusual(torch.tensor(self.scores), torch.tensor(self.labels))
+        return (self.scores < self.floor) & are_unusual.numpy()
+
+    def _most_below_floor(self) -> int:
+        return min(
+            max(_ODD, threshold_rank(self.keep, len(self.scores)) - 1), len(self.scores) // 10
+        )
+
+    def above(self, foreign: Scores) -> "References":
+        """With a floor above these scores, as far as the rate leaves room for one."""
+        highest = np.sort(self.scores)[self._most_below_floor()]
+        if not len(low := foreign[foreign < highest]):
+            return self
+        wanted = low.max() + _MARGIN * (np.median(self.scores) - low.max())
+        return replace(self, floor=float(min(wanted, highest)))
 
     def _counts(self, classes: int = 0) -> Labels:
         return np.bincount(self.labels, minlength=classes)
@@ -58,6 +102,12 @@ class References:
             rarest = int((counts := self._counts(len(classes))).argmin())
             require_enough(self.keep, int(counts[rarest]), f" labelled '{classes[rarest]}'")
         require_enough(self.keep, len(self.scores))
+        if (odd := int(self.below_floor().sum())) > self._most_below_floor():
+            most = math.floor(10_000 * (1 - (odd + 1) / (len(self.scores) + 1))) / 10_000
+            raise UserError(
+                f"{odd:,} calibration images score about as low as noise, so the guard cannot "
+                f"accept {self.keep}. Accept at most {most:g}, or run `oodrepro calibrate`."
+            )
         if self.scores.min() == self.scores.max():
             raise UserError(
                 "The detector gives every calibration image the same score, so it has learned "
@@ -72,7 +122,7 @@ class References:
         return scores, keys.sort().values
 
     def p_tensor(self, scores: Tensor, labels: Tensor) -> Tensor:
-        """Among the references of the image's class. A score that is not finite gets 0.
+        """Among the references of the image's class. 0 for a score below the floor, or not finite.
 
         Below all of those, a small class has nothing more to tell, and all classes together do.
         """
@@ -87,6 +137,9 @@ class References:
             within = p_value(place - first, end - first)
             is_beyond = first == (end if self.by_class == "always" else place)
             found = within.minimum(found).where(is_beyond, within)
+        if self.floor > -math.inf:
+            is_low = scores < scores.new_tensor(self.floor)
+            found = found.where(~(is_low & self.are_unusual(scores, labels)), 0)
         return found.where(scores.isfinite(), 0)
 
     def p_values(self, scores: Scores, labels: Labels) -> Scores:
@@ -103,10 +156,13 @@ class References:
     def accepted_range(self) -> tuple[float, float]:
         """Nine in ten draws of so many references accept a share of fresh images in this range."""
         counts, total = self._counts(), len(self.scores)
-        apart = counts[(counts >= references_needed(self.keep)) & (self.by_class != "never")]
+        is_apart = (counts >= references_needed(self.keep)) & (self.by_class != "never")
+        apart, odd = counts[is_apart], self.labels[self.below_floor()]
         sizes, weights = np.append(apart, total), np.append(apart, total - apart.sum()) / total
+        below = np.append(np.bincount(odd, minlength=len(counts))[is_apart], len(odd))
+        ranks = np.maximum([threshold_rank(self.keep, size) for size in sizes], below)
         # Each threshold's share has a beta distribution, and their mean nearly so.
-        means = 1 - np.array([threshold_rank(self.keep, size) for size in sizes]) / (sizes + 1)
+        means = 1 - ranks / (sizes + 1)
         mean, variance = weights @ means, weights**2 @ (means * (1 - means) / (sizes + 2))
         size = mean * (1 - mean) / variance - 1
         low, high = betaincinv(mean * size, (1 - mean) * size, [0.05, 0.95])

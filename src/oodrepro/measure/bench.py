@@ -9,6 +9,7 @@ from torch import Tensor
 
 from oodrepro.compute.runtime import as_tensor, round_to_8_bits
 from oodrepro.config.base import Splits
+from oodrepro.config.specs import MethodSpec
 from oodrepro.core.cells import ATTACKS, EIGHT_BIT, HARMLESS, TEST_IMAGES
 from oodrepro.core.provenance import DataRecord, NetworkRecord
 from oodrepro.data.catalogue import SETS, evaluation_split, training_split
@@ -18,7 +19,10 @@ from oodrepro.data.splits import validation_and_test
 from oodrepro.detectors.probe import ORIGINALS, Predictor
 from oodrepro.measure.attacks import AttackSet
 from oodrepro.measure.examples import as_images, evaluation_examples, training_examples
+from oodrepro.methods.own import learns_from_validation
 from oodrepro.training.objective import Examples
+
+_MOST_TUNING_IMAGES = 1000
 
 
 class TriplePositives(NamedTuple):
@@ -79,6 +83,11 @@ class Bench:
         joined = parts[0] if splits.train else map(torch.cat, zip(*parts, strict=True))
         return Examples(*joined), self.validation
 
+    def learned_from(self, method: MethodSpec) -> tuple[Examples, Examples]:
+        """A user's classifier may have trained on the held-out slice, but not on these."""
+        train, held_out = self.training
+        return train, self.validation if learns_from_validation(method) else held_out
+
     @cached_property
     def _correct_validation_images(self) -> Tensor:
         return self.validation.images[self.probe.is_correct(self.validation)]
@@ -96,6 +105,13 @@ class Bench:
                 made = self.negatives(name).first(most) if most else self._load_negatives(name)
             self._negatives[name, most] = made
         return self._negatives[name, most]
+
+    def tuning_set(self, name: str) -> Negatives:
+        """Of a set that is not tested. If it sets no images aside, a fixed sample of it tunes."""
+        if not len((made := self.negatives(name)).validation):
+            sample = self._beside(made.test[:_MOST_TUNING_IMAGES], self.validation.images)
+            made = self._negatives[name, None] = made._replace(validation=sample)
+        return made
 
     def _harmless(self, name: str, most: int | None) -> Negatives:
         images, labels = (tensor[:most] for tensor in self.test)

@@ -7,7 +7,7 @@ from oodrepro.config.settings import Settings
 from oodrepro.core.cells import Cell
 from oodrepro.methods.cells import added_detectors
 from oodrepro.papers.figures import Figure
-from oodrepro.papers.leaderboard import LEADERBOARD, leaderboard_cells
+from oodrepro.papers.leaderboard import LEADERBOARD, leaderboard_cells, with_tuning_set
 from oodrepro.papers.paper import Paper
 from oodrepro.papers.published import Published
 from oodrepro.papers.table import Table
@@ -45,5 +45,7 @@ def every_cell(settings: Settings) -> list[Cell]:
     names = [name for name in ARTEFACTS if name not in EXTRA_TABLES] + list(settings.extra_tables)
     cells = [cell for name in names if name in ARTEFACTS for cell in ARTEFACTS[name].cells]
     cells += [cell for paper in PAPERS.values() for cell in paper.further_cells(settings)]
+    if settings.tune_on in settings.own.negatives:
+        cells = [cell for cell in cells if cell.negative != settings.tune_on]
     ranked = leaderboard_cells(settings) if LEADERBOARD in names else []
-    return cells + added_detectors(cells, settings) + ranked
+    return cells + with_tuning_set(added_detectors(cells, settings), settings) + ranked

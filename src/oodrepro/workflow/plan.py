@@ -19,7 +19,7 @@ from oodrepro.config.specs import (
     Spec,
 )
 from oodrepro.core.addresses import hub_address
-from oodrepro.core.cells import CAPTIONER, Cell, is_image_set
+from oodrepro.core.cells import CAPTIONER, Cell
 from oodrepro.core.errors import UserError
 from oodrepro.core.storage import digest
 from oodrepro.data.catalogue import evaluation_split, is_captioned, training_split
@@ -27,13 +27,15 @@ from oodrepro.data.images import load_data_record
 from oodrepro.evaluation.run import load_run
 from oodrepro.measurements import Description
 from oodrepro.methods.library import LIBRARY, PACKAGE
+from oodrepro.methods.networks import OWN_LOSS
 from oodrepro.papers.leaderboard import LEADERBOARD, leaderboard_cells
 from oodrepro.papers.registry import ARTEFACTS, TABLES_AND_FIGURES, every_cell
 from oodrepro.report.galleries import illustrated
 from oodrepro.report.stamps import STAMP, is_current, is_report_due, preset_state
+from oodrepro.workflow.advice import advice
 from oodrepro.workflow.layout import Layout
 from oodrepro.workflow.names import check_names, unanswered
-from oodrepro.workflow.selection import Selection, with_accuracies
+from oodrepro.workflow.selection import Selection, with_accuracies, with_losses
 from oodrepro.workflow.specs import Specs, narrowed
 from oodrepro.workflow.staleness import Staleness, stored
 from oodrepro.workflow.work_files import UNUSABLE, holds
@@ -84,10 +86,11 @@ class Plan:
             target not in TABLES_AND_FIGURES,
         )
         if target == LEADERBOARD:
-            asked = selection.asked(leaderboard_cells(settings))
+            asked = selection.asked(leaderboard_cells(settings, settings.backbones))
         else:
             asked = selection.asked(every_cell(settings) if is_whole else ARTEFACTS[target].cells)
-        asked = sorted(with_accuracies(asked)) if is_whole else asked
+        if asked and target not in ARTEFACTS:
+            asked = sorted(with_accuracies(with_losses(asked, settings)))
         missed = ", ".join(unanswered(settings, asked))
         complaint = f"No cell of {target} is left" + f" that has {missed}" * bool(missed)
         if not asked or (missed and is_whole):
@@ -100,6 +103,7 @@ class Plan:
             self.notes[
                 f"Cells left out for lack of: {lacking}. To add one, put it in data_dir."
             ] = None
+        self.notes |= dict.fromkeys(advice(target, cells, settings, self.layout.root))
         if not find_spec(PACKAGE):
             cells = self._without_the_library(cells)
         return cells
@@ -151,6 +155,11 @@ class Plan:
             inputs["test_images"] = [self._test_images(spec.in_dist)]
             if not self.layout.released(spec).exists() and not holds(spec, self.layout):
                 inputs["checkpoint"] = [self._download(spec.options["checkpoint"])]
+        if spec.name == OWN_LOSS and not holds(spec, self.layout):
+            # Only loading it tells whether it can be trained. That takes torch.
+            from oodrepro.training.own_loss import load_loss
+
+            load_loss(spec.options)
         return self._file(self.layout.weights(spec), spec, **inputs)
 
     def _attack(self, spec: AttackSpec) -> Path:
@@ -159,7 +168,7 @@ class Plan:
 
     def _bench(self, spec: ScoringSpec) -> Inputs:
         verifiers = filter(None, (method.verifier for method in spec.methods.values()))
-        sets = filter(is_image_set, (spec.classifier.in_dist, *(c.negative for c in spec.cells)))
+        sets = {spec.classifier.in_dist, *(n for cell in spec.cells for n in cell.image_sets())}
         return {
             "checked": self._checked(),
             "weights": sorted(set(map(self._weights, (spec.classifier, *verifiers)))),

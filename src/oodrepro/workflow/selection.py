@@ -9,7 +9,8 @@ from pathlib import Path
 
 from oodrepro.config.checkpoints import checkpoint_name, checkpoint_path, how_to_get_checkpoint
 from oodrepro.config.settings import Settings
-from oodrepro.core.cells import CAPTIONER, Cell, without_positives
+from oodrepro.core.cells import CAPTIONER, ON, Cell, trained_by, without_positives
+from oodrepro.core.errors import UserError
 from oodrepro.data.catalogue import (
     SETS,
     TOY_IN_DIST,
@@ -30,11 +31,31 @@ _ANY_DATA_DIR = Path("data_dir")
 
 
 def seeds_of(cell: Cell, settings: Settings) -> tuple[int, ...]:
-    """Just one, if nothing in the cell is trained here or is a user's code."""
+    """One for each of a user's checkpoints. Just one, if nothing in the cell varies."""
     method, own = method_of(cell), settings.own
+    if (model := own.classifiers.get(cell.backbone)) and len(model.checkpoints) > 1:
+        return tuple(range(len(model.checkpoints)))
     is_adopted = cell.backbone in own.classifiers or settings.is_released(*cell[:2])
     varies = method.verifier or method.classifier != PLAIN or cell.method in own.detectors
     return (0,) if is_adopted and not varies else tuple(dict.fromkeys(settings.seeds))
+
+
+def with_losses(cells: list[Cell], settings: Settings) -> list[Cell]:
+    """And the same on each classifier that a user's loss trains, beside one of cross-entropy."""
+    own = settings.own
+    compared = [
+        cell
+        for cell in cells
+        if cell.backbone not in own.classifiers and not settings.is_released(*cell[:2])
+        if (method := method_of(cell)).classifier == PLAIN and method.is_main
+    ]
+    if own.losses and not compared:
+        raise UserError(
+            "own.losses are trained beside cross-entropy, and this run trains no classifier by "
+            "that. Name a backbone that is not released, as in backbones=resnet34."
+        )
+    added = (c._replace(backbone=trained_by(c.backbone, n)) for c in compared for n in own.losses)
+    return sorted([*cells, *added])
 
 
 def with_accuracies(cells: list[Cell]) -> set[Cell]:
@@ -99,6 +120,9 @@ class Selection:
     def _resolve(self, cell: Cell) -> Cell | None:
         cell = cell._replace(negative=without_positives(cell.negative))
         actual = self._with_actual_sets(cell)
+        # Several sets have one toy in their place.
+        if actual.negative and actual.negative == actual.tuning_set():
+            return None
         settings = self.settings
         negatives = [without_positives(name) for name in settings.negatives]
         filters = (
@@ -118,6 +142,8 @@ class Selection:
     def _with_actual_sets(self, cell: Cell) -> Cell:
         if self.settings.toy_data:
             negative = TOY_NEGATIVES.get(cell.negative, cell.negative)
+            if tuning := TOY_NEGATIVES.get(cell.tuning_set()):
+                cell = cell._replace(validation=ON + tuning)
             return cell._replace(in_dist=TOY_IN_DIST[cell.in_dist], negative=negative)
         official, wanted = cell.negative, self.settings.negatives
         if not (others := stand_ins(official)):
@@ -147,9 +173,7 @@ class Selection:
 
     def _has_data(self, cell: Cell) -> bool:
         needs = [(cell.in_dist, training_split(cell.in_dist), False)]
-        needs += [
-            (n, evaluation_split(n), False) for n in (cell.in_dist, cell.negative) if n in SETS
-        ]
+        needs += [(n, evaluation_split(n), False) for n in cell.image_sets() if n in SETS]
         needs += [(cell.in_dist, "all", True)] * method_of(cell).reads_captions
         missing = {
             name + _CAPTIONS * captions: how_to_get(name, _ANY_DATA_DIR, captions=captions)
