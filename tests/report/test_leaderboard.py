@@ -215,7 +215,7 @@ def test_a_users_additions_join_it_and_the_library_shares_one_pass(tmp_path):
     own = {"detectors": {"gen": "pytorch_ood.detector:GEN"}, "negatives": {"mine": tmp_path}}
     plan = Plan(settings(preset="reference", own=own, results_dir=tmp_path, data_dir=tmp_path))
     cells = [cell for cell in plan.cells("leaderboard") if cell.in_dist == "cifar10"]
-    assert len(methods := {cell.method for cell in cells}) > 25
+    assert len(methods := {cell.method for cell in cells if cell.negative}) > 25
     assert {cell.method for cell in cells if cell.negative == "mine"} == methods
     jobs = plan.specs.scoring(cell for cell in cells if cell.method in {*LIBRARY, "gen", "knn"})
     assert len(jobs) == 1
