@@ -7,11 +7,10 @@ run replaces only its own device's rows.
 
 import argparse
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import pandas as pd
 import torch
 
 from benchmarks import (
@@ -28,11 +27,11 @@ from benchmarks import (
     work,
 )
 from benchmarks.race import Race
+from benchmarks.tables import record
 from benchmarks.workload import SIZES, Workload
 from oodrepro.compute.runtime import choose_device, environment, make_repeatable
 from oodrepro.core.errors import explained, unknown
 from oodrepro.core.processors import keep_freed_memory, usable_cpus
-from oodrepro.core.storage import write_text
 from oodrepro.networks.backbones import ARCHITECTURES
 
 COLUMNS = ("name", "device", "ours", "baseline", "speedup")
@@ -52,17 +51,6 @@ RACES: dict[str, Callable[[Workload], Race]] = {
     "evaluate_200": waiting.evaluate,
 }
 _ON_REQUEST = {"precision": precision, "scaling": scaling, "work": work}
-
-
-def record(path: Path, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """Replace the rows of these names and this device, and keep all others."""
-    table = pd.DataFrame(rows, columns=list(columns)).round(3)
-    print(table.to_string(index=False, header=False), flush=True)
-    if path.exists():
-        old = pd.read_csv(path)
-        replaced = old["name"].isin(table["name"]) & old["device"].isin(table["device"])
-        table = pd.concat([old[~replaced], table])
-    write_text(path, table.sort_values(["device", "name"], kind="stable").to_csv(index=False))
 
 
 def _arguments() -> argparse.Namespace:

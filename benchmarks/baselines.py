@@ -52,8 +52,8 @@ def _like(ours: Mapping[str, Any], network: Classifier) -> dict[str, Any]:
         "knn": theirs.KNN(embed, k=ours["knn"].neighbours),
         "vim": theirs.ViM(embed, principal, *backbone.head.parameters()),
         "relative_mahalanobis": theirs.RMD(embed),
-        "react": theirs.ReAct(pooled, head, percentile=ours["react"].own.quantile),
-        "ash": theirs.ASH(pooled, head, "ash-s", ours["ash"].own.share),
+        "react": theirs.ReAct(pooled, head, percentile=ours["react"].quantile),
+        "ash": theirs.ASH(pooled, head, "ash-s", ours["ash"].share),
         "gram": gram,
     }
 

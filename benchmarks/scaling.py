@@ -16,6 +16,7 @@ from oodrepro.compute.runtime import choose_device, make_repeatable
 from oodrepro.core.processors import keep_freed_memory
 from oodrepro.detectors.base import Detector, build_detector
 from oodrepro.detectors.probe import Probe
+from oodrepro.detectors.tuning import Tunable
 from oodrepro.methods.records import METHODS, ON_ANY_CLASSIFIER
 from oodrepro.methods.specs import method_spec
 from oodrepro.training.classification import Classifier
@@ -43,7 +44,9 @@ def _fitted(workload: Workload, classifier: Classifier) -> Iterator[Detector]:
         network = as_loaded(workload.untrained(verifier, "")) if verifier else None
         detector = build_detector(spec.model_copy(update={"settings": keywords}), probe, network)
         detector.fit(workload.train, fit)
-        yield detector.tune([fit.images[:_TUNING_IMAGES]], workload.negatives[:_TUNING_IMAGES])
+        if isinstance(detector, Tunable):
+            detector.tune([fit.images[:_TUNING_IMAGES]], workload.negatives[:_TUNING_IMAGES])
+        yield detector
 
 
 def _repeated(tensor: Tensor, count: int) -> Tensor:

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.folders import write_folders
+from benchmarks.tables import record
 
 MODEL = "hf://timm/resnet18.a1_in1k"
 _JOBS = ("evaluate", "pytorch_ood", "pytorch_ood_on_features", "fit", "verify")
@@ -98,10 +99,7 @@ def _arguments() -> argparse.Namespace:
 
 def main() -> None:
     options = _arguments()
-    rows = list(measure(options))
-    from benchmarks.__main__ import record
-
-    record(options.out / "streaming.csv", Row._fields, rows)
+    record(options.out / "streaming.csv", Row._fields, list(measure(options)))
 
 
 if __name__ == "__main__":

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 
 import oodrepro
 import synthetic
@@ -15,13 +16,13 @@ from oodrepro.core.cells import Cell
 from own_files import digits, photographs, save_folders, trained_model
 
 DETECTOR = """
-from oodrepro.detectors.base import Detector, as_scores
+from oodrepro.detectors.base import TensorDetector
 
 
-class Margin(Detector):
-    def score(self, images):
-        first, second = self.probe.outputs(images).logits.topk(2).values.T
-        return as_scores(first - second)
+class Margin(TensorDetector):
+    def formula(self, tensors):
+        first, second = tensors.logits.topk(2).values.unbind(1)
+        return first - second
 """
 RECORD = 'Method("margin", "Top-two margin", "margin:Margin", {LOGITS}),'
 
@@ -107,18 +108,31 @@ def test_a_new_detector_runs_by_name_and_gets_a_row(new_detector, tmp_path):
     assert table.value.between(0, 100).all()
 
 
-def test_a_new_detector_meets_a_users_model(new_detector, tmp_path):
+def test_a_new_detector_is_ranked_saved_and_exported(new_detector, tmp_path):
+    model, strange = trained_model(), photographs(20)
     report = edited("guard.evaluate").evaluate(
-        trained_model(),
+        model,
         train=save_folders(tmp_path / "train", *digits("train", 30)),
         id=save_folders(tmp_path / "test", *digits("test", 15)),
-        ood=save_folders(tmp_path / "photographs", photographs(20)),
+        ood=save_folders(tmp_path / "photographs", strange),
         out=tmp_path / "out",
         methods=["margin"],
         attacks=[],
     )
     table = pd.read_csv(report.parent / "tables/own_auroc.csv", index_col=["method", "negative"])
     assert 0 <= table.value["margin", "photographs"] <= 100
+    assert "Top-two margin" in (report.parent / "tables/leaderboard.md").read_text()
+
+    guard, graph = report.parent / "verifiers/margin", tmp_path / "margin.onnx"
+    scores = [each.score for each in edited("guard.verifier").Verifier(guard, model).check(strange)]
+    with torch.no_grad():
+        top = model(torch.tensor(strange).permute(0, 3, 1, 2) / 255).topk(2).values
+    assert scores == pytest.approx((top[:, 0] - top[:, 1]).tolist(), abs=1e-4)
+
+    pytest.importorskip("onnxruntime")
+    edited("guard.export").export(guard, graph, model=model)
+    served = edited("guard.portable.runtime").outputs_of(graph.read_bytes(), {"images": strange})
+    assert served.score.tolist() == pytest.approx(scores, abs=1e-4)
 
 
 def test_a_third_paper_is_a_target_and_gets_verdicts(package, tmp_path):

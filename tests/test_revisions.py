@@ -23,6 +23,7 @@ from oodrepro.config.pretrained_verifier import RestartedPgd
 from oodrepro.config.specs import MethodSpec
 from oodrepro.core.cells import ADAPTIVE, ATTACKS
 from oodrepro.detectors.probe import Probe
+from oodrepro.detectors.tuning import Tunable
 from oodrepro.formats.weights import load_network
 from oodrepro.measure.attacks import attempt
 from oodrepro.measure.cells import fit_detector
@@ -77,7 +78,8 @@ def scores(method, detector):
     fitted = fit_detector(spec, probe, examples("train", 150), held_out, own).detector
     # Overlapping, so that a regression has one solution.
     with patch("oodrepro.detectors.lee.LogisticRegressionCV", _ONE_PENALTY):
-        fitted.tune([held_out.images], (0.97 * examples("tuning", 60).images).byte())
+        if isinstance(fitted, Tunable):
+            fitted.tune([held_out.images], (0.97 * examples("tuning", 60).images).byte())
     return fitted.score(examples("judged", 6).images)
 
 

@@ -17,7 +17,8 @@ import hub_models
 import oodrepro
 import own_files
 from oodrepro import UserError
-from oodrepro.adapters.hub.encoder import ImageEncoder, load_encoder
+from oodrepro.adapters.hub.encoder import load_encoder
+from oodrepro.adapters.hub.network import ImageEncoder
 from oodrepro.compute.runtime import as_input, as_tensor
 from oodrepro.compute.tensor_files import load_tensors, save_tensors
 from oodrepro.config.pretrained_verifier import DEFAULT_ENCODER, DEFAULT_REVISION, UNTRAINED

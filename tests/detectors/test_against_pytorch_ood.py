@@ -9,13 +9,13 @@ from torch import nn
 
 import toys
 from oodrepro.compute.runtime import as_input
-from oodrepro.detectors.ash import AshDetector
+from oodrepro.detectors.ash import Ash
 from oodrepro.detectors.energy import Energy
 from oodrepro.detectors.gram import Gram
 from oodrepro.detectors.knn import NearestNeighbours
 from oodrepro.detectors.max_logit import MaximumLogit
 from oodrepro.detectors.probe import Probe
-from oodrepro.detectors.react import ReActDetector
+from oodrepro.detectors.react import ReAct
 from oodrepro.detectors.relative_mahalanobis import RelativeMahalanobis
 from oodrepro.detectors.vim import VirtualLogit
 from oodrepro.training.objective import Examples
@@ -65,7 +65,7 @@ def around_the_hidden_layer(model):
 
 
 def test_react(model, train, held_out, images):
-    ours = ReActDetector(Probe(model), quantile=0.8).fit(train, held_out)
+    ours = ReAct(Probe(model), quantile=0.8).fit(train, held_out)
     reference = theirs.ReAct(*around_the_hidden_layer(model), percentile=0.8).fit([train])
     assert_opposite(ours.score(images), reference(images))
 
@@ -73,7 +73,7 @@ def test_react(model, train, held_out, images):
 @pytest.mark.parametrize("share", [0.65, 0.9])
 def test_ash(model, images, share):
     reference = theirs.ASH(*around_the_hidden_layer(model), "ash-s", share)
-    assert_opposite(AshDetector(Probe(model), shares=[share]).score(images), reference(images))
+    assert_opposite(Ash(Probe(model), shares=[share]).score(images), reference(images))
 
 
 def test_knn(model, train, held_out, images):

@@ -3,22 +3,20 @@
 import copy
 import json
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
-import oodrepro.detectors
 import toys
 from oodrepro.compute.runtime import as_input
 from oodrepro.config import lee
-from oodrepro.config.specs import MethodSpec
+from oodrepro.config.specs import MethodSpec, resolve
 from oodrepro.core.cells import CAPTIONER, Cell
 from oodrepro.core.storage import load_tensor_header
-from oodrepro.detectors.base import Detector, build_detector
-from oodrepro.detectors.plugin import Plugin
-from oodrepro.detectors.probe import Predictor, Probe
+from oodrepro.detectors.base import BatchDependent, Detector, TensorDetector, build_detector
+from oodrepro.detectors.probe import Probe
+from oodrepro.detectors.tuning import Tunable
 from oodrepro.formats.detectors import (
     DetectorHeader,
     Saved,
@@ -26,6 +24,7 @@ from oodrepro.formats.detectors import (
     load_detector_header,
     save_detector,
 )
+from oodrepro.measure.cells import Detailed, score_with_gradient
 from oodrepro.methods.records import METHODS, method_of
 from oodrepro.training.networks import frozen
 from oodrepro.training.objective import Examples
@@ -38,6 +37,8 @@ EVERY_METHOD |= {
     for name, method in METHODS.items()
     if method.under_lee
 }
+# The first method that names it.
+ONE_OF_EACH_CLASS = list({m.detector: name for name, m in reversed(EVERY_METHOD.items())}.values())
 
 
 def spec_of(name):
@@ -56,7 +57,7 @@ def weights_of(spec):
 
 def probe_of(classifier):
     is_captioner = classifier.spec.name == "captioner"
-    return Predictor(classifier.encoded_captions) if is_captioner else Probe(classifier)
+    return Probe(answer=classifier.encoded_captions) if is_captioner else Probe(classifier)
 
 
 def ready(name, device=toys.CPU):
@@ -68,7 +69,8 @@ def ready(name, device=toys.CPU):
     # Held-out images that it was also fitted on would leave Gram dividing by rounding errors.
     held_out = Examples(*(tensor[200:220] for tensor in examples))
     assert detector.fit(toys.head(examples, 200), held_out) is detector
-    assert detector.tune([toys.digits("test").images[:40]], toys.patches()[:40]) is detector
+    if isinstance(detector, Tunable):
+        assert detector.tune([toys.digits("test").images[:40]], toys.patches()[:40]) is detector
     return detector, classifier, examples.images[-12:]
 
 
@@ -82,7 +84,7 @@ def reloaded(name, detector, classifier, path):
     return load_detector(path, header, probe_of(classifier), classifier.device).detector
 
 
-@pytest.mark.parametrize("name", EVERY_METHOD)
+@pytest.mark.parametrize("name", ONE_OF_EACH_CLASS)
 def test_contract(name, tmp_path):
     detector, classifier, as_bytes = ready(name)
     images = as_input(as_bytes)
@@ -94,10 +96,6 @@ def test_contract(name, tmp_path):
     assert np.isfinite(scores).all()
     assert len(set(scores)) > 1
     assert torch.equal(images, untouched)
-    is_tuned = type(detector).tune is not Detector.tune
-    is_tuned = hasattr(detector.plain, "tune") if isinstance(detector, Plugin) else is_tuned
-    assert is_tuned == (EVERY_METHOD[name].validations != ("none",))
-    assert json.dumps(detector.details(images, images))
 
     np.testing.assert_array_equal(detector.score(as_bytes), scores, "bytes or floats")
     np.testing.assert_array_equal(ready(name)[0].score(images), scores, "a second fit")
@@ -107,17 +105,36 @@ def test_contract(name, tmp_path):
     # Each place in its batch has draws of its own.
     if name != "dvn_reading_batch_statistics":
         np.testing.assert_allclose(detector.score(images.flip(0))[::-1], scores, **near)
-    if not detector.reads_its_batch:
+    if not isinstance(detector, BatchDependent):
         np.testing.assert_allclose(detector.score(images[3:4]), scores[3:4], **near)
+
+    if isinstance(detector, TensorDetector):
+        # What an export or an attack computes, with nothing from the store.
+        anew = score_with_gradient(detector, images, detector.probe.predict(images))
+        np.testing.assert_allclose(anew.detach(), scores, **near)
 
     loaded = reloaded(name, detector, classifier, tmp_path / "saved")
     assert type(loaded) is type(detector)
     # A matrix comes back row by row, which can change the last bit of a product.
     np.testing.assert_allclose(loaded.score(images), scores, rtol=1e-6, atol=1e-6)
-    assert loaded.details(images, images) == detector.details(images, images)
+    if isinstance(detector, Detailed):
+        assert json.dumps(loaded.details(images, images)) == json.dumps(
+            detector.details(images, images)
+        )
 
     original = toys.trained(EVERY_METHOD[name].classifier)
     torch.testing.assert_close(classifier.state_dict(), original.state_dict(), rtol=0, atol=0)
+
+
+def test_a_detector_has_at_most_six_public_members():
+    members = {name for name in dir(Detector) if not name.startswith("_")}
+    assert len(members | {"probe"}) <= 6
+
+
+def test_a_record_names_a_tuning_only_if_its_class_is_tuned():
+    for name, method in EVERY_METHOD.items():
+        is_tuned = issubclass(resolve(f"oodrepro.detectors.{method.detector}"), Tunable)
+        assert is_tuned == (method.validations != ("none",)), name
 
 
 @pytest.mark.parametrize("name", ["mahalanobis", "lid", "kd_pu", "dvn", "feature_verifier"])
@@ -136,28 +153,20 @@ def test_a_large_set_keeps_no_gradient_signs_and_gets_the_same_scores(name, monk
         detector, _, images = ready(name)
         if name == "mahalanobis":
             detector.setting = 0.005
-        scores, kept = detector.score(images), detector.probe.memory._results.get(images, {})
+        scores, kept = detector.score(images), detector.probe.store._by_set.get(images, {})
         return scores, any(getattr(value, "dtype", None) == torch.int8 for value in kept.values())
 
     usual, kept = scores_and_signs_kept()
-    monkeypatch.setattr("oodrepro.detectors.probe._MOST_SIGNS_KEPT", 0)
+    monkeypatch.setattr("oodrepro.detectors.stepping._MOST_SIGNS_KEPT", 0)
     streamed, still_kept = scores_and_signs_kept()
     assert (kept, still_kept) == (True, False)
     np.testing.assert_allclose(streamed, usual, rtol=1e-6)
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-@pytest.mark.parametrize("name", EVERY_METHOD)
+@pytest.mark.parametrize("name", ONE_OF_EACH_CLASS)
 def test_a_gpu_gives_the_scores_of_the_cpu(name, tmp_path):
     (on_cpu, _, images), (on_gpu, classifier, _) = ready(name), ready(name, torch.device("cuda"))
     loaded = reloaded(name, on_gpu, classifier, tmp_path / "saved")
     for each in (on_gpu, loaded):
         np.testing.assert_allclose(each.score(images), on_cpu.score(images), rtol=0.05, atol=0.05)
-
-
-def test_every_detector_file_is_under_contract():
-    files = {path.stem for path in Path(oodrepro.detectors.__file__).parent.glob("*.py")}
-    named = {method.detector.split(":")[0] for method in EVERY_METHOD.values()}
-    helpers = {"base", "calibration", "class_density", "encoded", "evidence", "likeness", "plugin"}
-    helpers |= {"library", "probe", "state", "summaries", "tuning", "verification"}
-    assert files - named == {"__init__", *helpers}

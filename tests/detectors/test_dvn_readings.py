@@ -5,7 +5,6 @@ from torchvision.transforms.functional import normalize
 
 import toys
 from oodrepro.compute.runtime import as_input
-from oodrepro.detectors.calibration import Calibrated
 from oodrepro.detectors.dvn_readings import (
     Bound,
     ClassThresholds,
@@ -14,6 +13,7 @@ from oodrepro.detectors.dvn_readings import (
     Reconstruction,
 )
 from oodrepro.detectors.probe import Probe
+from oodrepro.measure.decisions import Calibrated
 from oodrepro.networks.vae import LabelledDecoder
 from oodrepro.training.dvn_terms import LabelProbe
 from oodrepro.training.loop import backpropagate, make_optimiser, train
@@ -43,7 +43,7 @@ def test_the_reconstruction_error_is_that_of_the_picture():
 def test_the_diagnostic_normalises_only_what_the_verifier_sees_of_the_negatives():
     images, plain, diagnostic = TEST.images[:8], reading(Bound), reading(NormalisedNegatives)
     normalised = normalize(images.float(), [125.3, 123.0, 113.9], [63.0, 62.1, 66.7])
-    expected = plain.verify(Examples(normalised, plain.predict(images)))
+    expected = plain.verify(Examples(normalised, plain.probe.predict(images)))
     np.testing.assert_allclose(diagnostic.score_negatives(images), expected, rtol=1e-5)
     np.testing.assert_array_equal(diagnostic.score(images), plain.score(images))
 
@@ -51,7 +51,7 @@ def test_the_diagnostic_normalises_only_what_the_verifier_sees_of_the_negatives(
 def test_one_threshold_on_class_shares_keeps_as_much_of_each_class():
     held_out = toys.head(TEST, 300)
     detector = reading(ClassThresholds, samples=1).fit(held_out, held_out)
-    labels, scores = detector.predict(held_out.images), detector.score(held_out.images)
+    labels, scores = detector.probe.predict(held_out.images), detector.score(held_out.images)
     kept = Calibrated.on(held_out.images, detector, 0.8).accepts(scores)
     assert [kept[labels == y].mean() for y in range(10)] == pytest.approx([0.8] * 10, abs=0.06)
 

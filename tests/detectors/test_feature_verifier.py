@@ -9,11 +9,13 @@ from scipy.spatial.distance import mahalanobis
 import toys
 from oodrepro.compute.runtime import as_input
 from oodrepro.config.feature_verifier import BLACK_BOX_EVIDENCE, EVIDENCE, WEIGHTS
-from oodrepro.detectors.calibration import Calibrated, LowerTail, conformal
+from oodrepro.detectors.calibration import LowerTail, conformal
 from oodrepro.detectors.class_density import ClassDensity
 from oodrepro.detectors.feature_verifier import FeatureVerifier
-from oodrepro.detectors.probe import PerImages, Probe
+from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.summaries import log_odds, spectrum, stage_summary
+from oodrepro.measure.cells import score_with_gradient
+from oodrepro.measure.decisions import Calibrated
 from oodrepro.training.loop import train
 from oodrepro.training.objective import Examples
 
@@ -125,8 +127,8 @@ def test_it_names_the_evidence_that_rejects():
     noisy = Examples((as_input(images) + 0.05 * torch.randn(images.shape)).clamp(0, 1), labels)
     # Against 5% under the true label. The toy encoders, and so this share, vary with the CPU.
     assert calibrated(verifier).accepts(verifier.verify(mislabelled)).mean() < 0.2
-    assert verifier.reasons(mislabelled).count("label") > 0.9 * len(images)
-    assert verifier.reasons(noisy).count("spectrum") > 0.9 * len(images)
+    assert verifier.explain(mislabelled).reasons.count("label") > 0.9 * len(images)
+    assert verifier.explain(noisy).reasons.count("spectrum") > 0.9 * len(images)
 
 
 def test_the_score_is_a_weighted_power_mean_of_its_parts():
@@ -137,19 +139,16 @@ def test_the_score_is_a_weighted_power_mean_of_its_parts():
 
 
 def test_the_black_box_needs_only_labels():
-    class Labels:
-        memory = PerImages()
-        predict = Probe(toys.trained("cross_entropy")).predict
-
+    labels = Probe(answer=Probe(toys.trained("cross_entropy")).predict)
     images = parts()[3].images[:20]
-    scores = fitted(BLACK_BOX_EVIDENCE, Labels()).score(images)
+    scores = fitted(BLACK_BOX_EVIDENCE, labels).score(images)
     np.testing.assert_array_equal(scores, fitted(BLACK_BOX_EVIDENCE).score(images))
 
 
 def test_an_attack_follows_the_very_score_that_is_reported():
     verifier, images = fitted(), as_input(parts()[3].images[:8])
     watched = images.clone().requires_grad_()
-    scores = verifier.differentiable_score(watched, verifier.probe.predict(images))
+    scores = score_with_gradient(verifier, watched, verifier.probe.predict(images))
     np.testing.assert_allclose(scores.detach(), verifier.score(images), rtol=1e-4, atol=1e-6)
     (gradient,) = torch.autograd.grad(scores.sum(), watched)
     assert gradient.isfinite().all()

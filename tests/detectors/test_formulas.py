@@ -16,7 +16,6 @@ from torch.distributions import Dirichlet
 
 import toys
 from oodrepro.detectors.base import threshold_keeping
-from oodrepro.detectors.calibration import Calibrated
 from oodrepro.detectors.dirichlet import DirichletEntropy
 from oodrepro.detectors.dvn import Dvn
 from oodrepro.detectors.kd_pu import log_kernel_density
@@ -26,9 +25,10 @@ from oodrepro.detectors.mahalanobis import Mahalanobis, TiedGaussians
 from oodrepro.detectors.mc_dropout import McDropout
 from oodrepro.detectors.msp import log_top_probability
 from oodrepro.detectors.odin import Odin, SteppedSoftmax
-from oodrepro.detectors.probe import Outputs, Probe
+from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.relative_mahalanobis import RelativeMahalanobis
 from oodrepro.detectors.tuning import RegressionDetector, merit
+from oodrepro.measure.decisions import Calibrated
 from oodrepro.training.objective import Examples
 
 
@@ -83,7 +83,7 @@ def test_a_regression_chooses_its_setting_on_the_half_that_it_was_not_fitted_to(
     positives, negatives = torch.randn(2, 200, 2)
     positives[:100, 0] += 10
     positives[:, 1] += 2
-    assert Column(None, [0, 1]).tune([positives], negatives).setting == 1
+    assert Column(Probe(), [0, 1]).tune([positives], negatives).setting == 1
 
 
 def test_a_stored_regression_decides_as_scikit_learn_does():
@@ -187,7 +187,7 @@ def test_dvn_scores_the_predicted_label_and_keeps_95_percent_of_fresh_images():
 def test_relative_mahalanobis_prefers_the_classes_however_few_the_images(count):
     torch.manual_seed(count)
     means, labels = 3 * torch.randn(4, 64), torch.arange(count) % 4
-    probe = SimpleNamespace(device="cpu", outputs=lambda hidden: Outputs(hidden, [hidden]))
+    probe = SimpleNamespace(device="cpu", tensors=lambda hidden: SimpleNamespace(hidden=hidden))
     train = Examples(means[labels] + torch.randn(count, 64), labels)
     detector = RelativeMahalanobis(probe).fit(train, train)
     usual, between = means.repeat(25, 1), means.mean(0).expand(100, -1)

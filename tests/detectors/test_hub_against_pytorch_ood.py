@@ -15,7 +15,7 @@ import hub_models
 from oodrepro.adapters.reading import ModelReading
 from oodrepro.data.classes import Classes
 from oodrepro.data.pixels import BENCHMARK_SHAPE
-from oodrepro.detectors.ash import AshDetector
+from oodrepro.detectors.ash import Ash
 from oodrepro.detectors.energy import Energy
 from oodrepro.detectors.gram import Gram
 from oodrepro.detectors.knn import NearestNeighbours
@@ -24,7 +24,7 @@ from oodrepro.detectors.max_logit import MaximumLogit
 from oodrepro.detectors.msp import MaximumSoftmax
 from oodrepro.detectors.odin import SteppedSoftmax
 from oodrepro.detectors.probe import Probe
-from oodrepro.detectors.react import ReActDetector
+from oodrepro.detectors.react import ReAct
 from oodrepro.detectors.relative_mahalanobis import RelativeMahalanobis
 from oodrepro.detectors.vim import VirtualLogit
 from oodrepro.guard.own_model import open_model
@@ -114,14 +114,14 @@ def test_odin(probe, network, images):
 
 
 def test_react(probe, network, train, held_out, images):
-    ours = ReActDetector(probe, quantile=0.98).fit(train, held_out)
+    ours = ReAct(probe, quantile=0.98).fit(train, held_out)
     reference = theirs.ReAct(network[:-1], network[-1], percentile=0.98).fit([train])
     assert_opposite(ours.score(images), reference(images))
 
 
 def test_ash(probe, network, images):
     reference = theirs.ASH(network[:-1], network[-1], "ash-s", 0.95)
-    assert_opposite(AshDetector(probe, shares=[0.95]).score(images), reference(images))
+    assert_opposite(Ash(probe, shares=[0.95]).score(images), reference(images))
 
 
 def test_knn(probe, train, held_out, images, stage_means):

@@ -9,7 +9,7 @@ from oodrepro.compute.runtime import as_input
 from oodrepro.core.cells import Cell
 from oodrepro.core.errors import UserError
 from oodrepro.detectors.lee import LeeKernelDensity, LeeLid, LeeMahalanobis, LeeOdin
-from oodrepro.detectors.probe import ORIGINALS, Probe
+from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.tuning import Merit
 from oodrepro.measurements import Detection, load_measurements, save_measurement
 from synthetic import measurement
@@ -25,10 +25,10 @@ def probe():
 def test_lid_reads_the_clean_images_of_the_same_batch_less_the_nearest(probe):
     clean = as_input(toys.digits("test").images[:50])
     noisy = clean + 0.02 * torch.randn_like(clean)
-    probe.memory.get(noisy, ORIGINALS, lambda: clean)
-    detector, references = LeeLid(probe, 20, [5]), probe.outputs(clean).features[-1]
+    detector, references = LeeLid(probe, 20, [5]), probe.tensors(clean).hidden
+    detector.originals_of = lambda _: clean
     for images in (clean, noisy):
-        points = probe.outputs(images).features[-1]
+        points = probe.tensors(images).hidden
         for row, batch in ((3, slice(20)), (25, slice(20, 40)), (47, slice(30, 50))):
             nearest = np.sort(cdist(points[row : row + 1], references[batch])[0])[1:6]
             expected = -5 / np.log(nearest / nearest[-1]).sum()
@@ -38,7 +38,7 @@ def test_lid_reads_the_clean_images_of_the_same_batch_less_the_nearest(probe):
 def test_the_kernel_density_is_a_plain_mean_with_sigma_as_given(probe):
     images = toys.digits("test").images[:5]
     found = LeeKernelDensity(probe, [0.75]).fit(TRAIN, TRAIN).features(images, 0.75)[:, 0]
-    squares = cdist(*(probe.outputs(x).features[-1] for x in (images, TRAIN.images))) ** 2
+    squares = cdist(*(probe.tensors(x).hidden for x in (images, TRAIN.images))) ** 2
     same = (probe.predict(images)[:, None] == TRAIN.targets).numpy()
     np.testing.assert_allclose(found, np.exp(-squares / 0.75**2).mean(1, where=same), rtol=1e-6)
 

@@ -93,7 +93,7 @@ def test_the_scores_are_the_librarys_own_in_any_batch(name, model, monkeypatch):
     detector = ours(name, model)
     if name in WITHOUT_A_PASS:
         for images in (TRAIN.images, NEW, *ALONE):
-            detector.probe.outputs(images)
+            detector.probe.tensors(images)
         monkeypatch.setattr(detector.probe.model, "stages", None)
     scores = detector.fit(TRAIN, TRAIN).score(NEW)
     alone = np.concatenate([detector.score(image) for image in ALONE])

@@ -13,7 +13,7 @@ from oodrepro import UserError
 from oodrepro.compute.runtime import as_input
 from oodrepro.config.classifiers import Classifiers
 from oodrepro.core.cells import CAPTIONER
-from oodrepro.detectors.plugin import OwnDetector, Plugin
+from oodrepro.detectors.plugin import OwnDetector
 from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.search import Search
 from oodrepro.papers.registry import every_cell
@@ -58,7 +58,9 @@ def probe():
 
 
 def plugged(plain, probe):
-    return type("Mine", (Plugin,), {"plain": plain})(probe)
+    detector = OwnDetector(probe, "Mine", "", {})
+    detector.own = plain(probe.model)
+    return detector
 
 
 def test_the_released_protocol_scores_and_says_why_it_cannot_be_saved(probe):

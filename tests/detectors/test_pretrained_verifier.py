@@ -12,6 +12,7 @@ from torch.nn.functional import normalize
 import toys
 from oodrepro.detectors.encoded import evenly_chosen
 from oodrepro.detectors.likeness import Likeness
+from oodrepro.measure.cells import score_with_gradient
 from oodrepro.methods.records import PRETRAINED
 
 
@@ -60,11 +61,11 @@ def test_a_small_class_leaves_its_share_to_the_others():
 def test_an_attack_follows_the_score_itself(name):
     detector, images = ready(name)[0], toys.patches()[:6]
     pixels = images.clone().requires_grad_()
-    score = detector.differentiable_score(pixels, detector.predict(images))
+    score = score_with_gradient(detector, pixels, detector.probe.predict(images))
     np.testing.assert_allclose(score.detach(), detector.score(images), rtol=1e-3, atol=1e-3)
     (gradient,) = torch.autograd.grad(score.sum(), pixels)
-    stepped = detector.differentiable_score(
-        pixels + 1e-4 * gradient.sign(), detector.predict(images)
+    stepped = score_with_gradient(
+        detector, pixels + 1e-4 * gradient.sign(), detector.probe.predict(images)
     )
     assert (stepped > score).all()
 

@@ -8,7 +8,7 @@ from unittest import mock
 import numpy as np
 import pytest
 import torch
-from detectors.test_contract import EVERY_METHOD, ready, reloaded
+from detectors.test_contract import ONE_OF_EACH_CLASS, ready, reloaded
 from second_device import SECOND, second_device
 from torch import nn
 
@@ -26,11 +26,12 @@ from oodrepro.config.pretrained_verifier import UNTRAINED, RestartedPgd
 from oodrepro.core.cells import ATTACKS
 from oodrepro.data.classes import Classes
 from oodrepro.data.pixels import Shape
-from oodrepro.detectors.calibration import Calibrated
 from oodrepro.detectors.msp import MaximumSoftmax
 from oodrepro.detectors.odin import SteppedSoftmax
 from oodrepro.detectors.plugin import OwnDetector
 from oodrepro.detectors.probe import Probe
+from oodrepro.measure.cells import score_with_gradient
+from oodrepro.measure.decisions import Calibrated
 from oodrepro.methods.networks import NETWORKS
 from oodrepro.networks.backbones import ARCHITECTURES
 from oodrepro.networks.folding import freeze
@@ -54,6 +55,8 @@ SMALL = toys.settings(
     dvn={"score": {"samples": 2}, "network": {"prior_recipe": ONCE}},
     captions={"captioner": {"words": 4}, "network": {"text_recipe": ONCE, "prior_recipe": ONCE}},
 )
+# Their classes run other networks, or read other tensors, than in the first method of each.
+OTHER_PATHS = ("dvn_captions", "dvn_pixelcnn", "dvn_bernoulli", "pretrained_verifier_strict")
 MISTAKES = {
     "two devices": (lambda x: x + torch.ones(3), "same device"),
     "two devices in a list": (lambda x: torch.cat([x, torch.ones(3)]), "same device"),
@@ -143,7 +146,7 @@ def test_every_backbone_trains_and_gives_the_same_gradient_once_frozen(backbone)
 
 
 @pytest.mark.usefixtures("quickly_trained")
-@pytest.mark.parametrize("name", EVERY_METHOD)
+@pytest.mark.parametrize("name", [*ONE_OF_EACH_CLASS, *OTHER_PATHS])
 def test_every_detector_fits_scores_and_is_saved(name, tmp_path):
     on_cpu, _, images = ready(name)
     expected = on_cpu.score(images)
@@ -189,7 +192,7 @@ def test_every_attack_makes_the_same_images(name, protocol):
 def test_the_attack_with_restarts_makes_the_same_images():
     def attacked(device):
         detector, classifier, _ = ready("pretrained_verifier", device)
-        networks = classifier, detector.differentiable_score
+        networks = classifier, partial(score_with_gradient, detector)
         attack = partial(restarted_pgd, RestartedPgd(steps=1, restarts=1), 0.3, *networks, 9, 9)
         return runtime.map_batches(attack, device, *few(""))
 

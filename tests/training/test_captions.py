@@ -5,7 +5,7 @@ import torch
 import toys
 from oodrepro.data.splits import cross_validation_fold
 from oodrepro.detectors.dvn import Dvn
-from oodrepro.detectors.probe import Predictor
+from oodrepro.detectors.probe import Probe
 from oodrepro.networks.characters import decode_captions, encode_captions
 from oodrepro.training.loop import train
 from oodrepro.training.objective import Examples
@@ -50,10 +50,10 @@ def test_the_captioner_describes_what_it_sees(captioner):
 
 def test_the_verifier_rejects_an_image_under_another_caption(captioner):
     verifier = taught_colours("dvn_captions", epochs=40)
-    detector = Dvn(Predictor(captioner.encoded_captions), verifier, samples=3, prior="aggregate")
+    detector = Dvn(Probe(answer=captioner.encoded_captions), verifier, samples=3, prior="aggregate")
     images = coloured(10).images
-    swapped = Examples(images, detector.predict(images).roll(1, dims=0))
-    assert (detector.fit_of_labels(swapped) < detector.score(images) - 1).all()
+    swapped = Examples(images, detector.probe.predict(images).roll(1, dims=0))
+    assert (detector.verify(swapped) < detector.score(images) - 1).all()
 
 
 def test_five_seeds_test_every_image_once():

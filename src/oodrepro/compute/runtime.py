@@ -23,6 +23,7 @@ from oodrepro.core.provenance import Environment
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
+HOST = torch.device("cpu")
 
 # Past this many pixels, a batch holds fewer images.
 _LARGE_IMAGE = 96 * 96

@@ -104,6 +104,8 @@ class ScoringSpec(Spec):
     adaptive: dict[str, dict[str, Any]]
     # The keys of the stored measurements that it may overwrite.
     replaces: tuple[str, ...] = ()
+    # Whether even the stored passes of its classifier are made again.
+    remeasure: bool = False
 
 
 class RenderSpec(Spec):

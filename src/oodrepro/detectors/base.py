@@ -1,24 +1,16 @@
-"""The contract of every detector.
-
-Images are N x 3 x H x W, as floats in [0, 1] or as bytes. A larger score means more
-in-distribution, and an image's score does not depend on the others in its batch. A constructor
-takes the classifier's `Probe` and the method's settings as keywords, and only stores them.
-Whatever `fit` and `tune` set is declared as `Learned`, which is all that saving it takes.
-"""
+"""The contract of every detector."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
-from copy import copy
-from typing import Any, NamedTuple, Self
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
-from numpy.typing import NDArray
+import torch
 from torch import Tensor, nn
 
 from oodrepro.adapters.hub.encoder import load_encoder
 from oodrepro.config.specs import MethodSpec, resolve
-from oodrepro.core.errors import UserError
-from oodrepro.detectors.probe import Columns, Outputs, Predictor, Probe, Reader
+from oodrepro.detectors.probe import Probe, Reader, Tensors
 from oodrepro.detectors.state import flattened, learned_attributes, rebuilt
 from oodrepro.measurements import Scores
 from oodrepro.training.objective import Examples
@@ -27,140 +19,78 @@ from oodrepro.training.objective import Examples
 _NOT_KEYWORDS = ("protocol", "keep", "tested", "changed", "encoder")
 
 
-# How many of its training images a detector that keeps them shows beside a verdict.
-NEAREST = 3
-
-
-class Explanation(NamedTuple):
-    """Of each image, under the label that it was given."""
-
-    scores: Scores
-    # The evidence that speaks most against it. Empty if the method has only one kind.
-    reasons: list[str]
-    # False where the score says nothing of that label.
-    judged: NDArray[np.bool_]
-    # The class that fits best, and the places among `exemplars` of the nearest training images.
-    looks_like: Tensor | None = None
-    nearest: Tensor | None = None
-
-
-class Exemplars(NamedTuple):
-    """The training images whose features a detector keeps."""
-
-    rows: Tensor
-    labels: Tensor
-
-
 class Detector(ABC):
-    # Two protocols under test break the contract, and score an image by the others of its set.
-    reads_its_batch = False
-    # DVN's own threshold is under test, so the benchmark records that one.
-    has_own_threshold = False
-    # The held-out images that `fit` learns from can no longer calibrate it.
-    learns_from_held_out = False
-    # For the check that it has learned something: whether it is useless if it cannot tell the
-    # classes apart, and what to try then.
-    lives_on_classes = False
-    mend = "the model"
-    # What a user must know before they deploy it.
-    caveat = ""
+    """Scores images by how in-distribution they are. Most detectors extend `TensorDetector`.
+
+    Images are N x 3 x H x W, as floats in [0, 1] or as bytes. A subclass takes its method's
+    settings as further keywords, and only stores them. Whatever it learns is declared as in
+    `means: Learned[Tensor]`, which is all that saving it takes.
+
+    Args:
+        probe: The classifier under test.
+
+    Example:
+        >>> detector = NearestNeighbours(Probe(model), neighbours=50).fit(train, held_out)
+        >>> scores = detector.score(images)
+    """
 
     def __init__(self, probe: Probe) -> None:
         self.probe = probe
 
-    @classmethod
-    def stage_readers(cls, settings: Mapping[str, Any]) -> dict[str, Reader]:
-        """What it wants of the stages beyond their means. `Probe.shared` gives it back."""
-        return {}
-
     def fit(self, train: Examples, held_out: Examples) -> Self:
-        """Learn from in-distribution data. No network has trained on `held_out`."""
-        return self
-
-    def refitted(self, train: Examples, held_out: Examples) -> Self:
-        """A twin that knows only these images, and scores on the same scale."""
-        return copy(self).fit(train, held_out)
-
-    def tune(self, positives: Sequence[Tensor], negatives: Tensor) -> Self:
-        """Choose settings anew, on validation images. `positives` holds one or more sets."""
+        """Learn from in-distribution images, and return itself. No network saw `held_out`."""
         return self
 
     @abstractmethod
     def score(self, images: Tensor) -> Scores:
-        """One float64 per image."""
-
-    def predict(self, images: Tensor) -> Tensor:
-        return self.probe.predict(images)
-
-    def likeliest_labels(self, images: Tensor, classes: int) -> Tensor:
-        """What it judges images under if they come with no labels."""
-        return self.predict(images)
-
-    def explain(self, pairs: Examples) -> Explanation:
-        """Unless it can ask about any label, its score speaks only for the model's own."""
-        judged = (self.predict(pairs.images) == pairs.targets).numpy()
-        return Explanation(self.score(pairs.images), ["" if j else "label" for j in judged], judged)
-
-    def fit_of_labels(self, pairs: Examples) -> Scores:
-        """Higher where it finds an image's label likelier."""
-        return as_scores(self.predict(pairs.images) == pairs.targets)
-
-    def exemplars(self) -> Exemplars | None:
-        return None
-
-    def reference_scores(self, held_out: Tensor) -> Scores:
-        """What p-values are measured against."""
-        return self.score(held_out)
-
-    def differentiable_score(self, images: Tensor, labels: Tensor) -> Tensor:
-        """The score of one batch on the device, for an attack to follow."""
-        raise UserError(f"{type(self).__name__} gives an adaptive attack no gradient to follow.")
-
-    def exported(self, batch: Tensor, found: Columns, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """The labels that it judges under, and the scores, in operations that torch can export.
-
-        `found` is the model's pass, if it reads one. A label of -1 asks for its own.
-        """
-        raise NotImplementedError
-
-    def details(self, clean: Tensor, negatives: Tensor) -> dict[str, Any]:
-        """What to record beside the scores of these images, as JSON values."""
-        return {}
-
-    def rejection_details(self, negatives: Tensor, rejected: NDArray[np.bool_]) -> dict[str, Any]:
-        return {}
-
-    def learned(self) -> dict[str, Any]:
-        """The name and the type of each attribute of the state."""
-        return learned_attributes(type(self))
+        """Return one float64 for each image, whatever its batch. Larger is more in-distribution."""
 
     def state(self) -> dict[str, Tensor]:
-        parts = (flattened(name, getattr(self, name)) for name in self.learned())
+        """Return all that it has learned, as named tensors."""
+        parts = (flattened(name, getattr(self, name)) for name in learned_attributes(type(self)))
         return {name: tensor for part in parts for name, tensor in part.items()}
 
     def restore(self, state: Mapping[str, Tensor]) -> Self:
-        """Takes the place of `fit` and `tune` in a new detector of the same settings."""
-        for name, kind in self.learned().items():
+        """Take the `state` of a detector of the same settings, in place of learning."""
+        for name, kind in learned_attributes(type(self)).items():
             setattr(self, name, rebuilt(name, kind, state))
         return self
 
 
-class OutputDetector(Detector):
-    """Its score needs only the logits and the stages' means."""
+class TensorDetector(Detector):
+    """A detector whose score is one `formula` of named tensors.
+
+    The benchmark, the guard, the export and the adaptive attack all call that formula.
+
+    Example:
+        >>> class Margin(TensorDetector):
+        ...     def formula(self, tensors: Tensors) -> Tensor:
+        ...         first, second = tensors.logits.topk(2).values.unbind(1)
+        ...         return first - second
+    """
 
     @abstractmethod
-    def of_outputs(self, outputs: Outputs) -> Tensor: ...
+    def formula(self, tensors: Tensors) -> Tensor:
+        """Return a score for each row of the `tensors`, in operations that torch can export."""
 
+    @torch.no_grad()
     def score(self, images: Tensor) -> Scores:
-        return as_scores(self.of_outputs(self.probe.outputs(images)))
-
-    def exported(self, batch: Tensor, found: Columns, labels: Tensor) -> tuple[Tensor, Tensor]:
-        return labels, self.of_outputs(Outputs.of(found))
+        return as_scores(self.formula(self.probe.tensors(images)))
 
 
-def build_detector(
-    spec: MethodSpec, probe: Predictor, network: nn.Module | None = None
-) -> Detector:
+class BatchDependent:
+    """Marks the two protocols under test that score an image by the others of its set."""
+
+
+@runtime_checkable
+class ReadsStages(Protocol):
+    """A detector that wants more of the stages than their means."""
+
+    @classmethod
+    def stage_readers(cls, settings: Mapping[str, Any]) -> dict[str, Reader]: ...
+
+
+def build_detector(spec: MethodSpec, probe: Probe, network: nn.Module | None = None) -> Detector:
     """A pretrained encoder that is not given as `network` is loaded beside the classifier."""
     if spec.encoder and network is None:
         network = load_encoder(spec.encoder, probe.device)
@@ -172,9 +102,12 @@ def build_detector(
 
 
 def readers_of(methods: Iterable[MethodSpec]) -> dict[str, Reader]:
-    """What these methods want of a model's stages."""
-    wanted = (resolve(spec.detector).stage_readers(spec.settings) for spec in methods)
-    return {name: reader for each in wanted for name, reader in each.items()}
+    """What these methods want of a model's stages, so that one pass can serve them all."""
+    readers: dict[str, Reader] = {}
+    for spec in methods:
+        if issubclass(kind := resolve(spec.detector), ReadsStages):
+            readers |= kind.stage_readers(spec.settings)
+    return readers
 
 
 def as_scores(values: Tensor) -> Scores:

@@ -2,16 +2,14 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
 from oodrepro.compute.runtime import joined
-from oodrepro.detectors.base import Detector, threshold_keeping
 from oodrepro.measurements import Scores
 
 # In deviations of the reference values.
@@ -54,39 +52,3 @@ def conformal(reference: Scores, scores: Scores) -> Scores:
     """A score that is not finite gets 0."""
     at_or_below = np.searchsorted(np.sort(reference), scores, side="right")
     return np.where(np.isfinite(scores), p_value(at_or_below, len(reference)), 0.0)
-
-
-@dataclass(frozen=True, eq=False)
-class Calibrated:
-    """A detector of the benchmark with one threshold. It accepts at least `keep` of good images."""
-
-    detector: Detector
-    keep: float
-    reference: Scores
-
-    @classmethod
-    def on(cls, held_out: Tensor, detector: Detector, keep: float) -> Self:
-        """The detector must be fitted and tuned already."""
-        return cls(detector, keep, detector.reference_scores(held_out))
-
-    def accepts(self, scores: Scores) -> NDArray[np.bool_]:
-        return conformal(self.reference, scores) > level(self.keep)
-
-    @property
-    def threshold(self) -> float:
-        """The lowest score that is accepted. Too few references reject nothing."""
-        rank = threshold_rank(self.keep, len(self.reference))
-        return float(np.sort(self.reference)[rank - 1]) if rank else -math.inf
-
-    def details(self, clean: Tensor, negatives: Tensor) -> dict[str, Any]:
-        """What the benchmark records of the decisions on these images."""
-        detector, threshold = self.detector, self.threshold
-        if detector.has_own_threshold:
-            # Eq. 5 of DVN. It is ours, or the next reference score above ours.
-            threshold = threshold_keeping(self.reference, self.keep)
-        kept, let_in = (detector.score(images) >= threshold for images in (clean, negatives))
-        return {
-            "threshold": threshold,
-            "clean_accepted": 100 * float(kept.mean()),
-            "negatives_accepted": 100 * float(let_in.mean()),
-        } | detector.rejection_details(negatives, ~let_in)

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from oodrepro.detectors.base import Detector, as_scores
 from oodrepro.detectors.probe import Probe
+from oodrepro.detectors.stepping import stepped_logits
 from oodrepro.measurements import CONCENTRATION_EDGES, Scores
 from oodrepro.networks.dirichlet import entropy, expected_surprise
 
@@ -42,7 +43,7 @@ class DirichletEntropy(Detector):
         return -expected_surprise(alpha, alpha.argmax(1)).log()
 
     def concentration(self, images: Tensor) -> Tensor:
-        logits = self.probe.stepped_logits(images, "dirichlet", self._belief, self.step)
+        logits = stepped_logits(self.probe, images, "dirichlet", self._belief, self.step)
         return SMOOTHINGS[self.smoothing](logits.double().exp())
 
     def score(self, images: Tensor) -> Scores:

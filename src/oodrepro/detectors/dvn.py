@@ -2,12 +2,12 @@
 
 Eqs. 1, 2, 6-8    the loss                  training/dvn.py, with networks/vae.py
 Eqs. 3, 4         the critic, the score     training/dvn_terms.py
-Eq. 5             the threshold             detectors/calibration.py
+Eq. 5             the threshold             measure/decisions.py
 """
 
 from oodrepro.compute.runtime import map_batches
 from oodrepro.detectors.base import as_scores
-from oodrepro.detectors.probe import Predictor
+from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.verification import Verification
 from oodrepro.measurements import Scores
 from oodrepro.training.dvn import DeepVerifier
@@ -18,9 +18,7 @@ from oodrepro.training.objective import Examples
 class Dvn(Verification):
     """score = the importance-weighted bound on log p(x|y), at the predicted y (Eq. 4)."""
 
-    has_own_threshold = True
-
-    def __init__(self, probe: Predictor, network: DeepVerifier, samples: int, prior: str) -> None:
+    def __init__(self, probe: Probe, network: DeepVerifier, samples: int, prior: str) -> None:
         super().__init__(probe)
         self.network = network
         self.samples = samples
@@ -34,9 +32,7 @@ class Dvn(Verification):
 class ExactLikelihood(Verification):
     """score = log p(x|y) at the predicted y, from Glow or PixelCNN, which need no bound."""
 
-    has_own_threshold = True
-
-    def __init__(self, probe: Predictor, network: LikelihoodVerifier) -> None:
+    def __init__(self, probe: Probe, network: LikelihoodVerifier) -> None:
         super().__init__(probe)
         self.network = network
 

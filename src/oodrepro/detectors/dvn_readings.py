@@ -8,7 +8,7 @@ from torch import Tensor
 
 from oodrepro.compute.runtime import as_input, map_batches
 from oodrepro.config.checkpoints import COLOURS
-from oodrepro.detectors.base import as_scores
+from oodrepro.detectors.base import BatchDependent, as_scores
 from oodrepro.detectors.calibration import LowerTail
 from oodrepro.detectors.dvn import Dvn
 from oodrepro.detectors.state import Learned
@@ -24,13 +24,11 @@ class Bound(Dvn):
 
     def verify(self, pairs: Examples) -> Scores:
         key = (self.network, self.samples, self.prior, pairs.targets.numpy().tobytes())
-        return self.probe.memory.get(pairs.images, key, lambda: Dvn.verify(self, pairs))
+        return self.probe.store.get(pairs.images, key, lambda: Dvn.verify(self, pairs))
 
 
-class BatchBound(Bound):
+class BatchBound(Bound, BatchDependent):
     """For a verifier that normalises each batch by itself."""
-
-    reads_its_batch = True
 
 
 class NormalisedNegatives(Bound):
@@ -42,7 +40,8 @@ class NormalisedNegatives(Bound):
 
     def score_negatives(self, images: Tensor) -> Scores:
         mean, deviation = torch.tensor(COLOURS["densenet100"])[..., None, None]
-        return self.verify(Examples((as_input(images) - mean) / deviation, self.predict(images)))
+        normalised = (as_input(images) - mean) / deviation
+        return self.verify(Examples(normalised, self.probe.predict(images)))
 
 
 class Reconstruction(Dvn):

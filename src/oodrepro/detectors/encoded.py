@@ -5,11 +5,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from oodrepro.adapters.hub.encoder import ImageEncoder
+from oodrepro.adapters.hub.network import ImageEncoder
 from oodrepro.compute.runtime import batch_size, each_batch, joined
 from oodrepro.core.progress import progress
 from oodrepro.detectors.base import Detector
-from oodrepro.detectors.probe import Predictor
+from oodrepro.detectors.probe import Probe
 from oodrepro.training.objective import Examples
 
 _FEWEST_REMEMBERED = 20
@@ -28,8 +28,8 @@ def evenly_chosen(labels: Tensor, most: int) -> Tensor:
     return places.argsort(stable=True)[:count].sort().values
 
 
-def encoded(probe: Predictor, network: ImageEncoder, images: Tensor) -> Tensor:
-    """The features, on the host. The `probe` remembers them."""
+def encoded(probe: Probe, network: ImageEncoder, images: Tensor) -> Tensor:
+    """The features, on the host. The probe's store keeps them."""
 
     @torch.no_grad()
     def compute(new: Tensor) -> Tensor:
@@ -37,13 +37,11 @@ def encoded(probe: Predictor, network: ImageEncoder, images: Tensor) -> Tensor:
         parts = each_batch(network, network.device, new, size=size)
         return joined(part.cpu() for part in progress(parts, "Encoding", -(-len(new) // size)))
 
-    return probe.remembered(images, f"{network.fingerprint}-all", compute).cpu()
+    return probe.store.column(images, network.fingerprint, compute).cpu()
 
 
 class OnEncoder(Detector):
-    probe: Predictor  # type: ignore[assignment]
-
-    def __init__(self, probe: Predictor, network: ImageEncoder, remembered: int) -> None:
+    def __init__(self, probe: Probe, network: ImageEncoder, remembered: int) -> None:
         self.probe = probe
         self.network = network
         self.remembered = remembered
@@ -54,7 +52,7 @@ class OnEncoder(Detector):
     def chosen(self, train: Examples) -> tuple[Tensor, Examples]:
         """The training images that it remembers, and their rows."""
         rows = evenly_chosen(train.targets, self.remembered)
-        images = self.probe.memory.get(train.images, len(rows), lambda: train.images[rows])
+        images = self.probe.store.get(train.images, len(rows), lambda: train.images[rows])
         return rows, Examples(images, train.targets[rows])
 
     def details(self, clean: Tensor, negatives: Tensor) -> dict[str, Any]:

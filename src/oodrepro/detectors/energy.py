@@ -2,12 +2,12 @@
 
 from torch import Tensor
 
-from oodrepro.detectors.base import OutputDetector
-from oodrepro.detectors.probe import Outputs
+from oodrepro.detectors.base import TensorDetector
+from oodrepro.detectors.probe import Tensors
 
 
-class Energy(OutputDetector):
+class Energy(TensorDetector):
     """score = log sum_y exp f(x)_y"""
 
-    def of_outputs(self, outputs: Outputs) -> Tensor:
-        return outputs.logits.double().logsumexp(1)
+    def formula(self, tensors: Tensors) -> Tensor:
+        return tensors.logits.double().logsumexp(1)

@@ -1,16 +1,18 @@
 """Gram matrices (Sastry and Oore, 2020)."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
+from itertools import chain
 from math import inf
 from typing import Any, Self
+from weakref import ref
 
 import torch
 from torch import Tensor
 
-from oodrepro.compute.runtime import batch_size, each_batch, joined
-from oodrepro.detectors.base import Detector, as_scores
-from oodrepro.detectors.probe import Columns, Outputs, Probe, Reader
+from oodrepro.compute.runtime import joined
+from oodrepro.detectors.base import TensorDetector, as_scores
+from oodrepro.detectors.probe import Probe, Reader, Tensors
 from oodrepro.detectors.state import Learned
 from oodrepro.measurements import Scores
 from oodrepro.training.objective import Examples
@@ -35,13 +37,12 @@ def _side_by_side(stages: Iterable[Tensor], orders: int) -> Tensor:
     return torch.cat([gram_sums(stage, orders) for stage in stages], dim=1)
 
 
-class Gram(Detector):
+class Gram(TensorDetector):
     """score = minus how far those sums leave their training range in the predicted class
 
     Each stage's total is divided by its mean on held-out images.
     """
 
-    learns_from_held_out = True
     low: Learned[Tensor]
     high: Learned[Tensor]
     usual: Learned[Tensor]
@@ -54,58 +55,47 @@ class Gram(Detector):
     def stage_readers(cls, settings: Mapping[str, Any]) -> dict[str, Reader]:
         return {"gram": partial(_side_by_side, orders=settings["orders"])}
 
-    def _sums(self, images: Tensor, labels: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-        """Batch by batch, with the labels."""
-        device, model = self.probe.device, self.probe.model
-        shared = self.probe.shared(images, "gram")
-        source, size = images if shared is None else shared, batch_size(device, images)
+    def _sums(self, batch: Tensors) -> Tensor:
+        sums = batch.of_stages("gram", partial(_side_by_side, orders=self.orders))
+        return sums.to(self.probe.device).double()
 
-        def of_batch(batch: Tensor, its_labels: Tensor) -> tuple[Tensor, Tensor]:
-            sums = _side_by_side(model.stages(batch), self.orders) if shared is None else batch
-            return sums.double(), its_labels
-
-        return each_batch(of_batch, device, source, labels, size=size)
-
-    @torch.no_grad()
     def fit(self, train: Examples, held_out: Examples) -> Self:
-        device, classes = self.probe.device, self.probe.model.classes
-        width = next(self._sums(train.images[:1], train.targets[:1]))[0].shape[1]
-        low, high = (torch.full((classes, width), end, device=device) for end in (inf, -inf))
-        for exact, labels in self._sums(*train):
-            sums = exact.float()
-            rows = labels[:, None].expand_as(sums)
-            low.scatter_reduce_(0, rows, sums, "amin")
-            high.scatter_reduce_(0, rows, sums, "amax")
+        probe, device = self.probe, self.probe.device
+        tensors = Tensors(probe, train.images, probe.shared(train.images, "gram"))
+        batches = tensors.under(train.targets).each(lambda x: (self._sums(x), x.labels), device)
+        first = next(batches)
+        shape = probe.classes, first[0].shape[1]
+        low, high = (torch.full(shape, end, device=device) for end in (inf, -inf))
+        for sums, labels in chain([first], batches):
+            rows = labels.to(device)[:, None].expand_as(sums)
+            low.scatter_reduce_(0, rows, sums.float(), "amin")
+            high.scatter_reduce_(0, rows, sums.float(), "amax")
         # A class without training images takes the range of all.
         seen = low <= high
         self.low, self.high = low.where(seen, low.amin(0)), high.where(seen, high.amax(0))
-        usual = self._deviations(held_out.images).mean(0)
+        usual = self._of_set(held_out.images).mean(0)
         self.usual = usual.where(usual > 0, 1)
         return self
 
-    def _outside(self, sums: Tensor, predicted: Tensor, outputs: Outputs) -> Tensor:
-        """Images x stages. `outputs` tell the stages' widths."""
-        low, high = self.low[predicted], self.high[predicted]
+    def _deviations(self, batch: Tensors) -> Tensor:
+        """Images x stages."""
+        sums = self._sums(batch)
+        self.low, self.high = self.low.to(sums.device), self.high.to(sums.device)
+        low, high = self.low[batch.labels], self.high[batch.labels]
         outside = (low - sums).relu() / (low + _GUARD).abs()
         outside += (sums - high).relu() / (high + _GUARD).abs()
-        parts = outside.split([self.orders * means.shape[1] for means in outputs.features], dim=1)
+        parts = outside.split([self.orders * means.shape[1] for means in batch.stage_means], dim=1)
         return torch.stack([part.sum(1) for part in parts], dim=1).cpu()
 
-    def _deviations(self, images: Tensor) -> Tensor:
-        self.low, self.high = self.low.to(self.probe.device), self.high.to(self.probe.device)
+    def _of_set(self, images: Tensor) -> Tensor:
+        """The sums of a whole set would not fit in memory."""
+        batches = self.probe.tensors(images).each(self._deviations, self.probe.device)
+        return self.probe.store.get(images, ref(self), lambda: joined(batches))
 
-        @torch.no_grad()
-        def compute() -> Tensor:
-            outputs, each = self.probe.outputs(images), self._sums(images, self.predict(images))
-            return joined(self._outside(*batch, outputs) for batch in each)
-
-        return self.probe.memory.get(images, self, compute)
-
-    def _total(self, deviations: Tensor) -> Tensor:
+    def formula(self, tensors: Tensors) -> Tensor:
+        deviations = tensors.get("deviations", lambda: self._deviations(tensors))
         return -(deviations / self.usual).sum(1)
 
     def score(self, images: Tensor) -> Scores:
-        return as_scores(self._total(self._deviations(images)))
-
-    def exported(self, batch: Tensor, found: Columns, labels: Tensor) -> tuple[Tensor, Tensor]:
-        return labels, self._total(self._outside(found["gram"].double(), labels, Outputs.of(found)))
+        known = {"deviations": self._of_set(images)}
+        return as_scores(self.formula(Tensors(self.probe, images, known)))

@@ -12,9 +12,9 @@ import torch
 from torch import Tensor
 
 from oodrepro.compute.runtime import joined
-from oodrepro.detectors.probe import Columns, Outputs, Probe
+from oodrepro.detectors.probe import Probe, Tensors
 from oodrepro.detectors.state import Learned
-from oodrepro.detectors.tuning import RegressionDetector
+from oodrepro.detectors.tuning import TensorRegression
 from oodrepro.training.objective import Examples
 
 _POINTS_AT_ONCE = 1000
@@ -29,11 +29,7 @@ def log_kernel_density(points: Tensor, references: Tensor, bandwidth: float) -> 
     return joined(parts) - math.log(len(references))
 
 
-def _with_confidence(density: Tensor, outputs: Outputs) -> Tensor:
-    return torch.stack([density, outputs.logits.double().softmax(1).amax(1)], dim=1)
-
-
-class KernelDensity(RegressionDetector):
+class KernelDensity(TensorRegression):
     """The density of the last hidden layer in the predicted class, and the top probability.
 
     That probability stands for the paper's dropout variance: these backbones have no dropout.
@@ -48,7 +44,7 @@ class KernelDensity(RegressionDetector):
         super().__init__(probe, bandwidths)
 
     def fit(self, train: Examples, held_out: Examples) -> Self:
-        self.hidden = self.probe.outputs(train.images).features[-1].double()
+        self.hidden = self.probe.tensors(train.images).hidden.double()
         self.labels = train.targets
         vars(self).pop("_by_class", None)
         distances = [
@@ -67,19 +63,15 @@ class KernelDensity(RegressionDetector):
         members = self.labels == torch.arange(self.probe.classes)[:, None]
         return [self.hidden[rows] if rows.any() else self.hidden for rows in members]
 
-    def features(self, images: Tensor, setting: float) -> Tensor:
-        outputs = self.probe.outputs(images)
-        points, predicted = outputs.features[-1].double(), outputs.logits.argmax(1)
-        density = points.new_empty(len(points))
-        for label in predicted.unique():
-            members = predicted == label
-            density[members] = self.density(points[members], self._by_class[label], setting)
-        return _with_confidence(density, outputs)
-
-    def exported(self, batch: Tensor, found: Columns, labels: Tensor) -> tuple[Tensor, Tensor]:
-        """A graph cannot choose its references by the label, so it tries every class's."""
-        outputs = Outputs.of(found)
-        points = outputs.features[-1].double()
-        each = [self.density(points, references, self.setting) for references in self._by_class]
-        density = torch.stack(each, 1).gather(1, labels[:, None])[:, 0]
-        return labels, self.regression.of_tensor(_with_confidence(density, outputs))
+    def features_of(self, tensors: Tensors, setting: float) -> Tensor:
+        points, labels = tensors.hidden.double(), tensors.labels
+        if torch.compiler.is_exporting():
+            # A graph cannot choose its references by the label, so it tries every class's.
+            each = [self.density(points, references, setting) for references in self._by_class]
+            density = torch.stack(each, 1).gather(1, labels[:, None])[:, 0]
+        else:
+            density = points.new_empty(len(points))
+            for label in labels.unique():
+                members = labels == label
+                density[members] = self.density(points[members], self._by_class[label], setting)
+        return torch.stack([density, tensors.logits.double().softmax(1).amax(1)], dim=1)

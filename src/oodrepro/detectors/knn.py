@@ -8,17 +8,17 @@ from torch.nn.functional import normalize
 
 from oodrepro.compute.runtime import map_batches
 from oodrepro.core.errors import UserError
-from oodrepro.detectors.base import OutputDetector
-from oodrepro.detectors.probe import Outputs, Probe
+from oodrepro.detectors.base import TensorDetector
+from oodrepro.detectors.probe import Probe, Tensors
 from oodrepro.detectors.state import Learned
 from oodrepro.training.objective import Examples
 
 
-def _directions(outputs: Outputs) -> Tensor:
-    return normalize(outputs.features[-1].double())
+def _directions(tensors: Tensors) -> Tensor:
+    return normalize(tensors.hidden.double())
 
 
-class NearestNeighbours(OutputDetector):
+class NearestNeighbours(TensorDetector):
     """score = minus the distance to the k-th nearest training image
 
     Distances are between last hidden layers, scaled to unit length.
@@ -36,14 +36,14 @@ class NearestNeighbours(OutputDetector):
                 f"KNN needs {self.neighbours} training images and has {len(train.images)}. "
                 "Lower knn.neighbours."
             )
-        self.references = _directions(self.probe.outputs(train.images))
+        self.references = _directions(self.probe.tensors(train.images))
         return self
 
-    def of_outputs(self, outputs: Outputs) -> Tensor:
+    def formula(self, tensors: Tensors) -> Tensor:
         self.references = self.references.to(self.probe.device)
 
         def distance(points: Tensor) -> Tensor:
             distances = torch.cdist(points, self.references)
             return distances.topk(self.neighbours, largest=False).values[:, -1]
 
-        return -map_batches(distance, self.probe.device, _directions(outputs))
+        return -map_batches(distance, self.probe.device, _directions(tensors))

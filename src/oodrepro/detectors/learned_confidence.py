@@ -5,7 +5,8 @@ from torch.nn.functional import logsigmoid
 
 from oodrepro.compute.runtime import map_batches
 from oodrepro.detectors.base import Detector, as_scores
-from oodrepro.detectors.probe import Probe, ascent_direction
+from oodrepro.detectors.probe import Probe
+from oodrepro.detectors.stepping import ascent_direction
 from oodrepro.measurements import Scores
 from oodrepro.training.confidence import ConfidenceClassifier
 
@@ -26,7 +27,7 @@ class LearnedConfidence(Detector):
         return self._logit(images + self.step * ascent_direction(self._logit, images))
 
     def score(self, images: Tensor) -> Scores:
-        logits = self.probe.memory.get(
+        logits = self.probe.store.get(
             images,
             ("confidence", self.step),
             lambda: map_batches(self._stepped, self.probe.device, images),

@@ -6,7 +6,7 @@ the triples, and we on the triples of the validation images.
 
 import math
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -15,11 +15,12 @@ from sklearn.linear_model import LogisticRegressionCV
 from torch import Tensor
 
 from oodrepro.core.errors import UserError
+from oodrepro.detectors.base import BatchDependent
 from oodrepro.detectors.kd_pu import KernelDensity, log_kernel_density
 from oodrepro.detectors.lid import Lid, intrinsic_dimension
 from oodrepro.detectors.mahalanobis import Mahalanobis
 from oodrepro.detectors.odin import Odin
-from oodrepro.detectors.probe import ORIGINALS, Probe
+from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.tuning import Merit, Regression, RegressionDetector
 from oodrepro.measurements import Scores
 from oodrepro.training.objective import Examples
@@ -68,22 +69,21 @@ class LeeKernelDensity(LeeRegression, KernelDensity):
         return log_kernel_density(points, references, setting / math.sqrt(2)).exp()
 
 
-class LeeLid(LeeRegression, Lid):
+class LeeLid(LeeRegression, Lid, BatchDependent):
     """The references are the clean images of the query's own batch, less the nearest of them.
 
     So an attacked image is judged beside its own original, which no deployed detector has.
     """
 
-    reads_its_batch = True
+    # Gives the clean images that a set stands beside, row by row. By default, the set itself.
+    originals_of: Callable[[Tensor], Tensor] | None = None
 
     def fit(self, train: Examples, held_out: Examples) -> Self:
         self.layers = []
         return self
 
     def features(self, images: Tensor, setting: float) -> Tensor:
-        # A clean set stands beside itself. Storing that would keep its tensor alive for ever.
-        clean = self.probe.memory.get(images, ORIGINALS, lambda: None)
-        clean = images if clean is None else clean
+        clean = self.originals_of(images) if self.originals_of else images
         size = min(self.references, len(clean))
         neighbours = min(int(setting), size - 1)
 
@@ -97,5 +97,5 @@ class LeeLid(LeeRegression, Lid):
                 ]
             )
 
-        features = (self.probe.outputs(each).features for each in (images, clean))
+        features = (self.probe.tensors(each).stage_means for each in (images, clean))
         return torch.stack([layer(*pair) for pair in zip(*features, strict=True)], dim=1)

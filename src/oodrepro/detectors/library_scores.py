@@ -13,7 +13,7 @@ from scipy.optimize import minimize_scalar
 from torch import Tensor
 from torch.nn.functional import cross_entropy, logsigmoid
 
-from oodrepro.detectors.probe import top_log_odds
+from oodrepro.detectors.summaries import top_log_odds
 
 # Validation images that are all classified correctly would drive it to zero.
 _TEMPERATURES = (0.05, 20)

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from oodrepro.core.errors import UserError
-from oodrepro.detectors.probe import Columns, Outputs, Probe
+from oodrepro.detectors.probe import Probe, Tensors
 from oodrepro.detectors.state import Learned
-from oodrepro.detectors.tuning import RegressionDetector
+from oodrepro.detectors.tuning import TensorRegression
 from oodrepro.training.objective import Examples
 
 _TINY = 1e-12
@@ -25,7 +25,7 @@ def intrinsic_dimension(
     return 1 / (nearest[:, -1:] / nearest).log().mean(1).clamp_min(_TINY)
 
 
-class Lid(RegressionDetector):
+class Lid(TensorRegression):
     """The estimate at each layer. The references are training images, the same for every batch."""
 
     setting_name = "neighbours"
@@ -41,16 +41,10 @@ class Lid(RegressionDetector):
                 f"LID needs {self.references} training images and has {len(train.images)}. "
                 "Lower lid.references."
             )
-        stages = self.probe.outputs(train.images[: self.references]).features
+        stages = self.probe.tensors(train.images[: self.references]).stage_means
         self.layers = [means.clone() for means in stages]
         return self
 
-    def features(self, images: Tensor, setting: float) -> Tensor:
-        return self._dimensions(self.probe.outputs(images), setting)
-
-    def _dimensions(self, outputs: Outputs, setting: float) -> Tensor:
-        pairs = zip(outputs.features, self.layers, strict=True)
+    def features_of(self, tensors: Tensors, setting: float) -> Tensor:
+        pairs = zip(tensors.stage_means, self.layers, strict=True)
         return torch.stack([intrinsic_dimension(*pair, int(setting)) for pair in pairs], dim=1)
-
-    def exported(self, batch: Tensor, found: Columns, labels: Tensor) -> tuple[Tensor, Tensor]:
-        return labels, self.regression.of_tensor(self._dimensions(Outputs.of(found), self.setting))

@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
+from weakref import ref
 
 import torch
 from torch import Tensor
 
 from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.state import Learned
+from oodrepro.detectors.stepping import map_with_signs
 from oodrepro.detectors.tuning import RegressionDetector
 from oodrepro.networks.backbone import pool
 from oodrepro.training.objective import Examples
@@ -57,14 +59,14 @@ class Mahalanobis(RegressionDetector):
         super().__init__(probe, steps)
 
     def fit(self, train: Examples, held_out: Examples) -> Self:
-        stages = self.probe.outputs(train.images).features
+        stages = self.probe.tensors(train.images).stage_means
         self.layers = [TiedGaussians.fitted(features, train.targets) for features in stages]
         return self
 
     def features(self, images: Tensor, setting: float) -> Tensor:
         device, model = self.probe.device, self.probe.model
         if setting == 0:
-            pairs = zip(self.layers, self.probe.outputs(images).features, strict=True)
+            pairs = zip(self.layers, self.probe.tensors(images).stage_means, strict=True)
             return torch.stack([layer.confidence(f.to(device)) for layer, f in pairs], dim=1)
 
         def stepped(batch: Tensor, signs: Tensor) -> Tensor:
@@ -74,7 +76,7 @@ class Mahalanobis(RegressionDetector):
             ]
             return torch.stack(confidences, dim=1)
 
-        return self.probe.map_with_signs(stepped, images, self, self._signs)
+        return map_with_signs(self.probe, stepped, images, (ref(self), "signs"), self._signs)
 
     @torch.enable_grad()
     def _signs(self, images: Tensor) -> Tensor:

@@ -2,12 +2,12 @@
 
 from torch import Tensor
 
-from oodrepro.detectors.base import OutputDetector
-from oodrepro.detectors.probe import Outputs
+from oodrepro.detectors.base import TensorDetector
+from oodrepro.detectors.probe import Tensors
 
 
-class MaximumLogit(OutputDetector):
+class MaximumLogit(TensorDetector):
     """score = max_y f(x)_y"""
 
-    def of_outputs(self, outputs: Outputs) -> Tensor:
-        return outputs.logits.amax(1)
+    def formula(self, tensors: Tensors) -> Tensor:
+        return tensors.logits.amax(1)

@@ -7,13 +7,12 @@ import torch
 from torch import Tensor, nn
 
 from oodrepro.compute.runtime import map_batches
-from oodrepro.detectors.base import Detector, as_scores
-from oodrepro.detectors.probe import Probe
-from oodrepro.measurements import Scores
+from oodrepro.detectors.base import TensorDetector
+from oodrepro.detectors.probe import Probe, Tensors
 from oodrepro.training.dropout import DropoutClassifier
 
 
-class McDropout(Detector):
+class McDropout(TensorDetector):
     """score = the share of passes that vote for the commonest class: 1 - the variation ratio."""
 
     def __init__(self, probe: Probe, passes: int) -> None:
@@ -35,6 +34,5 @@ class McDropout(Detector):
         votes = nn.functional.one_hot(hidden.argmax(2), hidden.shape[2]).sum(0)
         return votes.amax(1).double() / self.passes
 
-    def score(self, images: Tensor) -> Scores:
-        features = self.probe.outputs(images).features[-1]
-        return as_scores(map_batches(self._agreement, self.probe.device, features))
+    def formula(self, tensors: Tensors) -> Tensor:
+        return map_batches(self._agreement, self.probe.device, tensors.hidden)

@@ -3,8 +3,9 @@
 from torch import Tensor
 from torch.nn.functional import logsigmoid
 
-from oodrepro.detectors.base import OutputDetector
-from oodrepro.detectors.probe import Outputs, top_log_odds
+from oodrepro.detectors.base import TensorDetector
+from oodrepro.detectors.probe import Tensors
+from oodrepro.detectors.summaries import top_log_odds
 
 
 def log_top_probability(logits: Tensor) -> Tensor:
@@ -12,8 +13,8 @@ def log_top_probability(logits: Tensor) -> Tensor:
     return logsigmoid(top_log_odds(logits.double()))
 
 
-class MaximumSoftmax(OutputDetector):
+class MaximumSoftmax(TensorDetector):
     """score = log max_y softmax(f(x))_y"""
 
-    def of_outputs(self, outputs: Outputs) -> Tensor:
-        return log_top_probability(outputs.logits)
+    def formula(self, tensors: Tensors) -> Tensor:
+        return log_top_probability(tensors.logits)

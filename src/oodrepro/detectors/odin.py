@@ -10,8 +10,10 @@ from torch import Tensor
 from oodrepro.core.progress import progress
 from oodrepro.detectors.base import Detector, as_scores
 from oodrepro.detectors.msp import log_top_probability
-from oodrepro.detectors.probe import Probe, top_log_odds
+from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.state import Learned
+from oodrepro.detectors.stepping import stepped_logits
+from oodrepro.detectors.summaries import top_log_odds
 from oodrepro.detectors.tuning import Merit, merit
 from oodrepro.measurements import Scores
 
@@ -32,7 +34,7 @@ class SteppedSoftmax(Detector):
         def odds(batch: Tensor) -> Tensor:
             return top_log_odds(self.probe.model(batch) / self.temperature)
 
-        return self.probe.stepped_logits(images, ("odin", self.temperature), odds, self.step)
+        return stepped_logits(self.probe, images, ("odin", self.temperature), odds, self.step)
 
     def predict(self, images: Tensor) -> Tensor:
         return self._logits(images).argmax(1)

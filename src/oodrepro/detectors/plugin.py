@@ -9,9 +9,8 @@ reads                           what its inputs are: one of `_READINGS`
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from importlib.util import find_spec
 from itertools import chain
 from typing import Any, Self
@@ -24,7 +23,7 @@ from oodrepro.core.addresses import failure, load_address
 from oodrepro.core.errors import UserError, unknown
 from oodrepro.detectors.base import Detector, as_scores
 from oodrepro.detectors.library import as_plain, is_of_library
-from oodrepro.detectors.probe import Columns, Outputs, PerImages, Probe, shown_batches
+from oodrepro.detectors.probe import Probe, shown_batches
 from oodrepro.measurements import Scores
 from oodrepro.methods.library import ADDRESS, FITTED_ON_VALIDATION, PACKAGE
 from oodrepro.training.objective import Examples
@@ -46,26 +45,37 @@ class _Batches:
         return iter(self.start())
 
 
-class Plugin(Detector):
-    plain: Any
+class OwnDetector(Detector):
+    """Runs a plain class.
 
-    def __init__(self, probe: Probe, **settings: Any) -> None:
-        self.probe = probe
-        self.settings = settings
-        self.name = type(self).__name__
-        self._scores = PerImages()
+    Args:
+        probe: The classifier under test.
+        code: Where the class is, as `file.py:Class` or `module:Class`.
+        source: Changes with that code, which makes the measurements stale.
+        settings: The keywords of its constructor.
+    """
+
+    def __init__(self, probe: Probe, code: str, source: str, settings: dict[str, Any]) -> None:
+        self.probe, self.name, self.settings = probe, code, settings
         self._tuned_on: Tensor | None = None
+        self._is_unchecked = False
+        # Names its scores in the store, until it learns something else.
+        self._key = object()
 
     @cached_property
     def own(self) -> Any:
-        plain = self.plain
+        plain = load_plain(self.name)
         return self._guarded("__init__", lambda: plain(self.probe.model, **self.settings))
 
     def _guarded(self, step: str, call: Callable[[], Any]) -> Any:
         try:
             return call()
         except Exception as error:
-            raise failure(f"{self.name} failed in {step}", error) from error
+            found = failure(f"{self.name} failed in {step}", error)
+            if lists := [name for name, value in self.settings.items() if isinstance(value, list)]:
+                hint = f"To search the values of {lists[0]}, name a set in tune_on or --tune-on."
+                found = UserError(f"{found} {hint}")
+            raise found from error
 
     def _call(self, step: str, *arguments: Any) -> Any:
         own = self.own
@@ -77,7 +87,7 @@ class Plugin(Detector):
         if reads not in _READINGS:
             raise UserError(f"{self.name}: {unknown('value of `reads`', str(reads), _READINGS)}")
         if reads != "images":
-            features = self.probe.outputs(images).features
+            features = self.probe.tensors(images).stage_means
             sources = features[-1:] if reads == "hidden" else features
 
         def of_batch(*batch: Tensor) -> Any:
@@ -94,20 +104,16 @@ class Plugin(Detector):
         return _Batches(lambda: (inputs for (inputs,) in chain(*map(self._inputs, sets))))
 
     def fit(self, train: Examples, held_out: Examples) -> Self:
+        examples = held_out if self.name in FITTED_ON_VALIDATION else train
         if hasattr(self.own, "fit"):
-            self._call("fit", _Batches(lambda: self._inputs(*train)))
-        self._scores, self._tuned_on = PerImages(), None
+            self._call("fit", _Batches(lambda: self._inputs(*examples)))
+        self._key, self._tuned_on, self._is_unchecked = object(), None, True
         return self
-
-    def refitted(self, train: Examples, held_out: Examples) -> Self:
-        twin = copy(self)
-        vars(twin).pop("own", None)
-        return twin.fit(train, held_out)
 
     def tune(self, positives: Sequence[Tensor], negatives: Tensor) -> Self:
         if hasattr(self.own, "tune") and negatives is not self._tuned_on:
             self._call("tune", self._unlabelled(positives), self._unlabelled([negatives]))
-            self._scores, self._tuned_on = PerImages(), negatives
+            self._key, self._tuned_on, self._is_unchecked = object(), negatives, True
         return self
 
     def _has_state(self) -> bool:
@@ -125,7 +131,7 @@ class Plugin(Detector):
     def restore(self, state: Mapping[str, Tensor]) -> Self:
         if self._has_state():
             self._call("load_state_dict", {n: t.to(self.probe.device) for n, t in state.items()})
-        self._scores = PerImages()
+        self._key = object()
         return self
 
     def _score(self, inputs: Any) -> Tensor:
@@ -137,50 +143,8 @@ class Plugin(Detector):
 
     @torch.no_grad()
     def score(self, images: Tensor) -> Scores:
-        def compute() -> Scores:
-            return as_scores(joined(self._each(self._score, images)))
-
-        return self._scores.get(images, "scores", compute)
-
-
-class HiddenPlugin(Plugin):
-    """One of our own that reads the last hidden layer."""
-
-    def exported(self, batch: Tensor, found: Columns, labels: Tensor) -> tuple[Tensor, Tensor]:
-        return labels, self.own.score(Outputs.of(found).features[-1])
-
-
-class OwnDetector(Plugin):
-    def __init__(self, probe: Probe, code: str, source: str, settings: dict[str, Any]) -> None:
-        """`source` changes with the code, which makes the measurements stale."""
-        super().__init__(probe)
-        self.name, self.settings = code, settings
-        self._is_unchecked = False
-
-    @cached_property
-    def plain(self) -> Any:
-        return load_plain(self.name)
-
-    def _guarded(self, step: str, call: Callable[[], Any]) -> Any:
-        try:
-            return super()._guarded(step, call)
-        except UserError as error:
-            if lists := [name for name, value in self.settings.items() if isinstance(value, list)]:
-                hint = f"To search the values of {lists[0]}, name a set in tune_on or --tune-on."
-                raise UserError(f"{error} {hint}") from error
-            raise
-
-    def fit(self, train: Examples, held_out: Examples) -> Self:
-        self._is_unchecked = True
-        return super().fit(held_out if self.name in FITTED_ON_VALIDATION else train, held_out)
-
-    def tune(self, positives: Sequence[Tensor], negatives: Tensor) -> Self:
-        self._is_unchecked |= hasattr(self.own, "tune") and negatives is not self._tuned_on
-        return super().tune(positives, negatives)
-
-    @torch.no_grad()
-    def score(self, images: Tensor) -> Scores:
-        scores = super().score(images)
+        batches = partial(self._each, self._score, images)
+        scores = self.probe.store.get(images, self._key, lambda: as_scores(joined(batches())))
         if self._is_unchecked and len(images) > _RESCORED:
             with kept_random_state(self.probe.device):
                 self._refuse_batch_dependence(images)

@@ -1,31 +1,35 @@
 """A verifier that asks a frozen, pretrained encoder whether an image looks like its label."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from copy import copy
 from dataclasses import fields
 from functools import partial
 from typing import Any, NamedTuple, Self
+from weakref import ref
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import softplus
 
-from oodrepro.adapters.hub.encoder import ImageEncoder, are_alike, other_encoder
-from oodrepro.compute.runtime import each_batch, map_batches
+from oodrepro.adapters.hub.encoder import are_alike, other_encoder
+from oodrepro.adapters.hub.network import ImageEncoder
+from oodrepro.compute.runtime import HOST, each_batch, joined, map_batches
 from oodrepro.config.pretrained_verifier import BLACK_BOX
-from oodrepro.detectors.base import NEAREST, Exemplars, Explanation, as_scores
+from oodrepro.detectors.base import TensorDetector, as_scores
 from oodrepro.detectors.class_density import ClassDensity
 from oodrepro.detectors.encoded import OnEncoder, places_in_class
 from oodrepro.detectors.likeness import Likeness, PartialLikeness
-from oodrepro.detectors.probe import Columns, Predictor, Reader
+from oodrepro.detectors.probe import Probe, Reader, Tensors
 from oodrepro.detectors.state import Learned
 from oodrepro.detectors.summaries import spectrum, stage_summary
-from oodrepro.detectors.verification import Verification
+from oodrepro.detectors.verification import Explanation, Verification
 from oodrepro.measurements import Scores
 from oodrepro.training.objective import Examples
 
-_HOST = torch.device("cpu")
+# How many of its training images it shows beside a verdict.
+NEAREST = 3
+# The tensor that each kind of evidence reads, unless it is the encoder's.
+_COLUMNS = {"confidence": "logits", "activations": "activations", "spectrum": "spectrum"}
 _DENSITIES = ("activations", "spectrum")
 # In deviations: a density counts against an image from about here on. Saved p-values rest on it.
 _SLACK = 1
@@ -33,29 +37,21 @@ _LEAST_DEVIATION = 1e-6
 # From so many training images on, a fifth of them sets the scales, and not half.
 _PLENTY = 250
 _MOST_SPARE = 2500
+_AT_ONCE = 100
 
 
 def _of_label(values: Tensor, labels: Tensor) -> Tensor:
     return values.gather(1, labels[:, None])[:, 0]
 
 
-def _of_labels(terms: list[Tensor], labels: Tensor) -> Tensor:
+def _of_labels(terms: Iterable[Tensor], labels: Tensor) -> Tensor:
     return torch.stack([_of_label(term, labels) for term in terms], 1)
-
-
-def _likeliest(terms: list[Tensor]) -> Tensor:
-    return torch.stack(terms).sum(0).argmax(1)
 
 
 def _spare(labels: Tensor) -> Tensor:
     """The training images that set the scales."""
     spare = places_in_class(labels) % (5 if len(labels) >= _PLENTY else 2) == 1
     return spare & (spare.cumsum(0) <= _MOST_SPARE)
-
-
-def _column(kind: str) -> str:
-    """What the classifier's pass calls this evidence."""
-    return "logits" if kind == "confidence" else kind
 
 
 class _BestFit(NamedTuple):
@@ -67,7 +63,7 @@ class _BestFit(NamedTuple):
     nearest: Tensor
 
 
-class PretrainedVerifier(OnEncoder, Verification):
+class PretrainedVerifier(OnEncoder, Verification, TensorDetector):
     """score = a weighted sum of terms, one for each kind of evidence
 
     The encoder's four kinds are standardised, and count either way. The others can only lower the
@@ -75,8 +71,6 @@ class PretrainedVerifier(OnEncoder, Verification):
     counts for at most so many deviations against an image.
     """
 
-    lives_on_classes = True
-    mend = "choose another encoder"
     # Of the nearest training images. A twin shows none, and is spared the search.
     _shown = NEAREST
 
@@ -90,14 +84,13 @@ class PretrainedVerifier(OnEncoder, Verification):
 
     def __init__(
         self,
-        probe: Predictor,
+        probe: Probe,
         network: ImageEncoder,
         remembered: int,
         weights: Mapping[str, float],
         bounds: Mapping[str, float] | None = None,
     ) -> None:
-        Verification.__init__(self, probe)
-        OnEncoder.__init__(self, probe, network, remembered)
+        super().__init__(probe, network, remembered)
         self.weights, self.bounds = weights, bounds or {}
         self._kinds = [kind for kind in weights if kind in BLACK_BOX]
         self._others = [kind for kind in weights if kind not in BLACK_BOX]
@@ -106,19 +99,22 @@ class PretrainedVerifier(OnEncoder, Verification):
     def stage_readers(cls, settings: Mapping[str, Any]) -> dict[str, Reader]:
         return {"activations": stage_summary} if "activations" in settings["weights"] else {}
 
-    def _observe(self, kind: str, batch: Tensor) -> Tensor:
-        if kind == "spectrum":
-            return spectrum(batch)
-        model = self.probe.model
-        return stage_summary(model.stages(batch)) if kind == "activations" else model(batch)
+    def _observe(self, kind: str, batch: Tensors) -> Tensor:
+        if kind == "confidence":
+            return batch.logits
+        if kind == "activations":
+            return batch.of_stages(kind, stage_summary).cpu()
+        return batch.get(kind, lambda: spectrum(batch.images(self.probe.device))).cpu()
 
     def _observed(self, kind: str, images: Tensor) -> Tensor:
-        """As `_observe`, for a whole set, and from the classifier's shared pass where it can."""
-        probe = self.probe
-        if (known := probe.shared(images, _column(kind))) is not None:
-            return known
-        compute = partial(map_batches, partial(self._observe, kind), probe.device)
-        return probe.remembered(images, kind, compute)
+        """As `_observe`, for a whole set, and from the classifier's pass where it can."""
+
+        def compute(new: Tensor) -> Tensor:
+            return joined(Tensors(probe, new).each(partial(self._observe, kind), probe.device))
+
+        probe, name = self.probe, _COLUMNS[kind]
+        shared = probe.shared(images, name)
+        return shared[name] if shared else probe.store.column(images, name, compute)
 
     def _remember(self, train: Examples, classes: int) -> Examples:
         self.rows, (images, labels) = self.chosen(train)
@@ -143,7 +139,7 @@ class PretrainedVerifier(OnEncoder, Verification):
             every = likeness(batch)
             return _of_labels([every[kind] for kind in self._kinds], own)
 
-        values = map_batches(evidence, _HOST, features[spare], labels[spare])
+        values = map_batches(evidence, HOST, features[spare], labels[spare])
         found = dict(zip(self._kinds, values.T, strict=True))
         for kind, density in self.densities.items():
             found[kind] = density.closeness(self._observed(kind, images)[spare], labels[spare])
@@ -158,7 +154,8 @@ class PretrainedVerifier(OnEncoder, Verification):
         twin = copy(self).fit(independent, Examples(independent.images, self.likeness.labels))
         self.scales, self.densities = twin.scales, twin.densities
 
-    def refitted(self, train: Examples, held_out: Examples) -> Self:
+    def twin(self, train: Examples) -> Self:
+        """One that knows only these images, and scores on the same scale."""
         twin = copy(self)
         twin._shown = 0
         twin._remember(train, len(self.likeness.means))
@@ -176,10 +173,10 @@ class PretrainedVerifier(OnEncoder, Verification):
         found = (values.double() - scale[0]) / scale[1]
         return found.clamp(min=-self.bounds[kind]) if kind in self.bounds else found
 
-    def _likenesses(self, features: Tensor, cosines: Tensor | None = None) -> list[Tensor]:
-        """The encoder's terms, each as images x classes."""
+    def _likenesses(self, features: Tensor, cosines: Tensor | None = None) -> Tensor:
+        """The encoder's terms, as kinds x images x classes."""
         found = self.likeness(features, cosines)
-        return [self._standardised(kind, found[kind]) for kind in self._kinds]
+        return torch.stack([self._standardised(kind, found[kind]) for kind in self._kinds])
 
     def _under(self, features: Tensor, labels: Tensor) -> Tensor:
         return _of_labels(self._likenesses(features), labels)
@@ -189,16 +186,16 @@ class PretrainedVerifier(OnEncoder, Verification):
 
         def of_batch(features: Tensor) -> _BestFit:
             likenesses = self._likenesses(features, cosines := self.likeness.cosines(features))
-            labels = _likeliest(likenesses)
+            labels = likenesses.sum(0).argmax(1)
             return _BestFit(
                 labels, _of_labels(likenesses, labels), cosines.topk(self._shown).indices
             )
 
         def compute() -> _BestFit:
-            parts = each_batch(of_batch, _HOST, self.features(images))
+            parts = each_batch(of_batch, HOST, self.features(images))
             return _BestFit._make(map(torch.cat, zip(*parts, strict=True)))
 
-        return self._memory.get(images, self.likeness, compute)
+        return self.probe.store.get(images, ref(self.likeness), compute)
 
     def _penalty(self, kind: str, observed: Tensor, labels: Tensor) -> Tensor:
         if kind == "confidence":
@@ -206,50 +203,43 @@ class PretrainedVerifier(OnEncoder, Verification):
         closeness = self._standardised(kind, self.densities[kind].closeness(observed, labels))
         return -softplus(-closeness - _SLACK, beta=2)
 
-    def _terms(self, of_encoder: Tensor, labels: Tensor, *others: Tensor) -> Tensor:
+    def _of_encoder(self, batch: Tensors) -> Tensor:
+        images = batch.images(self.network.device)
+        return batch.get("likenesses", lambda: self._likenesses(self.network(images).cpu()))
+
+    def _terms(self, batch: Tensors) -> Tensor:
         """Images x kinds, in the order of `weights`. Everything is on the host."""
-        terms = dict(zip(self._kinds, of_encoder.unbind(1), strict=True))
-        for kind, observed in zip(self._others, others, strict=True):
-            terms[kind] = self._penalty(kind, observed, labels)
+        labels = batch.labels
+        likeness = batch.get("likeness", lambda: _of_labels(self._of_encoder(batch), labels))
+        terms = dict(zip(self._kinds, likeness.unbind(1), strict=True))
+        for kind in self._others:
+            terms[kind] = self._penalty(kind, self._observe(kind, batch), labels)
         return torch.stack([terms[kind] for kind in self.weights], 1)
 
-    def _terms_of(self, pairs: Examples) -> Tensor:
-        (images, labels), best = pairs, self._best_fit(pairs.images)
-        terms = best.terms.clone()
-        if (rows := labels != best.labels).any():
-            terms[rows] = map_batches(self._under, _HOST, self.features(images)[rows], labels[rows])
-        others = (self._observed(kind, images) for kind in self._others)
-        return map_batches(self._terms, _HOST, terms, labels, *others)
-
-    def _sum(self, terms: Tensor) -> Tensor:
+    def formula(self, tensors: Tensors) -> Tensor:
+        terms = tensors.get("terms", lambda: self._terms(tensors))
         return terms @ terms.new_tensor(list(self.weights.values()))
 
-    def verify(self, pairs: Examples) -> Scores:
-        return as_scores(self._sum(self._terms_of(pairs)))
-
-    def differentiable_score(self, images: Tensor, labels: Tensor) -> Tensor:
-        others = (self._observe(kind, images).cpu() for kind in self._others)
-        of_encoder = self._under(self.network(images).cpu(), labels.cpu())
-        terms = self._terms(of_encoder, labels.cpu(), *others)
-        return self._sum(terms).to(images.device)
-
-    def reasons(self, pairs: Examples) -> list[str]:
-        return self.explain(pairs).reasons
+    def own_labels(self, batch: Tensors) -> Tensor:
+        """As `likeliest_labels`, for an exported graph."""
+        return self._of_encoder(batch).sum(0).argmax(1)
 
     def likeliest_labels(self, images: Tensor, classes: int) -> Tensor:
         return self._best_fit(images).labels
 
-    def exported(self, batch: Tensor, found: Columns, labels: Tensor) -> tuple[Tensor, Tensor]:
-        likenesses = self._likenesses(self.network(batch))
-        labels = labels.where(labels >= 0, _likeliest(likenesses))
-        others = (found[_column(kind)] for kind in self._others)
-        return labels, self._sum(self._terms(_of_labels(likenesses, labels), labels, *others))
-
     def explain(self, pairs: Examples) -> Explanation:
-        terms, best, kinds = self._terms_of(pairs), self._best_fit(pairs.images), list(self.weights)
+        (images, labels), best = pairs, self._best_fit(pairs.images)
+        likeness = best.terms.clone()
+        if (rows := labels != best.labels).any():
+            features = self.features(images)[rows]
+            likeness[rows] = map_batches(self._under, HOST, features, labels[rows])
+        known = {_COLUMNS[kind]: self._observed(kind, images) for kind in self._others}
+        tensors = Tensors(self.probe, images, known | {"labels": labels, "likeness": likeness})
+        terms = tensors.get("terms", lambda: joined(tensors.each(self._terms, HOST, _AT_ONCE)))
+        kinds = list(self.weights)
         reasons = [kinds[index] for index in terms.argmin(1).tolist()]
-        judged = np.ones(len(terms), bool)
-        return Explanation(as_scores(self._sum(terms)), reasons, judged, best.labels, best.nearest)
+        scores = as_scores(self.formula(tensors))
+        return Explanation(scores, reasons, looks_like=best.labels, nearest=best.nearest)
 
-    def exemplars(self) -> Exemplars:
-        return Exemplars(self.rows, self.likeness.labels)
+    def verify(self, pairs: Examples) -> Scores:
+        return self.explain(pairs).scores

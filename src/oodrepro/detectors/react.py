@@ -1,42 +1,35 @@
-"""Rectified activations, ReAct (Sun et al., 2021), written as a user would write a detector."""
+"""Rectified activations, ReAct (Sun et al., 2021)."""
 
-from collections.abc import Iterable, Mapping
+from typing import Self
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from oodrepro.detectors.plugin import HiddenPlugin
-from oodrepro.networks.model import Model
+from oodrepro.detectors.base import TensorDetector
+from oodrepro.detectors.probe import Probe, Tensors
+from oodrepro.detectors.state import Learned
+from oodrepro.training.objective import Examples
 
 
-class ReAct:
+class ReAct(TensorDetector):
     """score = the energy of the logits, once the last hidden layer is clipped from above
 
     The ceiling is a quantile of all that layer's activations on the training images.
     """
 
-    reads = "hidden"
+    ceiling: Learned[float]
 
-    def __init__(self, model: Model, quantile: float = 0.9) -> None:
-        self.head = model.head
+    def __init__(self, probe: Probe, quantile: float) -> None:
+        self.probe = probe
         self.quantile = quantile
 
-    def fit(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
+    def fit(self, train: Examples, held_out: Examples) -> Self:
         # torch's own quantile stops at 16 million values.
-        values = np.concatenate([hidden.cpu().numpy() for hidden, _ in batches])
-        self.ceiling = float(np.quantile(values, self.quantile, overwrite_input=True))
+        hidden = self.probe.tensors(train.images).hidden.numpy()
+        self.ceiling = float(np.quantile(hidden, self.quantile))
+        return self
 
-    def score(self, hidden: Tensor) -> Tensor:
-        logits: Tensor = self.head(hidden.clamp(max=self.ceiling))
+    def formula(self, tensors: Tensors) -> Tensor:
+        clipped = tensors.hidden.to(self.probe.device).clamp(max=self.ceiling)
+        logits: Tensor = self.probe.model.head(clipped)
         return logits.double().logsumexp(1)
-
-    def state_dict(self) -> dict[str, Tensor]:
-        return {"ceiling": torch.tensor(self.ceiling, dtype=torch.float64)}
-
-    def load_state_dict(self, state: Mapping[str, Tensor]) -> None:
-        self.ceiling = float(state["ceiling"])
-
-
-class ReActDetector(HiddenPlugin):
-    plain = ReAct

@@ -5,14 +5,14 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from oodrepro.detectors.base import OutputDetector
+from oodrepro.detectors.base import TensorDetector
 from oodrepro.detectors.mahalanobis import TiedGaussians
-from oodrepro.detectors.probe import Outputs
+from oodrepro.detectors.probe import Tensors
 from oodrepro.detectors.state import Learned
 from oodrepro.training.objective import Examples
 
 
-class RelativeMahalanobis(OutputDetector):
+class RelativeMahalanobis(TensorDetector):
     """score = (d_0 - min_y d_y) / 2
 
     d_y is the squared distance of the last hidden layer from class y, and d_0 that from one
@@ -23,7 +23,7 @@ class RelativeMahalanobis(OutputDetector):
     background: Learned[TiedGaussians]
 
     def fit(self, train: Examples, held_out: Examples) -> Self:
-        hidden = self.probe.outputs(train.images).features[-1]
+        hidden = self.probe.tensors(train.images).hidden
         # With so few images, the directions that tell the classes apart would be dropped as still.
         few = len(hidden) - len(train.targets.unique()) < hidden.shape[1]
         ridge = hidden.var(0).mean().item() if few else 0
@@ -31,6 +31,6 @@ class RelativeMahalanobis(OutputDetector):
         self.background = TiedGaussians.fitted(hidden, torch.zeros_like(train.targets), ridge)
         return self
 
-    def of_outputs(self, outputs: Outputs) -> Tensor:
-        hidden = outputs.features[-1].to(self.probe.device)
+    def formula(self, tensors: Tensors) -> Tensor:
+        hidden = tensors.hidden.to(self.probe.device)
         return self.classes.confidence(hidden) - self.background.confidence(hidden)

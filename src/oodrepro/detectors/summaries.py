@@ -47,3 +47,8 @@ def log_odds(logits: Tensor, labels: Tensor) -> Tensor:
     """log p - log(1 - p) of each label."""
     own = logits.gather(1, labels[:, None])[:, 0]
     return own - logits.scatter(1, labels[:, None], -math.inf).logsumexp(1)
+
+
+def top_log_odds(logits: Tensor) -> Tensor:
+    """log p - log(1 - p) of the predicted class, which no confidence saturates."""
+    return log_odds(logits, logits.argmax(1))

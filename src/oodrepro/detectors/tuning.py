@@ -3,7 +3,8 @@
 from abc import abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self, runtime_checkable
+from weakref import ref
 
 import numpy as np
 import torch
@@ -12,14 +13,20 @@ from sklearn.metrics import roc_auc_score
 from sklearn.preprocessing import StandardScaler
 from torch import Tensor
 
-from oodrepro.detectors.base import Detector, as_scores, threshold_keeping
-from oodrepro.detectors.probe import PerImages, Probe
+from oodrepro.detectors.base import Detector, TensorDetector, as_scores, threshold_keeping
+from oodrepro.detectors.probe import Probe, Tensors
 from oodrepro.detectors.state import Learned
 from oodrepro.measurements import Scores
 
 # A handful of features and hundreds of images need the penalty only to keep a perfect
 # separation finite.
 _INVERSE_PENALTY = 100
+
+
+@runtime_checkable
+class Tunable(Protocol):
+    def tune(self, positives: Sequence[Tensor], negatives: Tensor) -> Self:
+        """Choose settings anew, on validation images. `positives` holds one or more sets."""
 
 
 def _is_positive(positives: Scores, negatives: Scores) -> Any:
@@ -67,14 +74,14 @@ class RegressionDetector(Detector):
     def __init__(self, probe: Probe, candidates: Sequence[float]) -> None:
         self.probe = probe
         self.candidates = candidates
-        self.memory = PerImages()
 
     @abstractmethod
     def features(self, images: Tensor, setting: float) -> Tensor:
         """Images x features."""
 
     def _features(self, images: Tensor, setting: float) -> Scores:
-        return self.memory.get(images, setting, lambda: as_scores(self.features(images, setting)))
+        store, key = self.probe.store, (ref(self), setting)
+        return store.get(images, key, lambda: as_scores(self.features(images, setting)))
 
     def _halves(self, sets: Sequence[Tensor], setting: float) -> list[Scores]:
         halves = [np.array_split(self._features(images, setting), 2) for images in sets]
@@ -108,3 +115,16 @@ class RegressionDetector(Detector):
 
     def details(self, clean: Tensor, negatives: Tensor) -> dict[str, Any]:
         return {self.setting_name: self.setting}
+
+
+class TensorRegression(RegressionDetector, TensorDetector):
+    """One whose features need only the model's pass."""
+
+    @abstractmethod
+    def features_of(self, tensors: Tensors, setting: float) -> Tensor: ...
+
+    def features(self, images: Tensor, setting: float) -> Tensor:
+        return self.features_of(self.probe.tensors(images), setting)
+
+    def formula(self, tensors: Tensors) -> Tensor:
+        return self.regression.of_tensor(self.features_of(tensors, self.setting))

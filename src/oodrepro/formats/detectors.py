@@ -17,7 +17,7 @@ from oodrepro.core.errors import UserError, explain
 from oodrepro.core.provenance import Record
 from oodrepro.core.storage import DamagedFileError, load_tensor_header
 from oodrepro.detectors.base import Detector, build_detector
-from oodrepro.detectors.probe import Predictor
+from oodrepro.detectors.probe import Probe
 from oodrepro.formats import v1
 from oodrepro.methods.own import class_of
 from oodrepro.methods.records import METHODS
@@ -126,9 +126,7 @@ def _under(prefix: str, tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:
     return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}
 
 
-def load_detector(
-    path: Path, header: DetectorHeader, probe: Predictor, device: torch.device
-) -> Saved:
+def load_detector(path: Path, header: DetectorHeader, probe: Probe, device: torch.device) -> Saved:
     spec = header.spec
     encoder = load_encoder(spec.encoder, device) if spec.encoder else None
     network: nn.Module | None = encoder

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.overrides import TorchFunctionMode
 
-from oodrepro.adapters.hub.encoder import ImageEncoder, other_encoder
+from oodrepro.adapters.hub.encoder import other_encoder
+from oodrepro.adapters.hub.network import ImageEncoder
 from oodrepro.adapters.tapped import TappedModel
 from oodrepro.core.addresses import source_file
 from oodrepro.core.storage import Header, fingerprint, sha256_of

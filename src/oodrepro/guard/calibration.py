@@ -12,6 +12,7 @@ from torch import Tensor
 
 from oodrepro.data.splits import Indices
 from oodrepro.detectors.base import Detector
+from oodrepro.detectors.verification import explain, likeliest_labels
 from oodrepro.evaluation.drift import GoodImages
 from oodrepro.guard.learning import MOST_CHECKED, label_leads
 from oodrepro.guard.references import ByClass, References, references_needed
@@ -39,14 +40,18 @@ def some_of(classes: Sequence[str]) -> str:
 
 def own_labels(detector: Detector, images: Tensor, classes: int, *, reads_model: bool) -> Tensor:
     """Those that a guard can always find, whatever it is told."""
-    return detector.predict(images) if reads_model else detector.likeliest_labels(images, classes)
+    return (
+        detector.probe.predict(images)
+        if reads_model
+        else likeliest_labels(detector, images, classes)
+    )
 
 
 def rescored(detector: Detector, pairs: Examples, scores: Scores, labels: Tensor) -> Scores:
     """`scores` are those of the `pairs`."""
     if torch.equal(labels, pairs.targets):
         return scores
-    return detector.explain(Examples(pairs.images, labels)).scores
+    return explain(detector, Examples(pairs.images, labels)).scores
 
 
 class Observed(NamedTuple):
@@ -66,9 +71,9 @@ class Observed(NamedTuple):
     def of(cls, parts: Iterable[Fresh], classes: int, *, reads_model: bool) -> Self:
         found, leads = [], np.empty((0, 2))
         for detector, good, names in parts:
-            scores = detector.explain(good).scores
+            scores = explain(detector, good).scores
             own = own_labels(detector, good.images, classes, reads_model=reads_model)
-            likeliest = detector.likeliest_labels(good.images, classes) if reads_model else own
+            likeliest = likeliest_labels(detector, good.images, classes) if reads_model else own
             given = np.array(names), good.targets.numpy(), scores
             agrees = (likeliest == good.targets).numpy()
             found.append((*given, own.numpy(), rescored(detector, good, scores, own), agrees))

@@ -74,7 +74,7 @@ class Contest:
         bench, attacks = self.bench, self.settings.attacks
         settings, halves = options(getattr(attacks, name)), (bench.validation, bench.test)
         made = attack_set(name, settings, self.model, *halves, attacks.images, bench.seed)
-        return made._replace(images={k: self.probe.kept(v) for k, v in made.images.items()})
+        return made._replace(images={k: self.probe.store.kept(v) for k, v in made.images.items()})
 
     def _possible(self, cells: list[Cell]) -> list[Cell]:
         """Without an attack that fools too few images, and whatever is tuned on it."""

@@ -13,7 +13,7 @@ from oodrepro.core.errors import UserError
 from oodrepro.core.storage import atomic
 from oodrepro.data.collection import Collection, Location
 from oodrepro.data.pixels import Shape
-from oodrepro.detectors.base import readers_of
+from oodrepro.detectors.base import TensorDetector, readers_of
 from oodrepro.formats.detectors import fields_in
 from oodrepro.guard.good_images import Good, distinct, require_left
 from oodrepro.guard.outputs import GRAPH, require_writable_file
@@ -68,6 +68,8 @@ def _networks(guard: Guard) -> list[onnx.ModelProto]:
     if guard.model and not model:
         name, shape = list(input_shapes(guard).items())[-1]
         labelling.append(traced(Labeller(guard.model), {name: _card(shape)}, ["labels"]))
+    if not isinstance(guard.detector, TensorDetector):
+        raise UserError(f"{guard.header.method} has no formula to export. Serve it with torch.")
     scorer = Scorer(guard.detector, len(guard.classes), model, readers_of([guard.header.spec]))
     inputs = {"images": _card(guard.shape)} | ({} if model else {"labels": torch.tensor(0)})
     return [*labelling, traced(scorer, inputs, ["label", "score", "is_own"])]

@@ -20,7 +20,8 @@ from oodrepro.data.splits import Indices
 from oodrepro.detectors.base import Detector, readers_of
 from oodrepro.detectors.encoded import encoded, evenly_chosen
 from oodrepro.detectors.plugin import load_plain, require_savable
-from oodrepro.detectors.probe import Predictor
+from oodrepro.detectors.probe import Probe
+from oodrepro.detectors.tuning import Tunable
 from oodrepro.guard.calibration import Fresh, Observed
 from oodrepro.guard.good_images import (
     Good,
@@ -80,7 +81,7 @@ def _require_model_and_fresh_images(
 
 
 def _tune_on_fgsm(
-    detector: Detector, model: Model, examples: Examples, settings: Settings, seed: int
+    detector: Tunable, model: Model, examples: Examples, settings: Settings, seed: int
 ) -> None:
     """As `evaluate` does: clean and noisy images against the attack's successes."""
     generator = torch.Generator().manual_seed(seed)
@@ -109,7 +110,7 @@ def _require_scenes(good: Good, scenes: Indices, classes: Classes, fewest: int) 
 
 
 def _scenes(
-    inputs: Inputs, spec: MethodSpec, probe: Predictor, *, independent: bool
+    inputs: Inputs, spec: MethodSpec, probe: Probe, *, independent: bool
 ) -> tuple[Good, Indices]:
     """The training images that the detector will use, and the scene of each."""
     good, features = inputs.training, None
@@ -126,7 +127,7 @@ def _scenes(
 
 
 def _fitted(
-    inputs: Inputs, spec: MethodSpec, probe: Predictor, training: Examples, held_out: Examples
+    inputs: Inputs, spec: MethodSpec, probe: Probe, training: Examples, held_out: Examples
 ) -> tuple[Fitted, Trained | None]:
     """The detector, and the network that was trained for it, if it has one."""
     if not spec.verifier:
@@ -194,8 +195,7 @@ def fit(
     classes, new, classifier = inputs.classes, inputs.calibration, inputs.model
     settings = sized(len(inputs.training.names))
     spec = with_pinned_encoder(choice.spec(seed, settings, one_class=len(classes) == 1))
-    # A black-box detector is shown the held-out images' true labels as predictions.
-    probe, figures = Predictor(lambda _: held_out.targets), {}
+    probe, figures = Probe(), {}
     if classifier:
         sample = new.examples if new and reads else as_examples(inputs.training.for_model)
         classifier, reader = checked(classifier, classes, sample, readers_of([spec]))
@@ -217,7 +217,7 @@ def fit(
         seed_on(where, seed)
         fitted, trained = _fitted(inputs, spec, probe, training.examples, held_out)
         rescale(fitted.detector, good, scenes)
-        if classifier and choice.is_tuned:
+        if classifier and choice.is_tuned and isinstance(fitted.detector, Tunable):
             _tune_on_fgsm(fitted.detector, classifier, held_out, settings, seed)
 
         parts: Iterable[Fresh]
@@ -257,6 +257,6 @@ def fit(
         )
     write_guard(Path(out), guard)
     guard.calibration.tell(classes.names, seen)
-    if fitted.detector.caveat:
-        logger.warning("%s %s", record.name, fitted.detector.caveat)
+    if record.caveat:
+        logger.warning("%s %s", record.name, record.caveat)
     return guard.header.held_out

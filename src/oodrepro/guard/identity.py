@@ -10,7 +10,7 @@ from oodrepro.adapters.tapped import TappedModel
 from oodrepro.compute.runtime import kept_random_state, map_batches, seed_on
 from oodrepro.data.pixels import Shape
 from oodrepro.detectors.base import Detector, as_scores
-from oodrepro.detectors.probe import Predictor
+from oodrepro.detectors.probe import Probe
 from oodrepro.formats import v1
 from oodrepro.guard.record import VerifierHeader
 from oodrepro.measurements import Scores
@@ -38,10 +38,11 @@ def scores_alike(now: Scores, then: Scores, reference: Scores) -> bool:
     return int(np.sum(~np.isclose(now, then, 0, 0.1 * scale, equal_nan=True))) <= 1
 
 
-def model_answers(model: Model, shape: Shape, probe: Predictor | None = None) -> Scores:
+def model_answers(model: Model, shape: Shape, probe: Probe | None = None) -> Scores:
     """Its first logits on the test cards, from the `probe` if that has them."""
-    known = probe.shared(_cards(*shape), "logits") if probe else None
-    logits = map_batches(model, model.device, _cards(*shape)) if known is None else known
+    cards = _cards(*shape)
+    known = probe.shared(cards, "logits") if probe else {}
+    logits = known["logits"] if known else map_batches(model, model.device, cards)
     return as_scores(logits[:, :10].flatten())
 
 

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from oodrepro.adapters.hub.encoder import ImageEncoder, load_encoder
+from oodrepro.adapters.hub.encoder import load_encoder
+from oodrepro.adapters.hub.network import ImageEncoder
 from oodrepro.adapters.own import ModelSource
 from oodrepro.adapters.reading import ModelReading
 from oodrepro.adapters.tapped import TappedModel

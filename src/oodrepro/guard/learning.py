@@ -11,7 +11,10 @@ from torch import Tensor
 
 from oodrepro.core.errors import UserError
 from oodrepro.detectors.base import Detector
+from oodrepro.detectors.verification import explain, fit_of_labels
+from oodrepro.measure.cells import Fitted
 from oodrepro.measurements import Scores
+from oodrepro.methods.records import METHODS
 from oodrepro.training.objective import Examples
 
 logger = logging.getLogger(__name__)
@@ -42,7 +45,7 @@ def label_leads(detector: Detector, good: Examples) -> NDArray[np.float64]:
     generator = np.random.default_rng(0)
     shuffled = (own[generator.permutation(len(own))] for _ in range(_SHUFFLES))
     ranks = stats.rankdata(
-        [detector.fit_of_labels(Examples(images, each)) for each in (own, *shuffled)], axis=0
+        [fit_of_labels(detector, Examples(images, each)) for each in (own, *shuffled)], axis=0
     )
     # By chance, an image's own label is as likely to take any of these ranks.
     return np.column_stack([ranks[0] - ranks.mean(0), ranks.var(0)])
@@ -55,7 +58,7 @@ def knows_labels(leads: NDArray[np.float64]) -> bool:
 
 def require_fit_to_guard(
     method: str,
-    detector: Detector,
+    fitted: Fitted,
     references: Scores,
     leads: NDArray[np.float64],
     good: Examples,
@@ -63,11 +66,12 @@ def require_fit_to_guard(
     *,
     reads_model: bool,
 ) -> None:
+    spec, detector, _ = fitted
     images = noise_images(*good.images.shape[2:])
     noise = Examples(images, good.targets[-len(images) :])
-    copies = detector.probe.memory.get(noise.images, "copies", lambda: noise.images[:2].clone())
-    scores = detector.explain(noise).scores
-    again = detector.explain(Examples(copies, noise.targets[:2])).scores
+    copies = detector.probe.store.get(noise.images, "copies", lambda: noise.images[:2].clone())
+    scores = explain(detector, noise).scores
+    again = explain(detector, Examples(copies, noise.targets[:2])).scores
     slack = _ROUNDING * (references.std() + np.abs(again - np.median(references)))
     if (np.abs(again - scores[:2]) > slack).any():
         raise UserError(
@@ -82,9 +86,11 @@ def require_fit_to_guard(
     if takes_noise := 2 * accepted >= NOISE_IMAGES:
         fault += f", and accepts {accepted} of {NOISE_IMAGES} images of noise"
     # A density or a distance can do without the classes, and a confidence often takes noise.
-    if takes_noise or (detector.lives_on_classes and not reads_model):
+    if takes_noise or (not reads_model and METHODS[method].lives_on_classes):
+        mend = "give more images or epochs" if spec.verifier else "the model"
+        mend = "choose another encoder" if spec.encoder else mend
         raise UserError(
             f"{method} has learned nothing, and is not saved: it {fault}. "
-            f"Check the images' classes and brightness, or {detector.mend}."
+            f"Check the images' classes and brightness, or {mend}."
         )
     logger.warning("As a guard, %s is weak: it %s.", method, fault)

@@ -9,12 +9,19 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from oodrepro.adapters.reading import ModelReading
 from oodrepro.adapters.tapped import TappedModel
-from oodrepro.compute.runtime import environment, has_native_bfloat16, map_batches, round_to_8_bits
+from oodrepro.compute.runtime import (
+    HOST,
+    environment,
+    has_native_bfloat16,
+    map_batches,
+    round_to_8_bits,
+)
 from oodrepro.config.feature_verifier import VerifierScore
 from oodrepro.core.provenance import DataRecord
 from oodrepro.data.copies import Sketches
 from oodrepro.data.depth import Depth
 from oodrepro.data.pixels import Framed, Shape
+from oodrepro.detectors.pretrained_verifier import PretrainedVerifier
 from oodrepro.guard.calibration import Calibration, Observed
 from oodrepro.guard.identity import model_answers, score_test_cards
 from oodrepro.guard.learning import require_fit_to_guard
@@ -27,7 +34,6 @@ from oodrepro.training.objective import Examples
 
 DEFAULT_ACCEPT = VerifierScore().keep
 
-_HOST = torch.device("cpu")
 _THUMBNAIL_SIDE = 48
 
 
@@ -76,17 +82,17 @@ def guard_of(
     calibration.given.require_usable(classes)
     references, examples = calibration.given.scores, lineage.fitted_on
     require_fit_to_guard(
-        method, detector, references, seen.label_leads, examples, len(classes), reads_model=reads
+        method, fitted, references, seen.label_leads, examples, len(classes), reads_model=reads
     )
     shape = shape or (model.shape if model else Shape(*examples.images.shape[2:]))
     # Only the model can frame new images as it framed these.
     read = model if reads or isinstance(shape, Framed) else None
     thumbnails = None
     names: list[str] = []
-    if lineage.names and (kept := detector.exemplars()):
+    if lineage.names and isinstance(detector, PretrainedVerifier):
         # A file name need not be valid text.
-        names = [lineage.names[r].encode(errors="backslashreplace").decode() for r in kept.rows]
-        thumbnails = map_batches(_thumbnails, _HOST, examples.images[kept.rows])
+        names = [lineage.names[r].encode(errors="backslashreplace").decode() for r in detector.rows]
+        thumbnails = map_batches(_thumbnails, HOST, examples.images[detector.rows])
     accuracy = 100 * float(seen.agrees.mean())
     found = dict(trained.record.held_out if trained else {}) | dict(figures or {})
     found |= {"accuracy": accuracy} if spec.encoder and len(classes) > 1 else {}

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from oodrepro.core.errors import UserError
+from oodrepro.detectors.verification import explain
 from oodrepro.guard.calibration import Observed, own_labels
 from oodrepro.guard.learning import NOISE_IMAGES, blank_images, noise_images
 from oodrepro.guard.record import Guard
@@ -19,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 def _scored(guard: Guard, images: Tensor) -> tuple[Scores, Labels]:
     labels = own_labels(guard.detector, images, len(guard.classes), reads_model=guard.reads_model)
-    return guard.detector.explain(Examples(images, labels)).scores, labels.numpy()
+    return explain(guard.detector, Examples(images, labels)).scores, labels.numpy()
 
 
 def _accepted_noise(guard: Guard, scores: Scores, labels: Labels) -> tuple[str, bool] | None:

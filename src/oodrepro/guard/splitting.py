@@ -1,15 +1,17 @@
 """Which training images fit a detector, and which calibrate it. No scene is on both sides."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import NamedTuple
 
 import numpy as np
 import torch
 
-from oodrepro.config.specs import MethodSpec, resolve
+from oodrepro.config.specs import MethodSpec
 from oodrepro.data.splits import Indices, train_and_held_out
 from oodrepro.detectors.base import Detector
 from oodrepro.detectors.encoded import evenly_chosen, places_in_class
+from oodrepro.detectors.pretrained_verifier import PretrainedVerifier
 from oodrepro.guard.calibration import Fresh
 from oodrepro.guard.good_images import Good
 from oodrepro.guard.own_detector import Choice
@@ -36,7 +38,7 @@ class Split(NamedTuple):
 
 
 def _is_shaped(choice: Choice, spec: MethodSpec) -> bool:
-    learns = learns_from_validation(spec) or resolve(spec.detector).learns_from_held_out
+    learns = learns_from_validation(spec) or choice.record.learns_from_held_out
     return bool(choice.is_tuned or learns)
 
 
@@ -67,8 +69,9 @@ def cross_fitted(
     folds[firsts] = places_in_class(labels).numpy() % _FOLDS
     folds, chosen = folds[scenes], firsts[evenly_chosen(labels, _MOST_CROSS_FITTED).numpy()]
     for fold in np.unique(folds[chosen]):
-        known, new = (
-            good.take(fitting[folds[fitting] != fold]),
-            good.take(chosen[folds[chosen] == fold]),
-        )
-        yield Fresh(detector.refitted(known.examples, new.examples), new.examples, new.names)
+        known = good.take(fitting[folds[fitting] != fold])
+        new = good.take(chosen[folds[chosen] == fold])
+        if isinstance(detector, PretrainedVerifier):
+            yield Fresh(detector.twin(known.examples), new.examples, new.names)
+        else:
+            yield Fresh(copy(detector).fit(known.examples, new.examples), new.examples, new.names)

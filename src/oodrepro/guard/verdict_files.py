@@ -11,7 +11,7 @@ from oodrepro.core.spreadsheets import CsvRow, csv_text, read_text, rows_of
 from oodrepro.core.storage import atomic, stream_behind
 from oodrepro.data.archives import numeric_order
 from oodrepro.data.classes import Classes
-from oodrepro.detectors.base import NEAREST
+from oodrepro.detectors.pretrained_verifier import NEAREST
 from oodrepro.guard.verdicts import UNREADABLE, Verdict
 
 COLUMNS = ("image", "label", "score", "p_value", "accepted")

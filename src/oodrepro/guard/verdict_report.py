@@ -10,6 +10,7 @@ from oodrepro.core.storage import write_text
 from oodrepro.data.collection import Collection
 from oodrepro.data.decoding import UnreadableError
 from oodrepro.data.pixels import Shape, fitted
+from oodrepro.detectors.pretrained_verifier import PretrainedVerifier
 from oodrepro.guard.record import Guard
 from oodrepro.guard.verdicts import Verdict
 from oodrepro.report.page.verdicts import MOST_SHOWN, Case, Pictured, verdicts_page
@@ -18,11 +19,12 @@ _SIDE = 112
 
 
 def _training_images(guard: Guard, names: set[str]) -> dict[str, Pictured]:
-    made, kept = guard.header, guard.detector.exemplars()
-    if not (kept and made.remembered) or guard.thumbnails is None:
+    made, detector = guard.header, guard.detector
+    if not isinstance(detector, PretrainedVerifier) or guard.thumbnails is None:
         return {}
+    labels = detector.likeness.labels
     return {
-        name: Pictured(name, guard.thumbnails[row].numpy(), made.classes[kept.labels[row]])
+        name: Pictured(name, guard.thumbnails[row].numpy(), made.classes[labels[row]])
         for row, name in enumerate(made.remembered)
         if name in names
     }

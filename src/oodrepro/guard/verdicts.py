@@ -15,6 +15,7 @@ from oodrepro.compute.runtime import as_tensor, map_batches
 from oodrepro.core.errors import UserError
 from oodrepro.data.decoding import UnreadableError
 from oodrepro.data.pixels import Shape, fitted
+from oodrepro.detectors.verification import explain
 from oodrepro.guard.calibration import own_labels, rescored
 from oodrepro.guard.own_model import better_order
 from oodrepro.guard.predictions import NO_LABEL
@@ -67,13 +68,13 @@ def judge(guard: Guard, batch: Sequence[Shaped], indices: Sequence[int] | None) 
     if indices is not None:
         labels = torch.tensor(indices)
     elif guard.is_tied:
-        labels = detector.predict(images)
+        labels = detector.probe.predict(images)
     elif guard.model:
         labels = map_batches(guard.model, guard.model.device, stacked(guard.model_shape)).argmax(1)
     else:
         labels, references = find_own() if own is None else own, own_references or references
     pairs = Examples(images, labels)
-    scores, reasons, judged, alike, nearest = detector.explain(pairs)
+    scores, reasons, judged, alike, nearest = explain(detector, pairs)
     own_scores = scores if own is None else rescored(detector, pairs, scores, own)
     p_values = references.p_values(scores, labels.numpy()) * judged
     accepted, kept = references.accepts(p_values), guard.header.remembered

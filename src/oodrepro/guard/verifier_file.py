@@ -16,7 +16,7 @@ from oodrepro.core.errors import UserError
 from oodrepro.data.classes import Classes
 from oodrepro.data.collection import Location
 from oodrepro.detectors.base import readers_of
-from oodrepro.detectors.probe import Predictor, Probe
+from oodrepro.detectors.probe import Probe
 from oodrepro.formats import v1
 from oodrepro.formats.detectors import (
     Saved,
@@ -55,9 +55,9 @@ def _reading(header: VerifierHeader, class_map: Location | None) -> ModelReading
     return stored
 
 
-def _probe(path: Path, header: VerifierHeader, model: TappedModel | None) -> Predictor:
+def _probe(path: Path, header: VerifierHeader, model: TappedModel | None) -> Probe:
     if header.model_fingerprint is None:
-        return Predictor()
+        return Probe()
     with refusing_damage(path):
         if not (model and tuple(model.shape) == header.shape and is_its_model(header, model)):
             raise UserError(

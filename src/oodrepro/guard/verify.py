@@ -12,6 +12,7 @@ from oodrepro.data.archives import numeric_order
 from oodrepro.data.collection import Collection, Location
 from oodrepro.data.decoding import UnreadableError
 from oodrepro.data.depth import Depth
+from oodrepro.detectors.pretrained_verifier import PretrainedVerifier
 from oodrepro.evaluation.drift import Drift
 from oodrepro.guard.drift import drift_in
 from oodrepro.guard.outputs import PAGE, VERDICTS, require_writable_file
@@ -56,7 +57,7 @@ def _columns(guard: Guard, verdicts: list[Verdict], *, explain: bool, is_told: b
     return [
         *COLUMNS,
         *(["reason"] if has_reason else ()),
-        *(LIKENESS if explain and guard.detector.exemplars() else ()),
+        *(LIKENESS if explain and isinstance(guard.detector, PretrainedVerifier) else ()),
         *(OWN if has_own else ()),
     ]
 

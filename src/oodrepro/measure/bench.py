@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 from functools import cache, cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
 
 from oodrepro.compute.runtime import as_tensor, round_to_8_bits
 from oodrepro.config.base import Splits
@@ -16,7 +17,7 @@ from oodrepro.data.catalogue import SETS, evaluation_split, training_split
 from oodrepro.data.harmless import harmlessly_changed
 from oodrepro.data.images import ImageSource
 from oodrepro.data.splits import validation_and_test
-from oodrepro.detectors.probe import ORIGINALS, Predictor
+from oodrepro.detectors.probe import Probe
 from oodrepro.measure.attacks import AttackSet
 from oodrepro.measure.examples import as_images, evaluation_examples, training_examples
 from oodrepro.methods.own import learns_from_validation
@@ -56,7 +57,7 @@ class Bench:
     def __init__(
         self,
         classifier: NetworkRecord,
-        probe: Predictor,
+        probe: Probe,
         splits: Splits,
         device: torch.device,
         images: Callable[[str, str], tuple[ImageSource, DataRecord]],
@@ -68,6 +69,7 @@ class Bench:
         whole = self.test_set(self.in_dist)[0]
         self.validation, self.test = evaluation_examples(self.in_dist, whole, splits, self.seed)
         self._negatives: dict[tuple[str, int | None], Negatives] = {}
+        self._originals: Any = WeakIdKeyDictionary()
 
     def test_set(self, name: str) -> tuple[ImageSource, DataRecord]:
         return self._images(name, evaluation_split(name))
@@ -118,16 +120,20 @@ class Bench:
         changed = as_tensor(harmlessly_changed(name, images.permute(0, 2, 3, 1).numpy()))
         return Negatives([], changed[:0], changed[self.probe.is_correct(Examples(changed, labels))])
 
+    def originals_of(self, images: Tensor) -> Tensor:
+        """The clean images that these came from, or are tested against, row by row."""
+        clean: Tensor = self._originals.get(images, images)
+        return clean
+
     def _beside(self, images: Tensor, clean: Tensor) -> Tensor:
-        """Note the clean images that these came from, or are tested against, row by row."""
-        self.probe.memory.get(images, ORIGINALS, lambda: clean)
+        self._originals.setdefault(images, clean)
         return images
 
     def _rounded_survivors(self, attacked: Tensor) -> Tensor:
         """Those that keep their wrong label at 8 bits."""
         rounded = round_to_8_bits(attacked)
         survives = self.probe.predict(rounded) == self.probe.predict(attacked)
-        clean: Tensor = self.probe.memory.get(attacked, ORIGINALS, lambda: self.test.images)
+        clean: Tensor = self._originals.get(attacked, self.test.images)
         clean = clean[survives] if len(clean) == len(survives) else clean
         return self._beside(rounded[survives], clean)
 

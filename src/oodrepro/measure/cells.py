@@ -5,7 +5,7 @@ import math
 import time
 from collections.abc import Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 from torch import Tensor, nn
@@ -27,11 +27,15 @@ from oodrepro.core.cells import (
 )
 from oodrepro.core.errors import UserError
 from oodrepro.core.provenance import AttackRecord, NetworkRecord, Provenance
-from oodrepro.detectors.base import Detector, build_detector
-from oodrepro.detectors.calibration import Calibrated
+from oodrepro.detectors.base import BatchDependent, Detector, TensorDetector, build_detector
 from oodrepro.detectors.dvn_readings import NormalisedNegatives
-from oodrepro.detectors.probe import Predictor
+from oodrepro.detectors.lee import LeeLid
+from oodrepro.detectors.odin import SteppedSoftmax
+from oodrepro.detectors.probe import Probe, Tensors
+from oodrepro.detectors.tuning import Tunable
+from oodrepro.detectors.verification import fit_of_labels
 from oodrepro.measure.bench import Bench, TriplePositives
+from oodrepro.measure.decisions import Calibrated
 from oodrepro.measure.examples import as_examples
 from oodrepro.measurements import Description, Detection, Measurement, Scores
 from oodrepro.methods.specs import revisions_of
@@ -43,6 +47,12 @@ logger = logging.getLogger(__name__)
 _ATTACKED_AT_ONCE = 10
 
 
+@runtime_checkable
+class Detailed(Protocol):
+    def details(self, clean: Tensor, negatives: Tensor) -> dict[str, Any]:
+        """What to record beside the scores of these images, as JSON values."""
+
+
 class Fitted(NamedTuple):
     spec: MethodSpec
     detector: Detector
@@ -52,7 +62,7 @@ class Fitted(NamedTuple):
 
 def fit_detector(
     spec: MethodSpec,
-    probe: Predictor,
+    probe: Probe,
     train: Examples,
     held_out: Examples,
     network: nn.Module | None = None,
@@ -65,8 +75,18 @@ def fit_detector(
 def _accuracy(bench: Bench, detector: Detector) -> dict[str, float]:
     """On the whole test set: nothing is tuned on these predictions."""
     images, labels = as_examples(bench.test_set(bench.in_dist)[0])
-    accuracy = 100 * (detector.predict(images) == labels).double().mean().item()
+    predict = detector.predict if isinstance(detector, SteppedSoftmax) else bench.probe.predict
+    accuracy = 100 * (predict(images) == labels).double().mean().item()
     return {"test_accuracy": accuracy, "test_error": 100 - accuracy}
+
+
+def score_with_gradient(detector: Detector, images: Tensor, labels: Tensor) -> Tensor:
+    """Of one batch on the device, for an attack to follow."""
+    if not isinstance(detector, TensorDetector):
+        raise UserError(
+            f"{type(detector).__name__} gives an adaptive attack no gradient to follow."
+        )
+    return detector.formula(Tensors(detector.probe, images).under(labels.cpu())).to(images.device)
 
 
 def _attack_adaptively(
@@ -77,18 +97,14 @@ def _attack_adaptively(
     Where only their number counts, an image rests once it scores as the median good one does.
     """
     settings = RestartedPgd(restarts=options.get("restarts", 0), steps=options["steps"])
-    budget, probe, detector = (
-        BUDGETS.get(name) or options["budget"],
-        bench.probe,
-        calibrated.detector,
-    )
+    budget = BUDGETS.get(name) or options["budget"]
+    probe, detector = bench.probe, calibrated.detector
     chosen = probe.is_correct(bench.test).nonzero()[: options["images"], 0]
     images, labels = (tensor[chosen] for tensor in bench.test)
     enough, size = np.median(calibrated.reference), _ATTACKED_AT_ONCE
     goals = calibrated.threshold, enough if name in BUDGETS else math.inf
-    attack = partial(
-        restarted_pgd, settings, budget, probe.model, detector.differentiable_score, *goals
-    )
+    score = partial(score_with_gradient, detector)
+    attack = partial(restarted_pgd, settings, budget, probe.model, score, *goals)
     attempts = map_batches(attack, bench.device, images, labels, size=size * (name in BUDGETS))
     successes = attempts[probe.predict(attempts) != labels]
     let_in = calibrated.accepts(detector.score(successes)).sum() if len(successes) else 0
@@ -100,7 +116,8 @@ def _attack_adaptively(
 
 
 def _triple_scores(detector: Detector, triples: TriplePositives, clean: Scores) -> Scores:
-    own = detector.score(triples.clean) if detector.reads_its_batch else clean[triples.rows.numpy()]
+    is_apart = isinstance(detector, BatchDependent)
+    own = detector.score(triples.clean) if is_apart else clean[triples.rows.numpy()]
     return np.concatenate([own, detector.score(triples.noisy)])
 
 
@@ -108,14 +125,16 @@ def _detection(
     bench: Bench, fitted: Fitted, cell: Cell, adaptive: Mapping[str, Any]
 ) -> tuple[Detection, dict[str, Any]]:
     detector, settings, images = fitted.detector, fitted.spec.settings, bench.test.images
-    if name := cell.tuned_on():
+    if isinstance(detector, LeeLid):
+        detector.originals_of = bench.originals_of
+    if (name := cell.tuned_on()) and isinstance(detector, Tunable):
         tuning = bench.tuning_set(name) if cell.tuning_set() else bench.negatives(name)
         detector.tune(tuning.validation_positives, tuning.validation)
     clean, correct = detector.score(images), bench.probe.is_correct(bench.test).numpy()
     if cell.negative == MISMATCHED_CAPTIONS:
         # Each image under the caption written for the one before it. Test images are shuffled.
-        swapped = Examples(images, detector.predict(images).roll(1, dims=0))
-        return Detection(clean, correct, detector.fit_of_labels(swapped)), {}
+        swapped = Examples(images, bench.probe.predict(images).roll(1, dims=0))
+        return Detection(clean, correct, fit_of_labels(detector, swapped)), {}
     if cell.negative == MISTAKES:
         return Detection(clean, correct, clean[~correct]), {}
     # A method that says what share of images to keep decides, as well as scores.
@@ -132,7 +151,8 @@ def _detection(
     if not len(negatives):
         logger.warning("No image of %s fools the classifier, so it has no metrics.", cell.negative)
         return Detection(clean, correct, clean[:0]), details
-    details |= detector.details(images, negatives)
+    if isinstance(detector, Detailed):
+        details |= detector.details(images, negatives)
     if calibrated:
         details |= calibrated.details(images, negatives)
     positives = _triple_scores(detector, triples, clean) if triples else None

@@ -6,8 +6,7 @@ from statistics import median
 from torch import Tensor
 
 from oodrepro.compute.runtime import kept_random_state
-from oodrepro.detectors.base import readers_of
-from oodrepro.detectors.probe import Probe
+from oodrepro.detectors.base import BatchDependent, readers_of
 from oodrepro.measure.bench import Bench
 from oodrepro.measure.cells import Fitted
 
@@ -19,7 +18,7 @@ def milliseconds_an_image(
     bench: Bench, fitted: Fitted, batches: tuple[int, ...] = IN_A_BATCH
 ) -> float | None:
     """With the model's pass. None where so few images cannot be scored alone."""
-    if not isinstance(bench.probe, Probe) or fitted.detector.reads_its_batch:
+    if not bench.probe.has_model or isinstance(fitted.detector, BatchDependent):
         return None
 
     def seconds(images: Tensor) -> float:

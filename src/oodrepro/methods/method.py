@@ -62,6 +62,12 @@ class Method:
     guessed: str = ""
     # What a ranking by AUROC hides, to follow its title in a note.
     caution: str = ""
+    # What a user must know before they deploy it, to follow its name in a warning.
+    caveat: str = ""
+    # Whether `fit` learns from the held-out images, which can then no longer calibrate it.
+    learns_from_held_out: bool = False
+    # Whether it is useless as a guard if it cannot tell the classes apart.
+    lives_on_classes: bool = False
     # Methods of one group are scored in one job, and share their forward passes.
     group: str | None = None
     # The detector that takes its place under Lee et al.'s protocol, and the settings that it fixes.

@@ -44,6 +44,10 @@ _FEATURE_VERIFIER = Method(
     "feature_verifier:FeatureVerifier",
     verifier="encoders",
     group="feature_verifier",
+    caveat="rejects good images with faint noise, and most JPEG copies, unless it was fitted on "
+    "such. pretrained_verifier_blackbox tolerates both.",
+    learns_from_held_out=True,
+    lives_on_classes=True,
     **_weighing(EVIDENCE),
 )
 _DVN = Method("dvn", "DVN", "dvn:Dvn", {LABEL}, lambda s: options(s.dvn.score), verifier="dvn")
@@ -86,6 +90,7 @@ def _pretrained(name: str, title: str, weights: Mapping[str, float], caution: st
         settings=lambda s: _encoder_options(s) | {"weights": dict(weights)},
         purpose=Purpose.PRETRAINED,
         caution=caution,
+        lives_on_classes=True,
     )
 
 
@@ -193,7 +198,14 @@ _RECORDS = (
     _on_features(
         "vim", "ViM", "vim:VirtualLogit", {TRUE_LOGITS, STAGES, HEAD}, lambda s: options(s.vim)
     ),
-    _on_features("gram", "Gram matrices", "gram:Gram", {LABEL, STAGES}, lambda s: options(s.gram)),
+    _on_features(
+        "gram",
+        "Gram matrices",
+        "gram:Gram",
+        {LABEL, STAGES},
+        lambda s: options(s.gram),
+        learns_from_held_out=True,
+    ),
     _on_features(
         "lid",
         "LID",
@@ -217,7 +229,7 @@ _RECORDS = (
     _on_features(
         "react",
         "ReAct",
-        "react:ReActDetector",
+        "react:ReAct",
         {TRUE_LOGITS, STAGES, HEAD},
         lambda s: {"quantile": 0.9},
         purpose=Purpose.ON_REQUEST,
@@ -225,7 +237,7 @@ _RECORDS = (
     _on_features(
         "ash",
         "ASH",
-        "ash:AshDetector",
+        "ash:Ash",
         {TRUE_LOGITS, STAGES, HEAD},
         lambda s: {"shares": [0.65, 0.7, 0.75, 0.8, 0.85, 0.9, 0.95]},
         validations=_OOD_OR_FGSM,

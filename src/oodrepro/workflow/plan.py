@@ -204,7 +204,8 @@ class Plan:
                     conflicts.append(f"{' '.join(filter(None, cell))} (seed {seed}) has {conflict}")
             if pending:
                 replaces = tuple(found.key for found in pending.values() if found)
-                job = narrowed(spec, list(pending)).model_copy(update={"replaces": replaces})
+                changes = {"replaces": replaces, "remeasure": settings.remeasure}
+                job = narrowed(spec, list(pending)).model_copy(update=changes)
                 markers.append(self._score(job))
                 self._markers |= {(cell, seed): markers[-1] for cell in pending}
         if conflicts:

@@ -8,49 +8,17 @@ from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import interpolate, normalize
 
 from oodrepro.adapters.hub.load import commit_of, library_of
+from oodrepro.adapters.hub.network import ImageEncoder
 from oodrepro.config.pretrained_verifier import DEFAULT_ENCODER, DEFAULT_REVISION, UNTRAINED
 from oodrepro.core.addresses import HubAddress, failure, hub_address
 from oodrepro.core.errors import UserError
-from oodrepro.data.pixels import BENCHMARK_SHAPE, Shape
+from oodrepro.data.pixels import BENCHMARK_SHAPE
 from oodrepro.networks.model import state_fingerprint, test_cards
 
 # Of features of unit length.
 _ROUNDING = 1e-3
-
-
-class ImageEncoder(nn.Module):
-    """From floats in [0, 1], of any size, to features of unit length."""
-
-    gain: Tensor
-    offset: Tensor
-    # Of the weights and of the normalisation.
-    fingerprint: str
-    # Its features of two test cards, which tell it from others under any version of its library.
-    answers: Tensor
-
-    def __init__(self, network: nn.Module, shape: Shape, gain: Tensor, offset: Tensor) -> None:
-        super().__init__()
-        self.network, self.shape = network, shape
-        self.register_buffer("gain", gain.view(1, -1, 1, 1))
-        self.register_buffer("offset", offset.view(1, -1, 1, 1))
-
-    @property
-    def device(self) -> torch.device:
-        return self.gain.device
-
-    def features(self, pixels: Tensor) -> Tensor:
-        """Of normalised pixels."""
-        features: Tensor = self.network(pixels)
-        return features
-
-    def forward(self, images: Tensor) -> Tensor:
-        if tuple(images.shape[2:]) != self.shape:
-            shrinks = images.shape[2:].numel() > self.shape.area
-            images = interpolate(images, self.shape, mode="bicubic", antialias=shrinks).clamp(0, 1)
-        return normalize(self.features((images * self.gain + self.offset).contiguous()))
 
 
 def are_alike(ours: Tensor, theirs: Tensor) -> bool:

@@ -12,8 +12,7 @@ from numpy.typing import NDArray
 from PIL import Image
 from torch import Tensor
 
-from oodrepro.adapters.hub.encoder import ImageEncoder
-from oodrepro.adapters.hub.network import HubNetwork
+from oodrepro.adapters.hub.network import HubNetwork, ImageEncoder
 from oodrepro.core.addresses import HubAddress
 from oodrepro.core.errors import UserError
 from oodrepro.data.pixels import Framed, Shape

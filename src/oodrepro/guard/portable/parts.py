@@ -6,9 +6,10 @@ import torch
 from torch import Tensor, nn
 
 from oodrepro.compute.runtime import as_input
-from oodrepro.detectors.base import Detector
+from oodrepro.detectors.base import TensorDetector
 from oodrepro.detectors.calibration import level
-from oodrepro.detectors.probe import Reader, one_pass
+from oodrepro.detectors.pretrained_verifier import PretrainedVerifier
+from oodrepro.detectors.probe import Reader, Tensors, one_pass
 from oodrepro.guard.calibration import Calibration
 from oodrepro.guard.predictions import NO_LABEL
 from oodrepro.networks.model import Model
@@ -35,7 +36,11 @@ class Scorer(nn.Module):
     """A detector that reads `model` judges its prediction, and is given no label."""
 
     def __init__(
-        self, detector: Detector, classes: int, model: Model | None, readers: Mapping[str, Reader]
+        self,
+        detector: TensorDetector,
+        classes: int,
+        model: Model | None,
+        readers: Mapping[str, Reader],
     ) -> None:
         super().__init__()
         self.detector, self.classes, self.readers = detector, classes, readers
@@ -46,9 +51,11 @@ class Scorer(nn.Module):
         batch = _as_batch(image)
         found = one_pass(self.model, self.readers, batch) if self.model is not None else {}
         asked = found["logits"].argmax(1) if label is None else label[None]
-        known = asked.clamp(NO_LABEL, self.classes - 1)
-        labels, scores = self.detector.exported(batch, found, known)
-        is_class = asked == known
+        labels = asked.clamp(NO_LABEL, self.classes - 1)
+        tensors, is_class = Tensors(self.detector.probe, batch, found), asked == labels
+        if label is not None and isinstance(self.detector, PretrainedVerifier):
+            labels = labels.where(labels >= 0, self.detector.own_labels(tensors))
+        scores = self.detector.formula(tensors.under(labels))
         # Quantising turns a NaN into a number.
         sound = [is_class[0], *(column.isfinite().all() for column in found.values())]
         scores = scores.double().where(torch.stack(sound).all(), torch.nan)

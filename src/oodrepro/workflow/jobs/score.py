@@ -13,7 +13,8 @@ from oodrepro.core.cells import CAPTIONER, Cell
 from oodrepro.core.provenance import AttackRecord
 from oodrepro.core.storage import load_arrays
 from oodrepro.data.images import load_images
-from oodrepro.detectors.probe import Predictor, Probe
+from oodrepro.detectors.probe import Probe
+from oodrepro.detectors.store import Store
 from oodrepro.formats.weights import load_network
 from oodrepro.measure.attacks import AttackSet
 from oodrepro.measure.bench import Bench
@@ -39,7 +40,7 @@ def bench_of(spec: ScoringSpec, layout: Layout, device: torch.device) -> Bench:
     if spec.classifier.backbone == CAPTIONER:
         captioner = load_network(layout.weights(spec.classifier), device)
         assert isinstance(captioner, Captioner)
-        probe = Predictor(captioner.encoded_captions)
+        probe = Probe(answer=captioner.encoded_captions)
     else:
         # A CPU takes minutes to pass a training set through a full-size network, in every slice.
         passes = layout.passes(record.fingerprint) if record.is_released else None
@@ -47,7 +48,7 @@ def bench_of(spec: ScoringSpec, layout: Layout, device: torch.device) -> Bench:
         # A user's model need not be safe to call from several threads.
         if isinstance(model, BuiltInModel) and device.type == "cpu":
             model.map_parts = map_on_free_cores(layout, torch.get_num_threads())
-        probe = Probe(model, cache=passes)
+        probe = Probe(model, store=Store(passes, renews=spec.remeasure))
     return Bench(
         record, probe, spec.splits, device, lambda *at: load_images(layout.images(*at)), attack
     )
