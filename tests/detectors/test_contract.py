@@ -118,9 +118,8 @@ def test_contract(name, tmp_path):
     # A matrix comes back row by row, which can change the last bit of a product.
     np.testing.assert_allclose(loaded.score(images), scores, rtol=1e-6, atol=1e-6)
     if isinstance(detector, Detailed):
-        assert json.dumps(loaded.details(images, images)) == json.dumps(
-            detector.details(images, images)
-        )
+        details = [json.dumps(each.details(images, images)) for each in (loaded, detector)]
+        assert details[0] == details[1]
 
     original = toys.trained(EVERY_METHOD[name].classifier)
     torch.testing.assert_close(classifier.state_dict(), original.state_dict(), rtol=0, atol=0)

@@ -5,8 +5,8 @@ from torchvision.transforms.functional import normalize
 
 import toys
 from oodrepro.compute.runtime import as_input
+from oodrepro.detectors.dvn import Dvn
 from oodrepro.detectors.dvn_readings import (
-    Bound,
     ClassThresholds,
     LikelihoodRatio,
     NormalisedNegatives,
@@ -41,7 +41,7 @@ def test_the_reconstruction_error_is_that_of_the_picture():
 
 
 def test_the_diagnostic_normalises_only_what_the_verifier_sees_of_the_negatives():
-    images, plain, diagnostic = TEST.images[:8], reading(Bound), reading(NormalisedNegatives)
+    images, plain, diagnostic = TEST.images[:8], reading(Dvn), reading(NormalisedNegatives)
     normalised = normalize(images.float(), [125.3, 123.0, 113.9], [63.0, 62.1, 66.7])
     expected = plain.verify(Examples(normalised, plain.probe.predict(images)))
     np.testing.assert_allclose(diagnostic.score_negatives(images), expected, rtol=1e-5)
@@ -58,7 +58,7 @@ def test_one_threshold_on_class_shares_keeps_as_much_of_each_class():
 
 def test_only_batch_statistics_make_a_score_depend_on_its_neighbours():
     def shift(verifier):
-        detector, (images, labels) = reading(Bound, 2, verifier), toys.head(TEST, 8)
+        detector, (images, labels) = reading(Dvn, 2, verifier), toys.head(TEST, 8)
         strangers = torch.cat([as_input(images[:1]), toys.patches()[:7]])
         return abs(np.diff([detector.verify(Examples(x, labels))[0] for x in (images, strangers)]))
 

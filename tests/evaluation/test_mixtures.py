@@ -45,15 +45,6 @@ def test_each_difference_is_named_on_the_cells_that_it_concerns(tmp_path, other,
     assert marked == [True, True, False]
 
 
-@pytest.mark.parametrize(("epochs", "mixed"), [(37, False), (30, True), (38, True)])
-def test_extra_epochs_excuse_only_their_own_length(tmp_path, epochs, mixed):
-    write(tmp_path, [MSP], recipe={"epochs": 30})
-    longer = {"recipe": {"epochs": epochs}, "options": {"extra_epochs": 7}}
-    confident = MSP._replace(method="learned_confidence")
-    write(tmp_path, [confident], record={"name": confident.method}, **longer)
-    assert bool(results_in(tmp_path).warnings) == mixed
-
-
 def test_a_second_training_shows_in_the_terminal_the_tables_and_the_listings(tmp_path):
     write(tmp_path, [DVN])
     made = measurement(MSP)

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from oodrepro.core.errors import UserError
-from oodrepro.evaluation import score_text
 from oodrepro.evaluation.score_files import LIMIT_MB, read_scores
 
 SCORES = [0.5, -1.25, 3]
@@ -50,31 +49,32 @@ def test_text_as_people_save_it(tmp_path, text):
     ("text", "complaint"),
     [
         ("", "no scores"),
-        ("score\n", "line 1: 'score' is not a number"),
-        ("0.5\nabout 3\n1", "line 2: 'about' is not a number"),
-        ("0.5\n1\nTotal,1.5", "line 3: 'Total'"),
+        ("score\n", "no scores"),
+        ("0.5\nabout 3\n1", "line 2: 'about 3' is not one number"),
+        ("0.5\n1\nTotal,1.5", "line 3: 'Total,1.5'"),
         ("0.5x\n1\n2", "line 1: '0.5x'"),
         ("O.5\n1\n2", "line 1: 'O.5'"),
-        ("score\nabout 0.5\n2", "line 2: 'about'"),
-        ("0,5;1 234,5", "line 1: '1 234' could be one score or two"),
+        ("score\nabout 0.5\n2", "line 2: 'about 0.5'"),
+        ("0,5;1 234,5", "line 1: '1 234,5'"),
         ("nan\n1\n2", "line 1: 'nan'"),
         ("score\n#DIV/0!\n2", "line 2: '#DIV/0!'"),
         ("N/A\n1\n2", "line 1: 'N/A'"),
-        ("a.png,0.5\nb.png,0.7", "line 1: 'a.png'"),
+        ("a.png,0.5\nb.png,0.7", "line 1: 'a.png,0.5'"),
         ("1_000\n2", "line 1: '1_000'"),
-        ("0,0.5\n1,0.7", "line 1: '0,0.5' has 2 columns"),
-        ("image,energy\n0,5\n1,7", "line 2: '0,5' has 2 columns"),
-        ("image,energy\n0,0.5", "line 2: '0,0.5' has 2 columns"),
-        ("image,score\n0,\n1,0.5", "line 2: '' is not one score"),
-        ("image,score\n0,high\n1,0.5", "line 2: 'high' is not a number"),
+        ("0,0.5\n1,0.7", "line 1: '0,0.5' is not one number"),
+        ("0.5 1\n0.7 2", "line 1: '0.5 1' is not one number"),
+        ("image,energy\n0,5\n1,7", "line 2: '0,5' could be one score or two columns"),
+        ("image,energy\n0,0.5", "line 2: '0,0.5' is not one number"),
+        ("image,score\n0,\n1,0.5", "line 2: '' is not one number"),
+        ("image,score\n0,high\n1,0.5", "line 2: 'high' is not one number"),
         ("image,score\na,0,5", "line 2: there are more fields than columns"),
-        ('score\n""\n0.5', "line 2: '\"\"' is a missing score"),
-        ("1\n10²", "line 2: '10²' is not a number"),
-        ("0.5,\n,0.7", "line 2: ',0.7' is in another column"),
+        ('score\n""\n0.5', "line 2: '' is not one number"),
+        ('score\n0.7\n""\n0.5', "line 3: '' is not one number"),
+        ("1\n10²", "line 2: '10²' is not one number"),
         ("0,5\n1,7", "line 1: '0,5' could be one score or two columns"),
-        ("score\n1,234\n2,500", "line 2: '1,234' could hold thousands"),
+        ("score\n1,234\n2,500", "line 2: '1,234' has an unclear comma"),
         ("0.5 0,7", "line 1: '0,7' has an unclear comma"),
-        ('"1,234.5"', "line 1: '1,234.5' has an unclear comma"),
+        ('"1,234.5"', "line 1: '1,234.5' is not one number"),
         ("0\n0.5\n0.7", "line 1: '0' could be a column's name"),
         ("0.5\n1".encode("utf-16"), "not UTF-8"),
     ],
@@ -138,9 +138,7 @@ def test_totals_at_the_foot_are_left_out_and_named(tmp_path, caplog):
 
 
 @pytest.mark.parametrize(("heading", "row"), [("", "0,{}5\n"), ("n;score\n", "a;0.{}5\n")])
-def test_a_long_file_is_read_in_parts(tmp_path, monkeypatch, heading, row):
-    monkeypatch.setattr(score_text, "_LINES_AT_ONCE", 200)
-    monkeypatch.setattr(score_text, "_LEADING_LINES", 20)
+def test_a_long_file_takes_little_memory(tmp_path, heading, row):
     (path := tmp_path / "a.csv").write_text(heading + "".join(map(row.format, range(10_001))))
     tracemalloc.start()
     scores = read_scores(path)

@@ -5,7 +5,6 @@ from torch.nn.functional import cosine_similarity
 import toys
 from oodrepro.data.word_vectors import label_vectors
 from oodrepro.training.confidence import hinted_loss
-from toys import network_spec
 
 
 def test_a_hint_mixes_the_label_into_the_prediction():
@@ -23,19 +22,6 @@ def test_the_confidence_penalty_follows_its_budget(bias, divisor):
     network.loss(toys.patches()[:4], torch.arange(4))
     network.after_step(optimiser=None)
     assert network.penalty_weight.item() == pytest.approx(0.1 / divisor)
-
-
-def test_extra_epochs_lengthen_learned_confidence_alone():
-    def spec(name, extra):
-        chosen = toys.settings(
-            classifiers={"vgg13": {"epochs": 30}}, learned_confidence={"extra_epochs": extra}
-        )
-        return network_spec(name, "cifar10", "vgg13", 0, chosen)
-
-    assert spec("learned_confidence", 7).recipe.epochs == 37
-    assert spec("dirichlet", 7) == spec("dirichlet", 0)
-    # Weights stored without the setting have these options, and their key must not move.
-    assert spec("learned_confidence", 0).options == {"budget": 0.3, "initial_weight": 0.1}
 
 
 def test_the_semantic_loss_sums_five_cosine_distances():

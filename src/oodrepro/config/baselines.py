@@ -75,8 +75,6 @@ class LearnedConfidence(Section):
     cutout: NonNegativeInt = 16
     cutout_svhn: NonNegativeInt = 20
     cutout_share: Chance = 0.5
-    # On top of the backbone's. Cutout and hints slow learning, which shows on a short schedule.
-    extra_epochs: NonNegativeInt = 0
 
 
 class Semantic(Section):

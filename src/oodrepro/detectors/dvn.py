@@ -25,8 +25,14 @@ class Dvn(Verification):
         self.prior = prior
 
     def verify(self, pairs: Examples) -> Scores:
-        encoded, aggregate = self.network.encode(pairs), self.prior == "aggregate"
-        return as_scores(self.network.bound(encoded, self.samples, aggregate_prior=aggregate))
+        """The readings of one verifier share it."""
+
+        def bound() -> Scores:
+            encoded, aggregate = self.network.encode(pairs), self.prior == "aggregate"
+            return as_scores(self.network.bound(encoded, self.samples, aggregate_prior=aggregate))
+
+        key = self.network, self.samples, self.prior, pairs.targets.numpy().tobytes()
+        return self.probe.store.get(pairs.images, key, bound)
 
 
 class ExactLikelihood(Verification):

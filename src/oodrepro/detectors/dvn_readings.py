@@ -19,19 +19,11 @@ from oodrepro.training.objective import Examples
 _FEWEST_OF_A_CLASS = 5
 
 
-class Bound(Dvn):
-    """DVN's own score, remembered with the probe so that readings of one verifier share it."""
-
-    def verify(self, pairs: Examples) -> Scores:
-        key = (self.network, self.samples, self.prior, pairs.targets.numpy().tobytes())
-        return self.probe.store.get(pairs.images, key, lambda: Dvn.verify(self, pairs))
-
-
-class BatchBound(Bound, BatchDependent):
+class BatchBound(Dvn, BatchDependent):
     """For a verifier that normalises each batch by itself."""
 
 
-class NormalisedNegatives(Bound):
+class NormalisedNegatives(Dvn):
     """A diagnostic and no detector, since it is told which images are the negatives.
 
     The verifier sees those normalised by mean and deviation, as Lee et al.'s loaders and stored
@@ -69,7 +61,7 @@ class LikelihoodRatio(Dvn):
         return as_scores(log_shares.gather(1, pairs.targets[:, None])[:, 0] + math.log(classes))
 
 
-class ClassThresholds(Bound):
+class ClassThresholds(Dvn):
     """score = the log share of the predicted class's calibration images with a lower bound"""
 
     tails: Learned[list[LowerTail]]

@@ -11,7 +11,7 @@ from oodrepro.core.provenance import NetworkRecord
 from oodrepro.evaluation.deviations import DEFAULTS, MIXED, Deviation
 from oodrepro.evaluation.differences import differences
 from oodrepro.measurements import Description
-from oodrepro.methods.networks import EXTRA_EPOCHS, NETWORKS, recipe_changes
+from oodrepro.methods.networks import NETWORKS, recipe_changes
 
 _GENERAL = {"protocol": "general"}
 # The planner has compared a user's code already, by more than its key.
@@ -25,10 +25,7 @@ def _training(network: NetworkRecord) -> dict[str, Any]:
 def _shared_recipe(classifier: NetworkRecord) -> dict[str, Any]:
     """What holds for every loss and every seed, less what a method decides for itself."""
     own = recipe_changes(classifier.name, classifier.data.name, classifier.backbone, DEFAULTS)
-    recipe = {key: value for key, value in classifier.recipe.items() if key not in own}
-    if extra := classifier.options.get(EXTRA_EPOCHS):
-        recipe["epochs"] -= extra
-    return recipe
+    return {key: value for key, value in classifier.recipe.items() if key not in own}
 
 
 def _shared_parts(description: Description) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -14,7 +14,7 @@ from oodrepro.core.errors import UserError
 from oodrepro.core.spelling import loosely, visible
 from oodrepro.core.spreadsheets import CsvRow, read_text, rows_of
 from oodrepro.evaluation.metrics import Floats, checked
-from oodrepro.evaluation.score_text import parse_cells, parse_scores
+from oodrepro.evaluation.score_text import Entry, parse_cells, parse_scores
 
 logger = logging.getLogger(__name__)
 
@@ -68,7 +68,7 @@ def _has_score_column(text: str) -> bool:
     return False
 
 
-def _score_cells(rows: Iterable[CsvRow]) -> Iterator[tuple[int, str]]:
+def _score_cells(rows: Iterable[CsvRow]) -> Iterator[Entry]:
     """Without the totals at the table's foot."""
     foot: list[CsvRow] = []
     for row in rows:
@@ -77,7 +77,7 @@ def _score_cells(rows: Iterable[CsvRow]) -> Iterator[tuple[int, str]]:
         elif foot:
             raise foot[0].refusal("this looks like a total, amid the scores. Delete or rename it.")
         else:
-            yield row.line, row["score"]
+            yield Entry(row.line, row["score"])
     for row in foot:
         logger.warning("%s, line %d: a total is no score, and is left out.", row.path, row.line)
 

@@ -22,7 +22,7 @@ from oodrepro.detectors.probe import Probe
 from oodrepro.evaluation.run import FEWEST_FOR_A_FIGURE, RATES, VERIFIERS, Run
 from oodrepro.guard.calibration import Fresh, Observed
 from oodrepro.guard.good_images import Good
-from oodrepro.guard.making import Lineage, guard_of
+from oodrepro.guard.making import TrainingSet, guard_of, own_network
 from oodrepro.guard.own_detector import with_pinned_encoder
 from oodrepro.guard.record import reads_model
 from oodrepro.guard.references import References, references_needed
@@ -31,7 +31,7 @@ from oodrepro.guard.verifier_file import write_guard
 from oodrepro.measure.attacks import AttackSet, TooFewSuccessesError, attack_set
 from oodrepro.measure.bench import Bench
 from oodrepro.measure.cells import Fitted, fit_detector, measure_cell
-from oodrepro.measure.networks import Trained, train_network
+from oodrepro.measure.networks import Trained
 from oodrepro.measure.pictures import galleries
 from oodrepro.measure.timing import ONE_BY_ONE, milliseconds_an_image
 from oodrepro.measurements import Measurement, save_measurement
@@ -39,7 +39,6 @@ from oodrepro.methods.networks import PLAIN, options
 from oodrepro.methods.own import learns_from_validation
 from oodrepro.methods.specs import method_spec
 from oodrepro.report.galleries import GALLERIES, illustrated, save_galleries
-from oodrepro.training.networks import frozen
 from oodrepro.training.objective import Objective
 
 logger = logging.getLogger(__name__)
@@ -52,7 +51,7 @@ class Contest:
     probe: Probe
     # By name and split.
     sets: Mapping[tuple[str, str], tuple[ImageSource, DataRecord]]
-    lineage: Lineage
+    training_set: TrainingSet
     # The in-distribution test set, from which the guards are calibrated.
     tested: Good
     settings: Settings
@@ -94,9 +93,8 @@ class Contest:
     def _network(self, spec: TrainingSpec) -> tuple[Trained, Objective]:
         """One for all the variants of a method, so that they share their work."""
         if spec.key not in self._networks:
-            bench, classes = self.bench, len(self.lineage.classes)
-            made = train_network(spec, classes, self.classifier.data, *bench.training, bench.device)
-            self._networks[spec.key] = made, frozen(spec, classes, made.weights, bench.device)
+            held_out, device = self.bench.training[1], self.bench.device
+            self._networks[spec.key] = own_network(spec, self.training_set, held_out, device)
         return self._networks[spec.key]
 
     def _passing(self, references: References, found: Measurement) -> Iterator[tuple[float, float]]:
@@ -121,7 +119,7 @@ class Contest:
             parts.append(Fresh(detector, bench.validation, self.tested.take(tuning).names))
             rows = np.append(rows, tuning)
         reads = reads_model(cell.method, fitted.spec)
-        seen = Observed.of(parts, len(self.lineage.classes), reads_model=reads)
+        seen = Observed.of(parts, len(self.training_set.classes), reads_model=reads)
         if (encoder := fitted.spec.encoder) not in self._scenes:
             self._scenes[encoder] = new_scenes(detector, self.tested, self.tested.labels, 0)
         return seen.take(np.flatnonzero(np.isin(rows, self._scenes[encoder])))
@@ -136,7 +134,7 @@ class Contest:
                 fitted,
                 self.model,
                 self._observed(fitted, cell),
-                self.lineage,
+                self.training_set,
                 device=bench.device,
                 trained=trained,
             )
@@ -194,5 +192,5 @@ class Contest:
         attacks = sorted({name for cell in by_cell for name in cell.attacks()})
         shown = [by_cell[cell] for cell in illustrated(by_cell)]
         pictured = {name: options(getattr(self.settings.attacks, name)) for name in attacks}
-        if self.lineage.names is not None and not (self.root / GALLERIES).exists():
+        if self.training_set.names is not None and not (self.root / GALLERIES).exists():
             save_galleries(self.root / GALLERIES, galleries(bench, shown, pictured))

@@ -36,7 +36,7 @@ from oodrepro.guard.evaluation_folder import (
     require_addable,
 )
 from oodrepro.guard.good_images import class_indices, distinct, require_left, training_images
-from oodrepro.guard.making import Lineage
+from oodrepro.guard.making import TrainingSet
 from oodrepro.guard.own_detector import Choice, MethodSource, choose_method, with_detectors
 from oodrepro.guard.own_model import checked, open_model, possible_cells
 from oodrepro.guard.sizing import IMAGES, encoder_setting, settings_for
@@ -275,7 +275,9 @@ def evaluate(
     )
     kept = [known.names[row] for row in fitting] if keep_examples else None
     fitted_on = as_examples(known.images.take(fitting))
-    lineage = Lineage(classes.names, record.data, testing.depth, known.sketches, fitted_on, kept)
+    training_set = TrainingSet(
+        classes.names, record.data, testing.depth, known.sketches, fitted_on, kept
+    )
     data = sorted(
         (each.name, each.split, each.fingerprint)
         for _, each in sets.values()
@@ -295,7 +297,7 @@ def evaluate(
         titles = run.titles.setdefault("detectors", {})
         titles |= {c.record.name: c.record.title for c in choices if c.settings}
         seed_on(where, seed)
-        measuring = Contest(classifier, record, probe, sets, lineage, new, settings, root, run)
+        measuring = Contest(classifier, record, probe, sets, training_set, new, settings, root, run)
         measuring.run(cells, specs)
         if lost := [name for name in broken if name not in run.milliseconds]:
             raise UserError(f"{lost[0]} cannot be measured again. {run.left_out[lost[0]]}")

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from torch import nn
 
 from oodrepro.adapters.own import ModelSource
 from oodrepro.compute.isolation import isolated
@@ -23,11 +24,9 @@ from oodrepro.detectors.plugin import load_plain, require_savable
 from oodrepro.detectors.probe import Probe
 from oodrepro.detectors.tuning import Tunable
 from oodrepro.guard.calibration import Fresh, Observed
-from oodrepro.guard.good_images import (
-    Good,
-)
+from oodrepro.guard.good_images import Good
 from oodrepro.guard.inputs import GivenModel, Inputs, read_inputs
-from oodrepro.guard.making import DEFAULT_ACCEPT, Lineage, guard_of
+from oodrepro.guard.making import DEFAULT_ACCEPT, TrainingSet, guard_of, own_network
 from oodrepro.guard.outputs import VERIFIER, require_writable_file
 from oodrepro.guard.own_detector import MethodSource, choose_method, with_pinned_encoder
 from oodrepro.guard.own_model import checked
@@ -41,22 +40,16 @@ from oodrepro.guard.related import (
     scenes_of,
     tell_scenes,
 )
-from oodrepro.guard.sizing import (
-    FEWEST_HELD_OUT,
-    encoder_setting,
-    settings_for,
-)
-from oodrepro.guard.splitting import cross_fitted, holds_out, split
+from oodrepro.guard.sizing import FEWEST_HELD_OUT, encoder_setting, settings_for
+from oodrepro.guard.splitting import Split, cross_fitted, holds_out, split
 from oodrepro.guard.verifier_file import write_guard
 from oodrepro.measure.attacks import TooFewSuccessesError, attack
-from oodrepro.measure.cells import Fitted, fit_detector
+from oodrepro.measure.cells import fit_detector
 from oodrepro.measure.examples import as_examples
-from oodrepro.measure.networks import Trained, train_network
 from oodrepro.methods.networks import options
 from oodrepro.methods.own import learns_from_validation
 from oodrepro.methods.records import DEFAULT_GUARD, FITTABLE
 from oodrepro.networks.model import Model
-from oodrepro.training.networks import frozen
 from oodrepro.training.objective import Examples
 
 logger = logging.getLogger(__name__)
@@ -126,20 +119,15 @@ def _scenes(
     return good, scenes
 
 
-def _fitted(
-    inputs: Inputs, spec: MethodSpec, probe: Probe, training: Examples, held_out: Examples
-) -> tuple[Fitted, Trained | None]:
-    """The detector, and the network that was trained for it, if it has one."""
-    if not spec.verifier:
-        return fit_detector(spec, probe, training, held_out, inputs.encoder), None
-    classes, device = len(inputs.classes), inputs.device
-    trained = train_network(spec.verifier, classes, inputs.data, training, held_out, device)
-    network = frozen(spec.verifier, classes, trained.weights, device)
-    return fit_detector(spec, probe, training, held_out, network), trained
-
-
-def _fresh(detector: Detector, good: Good) -> list[Fresh]:
-    return [Fresh(detector, good.examples, good.names)]
+def _calibrating(
+    detector: Detector, good: Good, scenes: Indices, rows: Split, new: Good | None
+) -> Iterable[Fresh]:
+    """The images given for that, or else held-out ones, or else all of them in folds."""
+    if new is None and rows.calibrating is not None:
+        new = good.take(rows.calibrating)
+    if new is None:
+        return cross_fitted(detector, good, scenes, rows.fitting)
+    return [Fresh(detector, new.examples, new.names)]
 
 
 @isolated()
@@ -213,40 +201,33 @@ def fit(
         first, second = np.array_split(np.arange(len(new.names)), 2)
         held_out, new = new.take(second).examples, new.take(first)
 
+    kept, sketches = training.names if keep_examples else None, inputs.training.sketches
+    source = TrainingSet(
+        classes.names, inputs.data, inputs.depth, sketches, training.examples, kept
+    )
+
     with kept_random_state(where):
         seed_on(where, seed)
-        fitted, trained = _fitted(inputs, spec, probe, training.examples, held_out)
-        rescale(fitted.detector, good, scenes)
-        if classifier and choice.is_tuned and isinstance(fitted.detector, Tunable):
-            _tune_on_fgsm(fitted.detector, classifier, held_out, settings, seed)
+        network: nn.Module | None = inputs.encoder
+        trained = None
+        if spec.verifier:
+            trained, network = own_network(spec.verifier, source, held_out, where)
+        fitted = fit_detector(spec, probe, training.examples, held_out, network)
+        detector = fitted.detector
+        rescale(detector, good, scenes)
+        if classifier and choice.is_tuned and isinstance(detector, Tunable):
+            _tune_on_fgsm(detector, classifier, held_out, settings, seed)
 
-        parts: Iterable[Fresh]
-        if new:
-            new = (
-                new
-                if independent
-                else new.take(new_scenes(fitted.detector, new, new.labels, needed))
-            )
-            parts = _fresh(fitted.detector, new)
-        elif rows.calibrating is not None:
-            parts = _fresh(fitted.detector, good.take(rows.calibrating))
-        else:
-            parts = cross_fitted(fitted.detector, good, scenes, rows.fitting)
+        if new and not independent:
+            new = new.take(new_scenes(detector, new, new.labels, needed))
+        parts = _calibrating(detector, good, scenes, rows, new)
         seen = Observed.of(parts, len(classes), reads_model=reads)
-        kept = training.names if keep_examples else None
         guard = guard_of(
             record.name,
             fitted,
             classifier,
             seen,
-            Lineage(
-                classes.names,
-                inputs.data,
-                inputs.depth,
-                inputs.training.sketches,
-                training.examples,
-                kept,
-            ),
+            source,
             device=where,
             trained=trained,
             accept=accept,

@@ -32,11 +32,7 @@ from oodrepro.guard.own_detector import Choice
 from oodrepro.guard.own_model import open_model, require_needs
 from oodrepro.guard.record import reads_model
 from oodrepro.guard.references import references_needed, require_enough
-from oodrepro.guard.sizing import (
-    FEWEST_FOR_AN_ENCODER,
-    IMAGES,
-    model_shape,
-)
+from oodrepro.guard.sizing import FEWEST_FOR_AN_ENCODER, IMAGES, model_shape
 from oodrepro.guard.splitting import split
 from oodrepro.methods.method import Need
 from oodrepro.methods.records import DEFAULT_GUARD

@@ -1,4 +1,10 @@
-"""From a fitted detector to its guard. `fit` and `evaluate` share this step."""
+"""The steps from images to a guard that `fit` and `evaluate` share.
+
+read        good_images.training_images, own_model.open_model and own_model.checked
+fit         own_network, and measure.cells.fit_detector
+calibrate   calibration.Observed.of, and guard_of
+write       verifier_file.write_guard
+"""
 
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -17,6 +23,7 @@ from oodrepro.compute.runtime import (
     round_to_8_bits,
 )
 from oodrepro.config.feature_verifier import VerifierScore
+from oodrepro.config.specs import TrainingSpec
 from oodrepro.core.provenance import DataRecord
 from oodrepro.data.copies import Sketches
 from oodrepro.data.depth import Depth
@@ -29,8 +36,9 @@ from oodrepro.guard.noise import checked_on_noise
 from oodrepro.guard.record import Guard, VerifierHeader, reads_model
 from oodrepro.guard.references import ByClass
 from oodrepro.measure.cells import Fitted
-from oodrepro.measure.networks import Trained
-from oodrepro.training.objective import Examples
+from oodrepro.measure.networks import Trained, train_network
+from oodrepro.training.networks import frozen
+from oodrepro.training.objective import Examples, Objective
 
 DEFAULT_ACCEPT = VerifierScore().keep
 
@@ -42,7 +50,7 @@ def _thumbnails(images: Tensor) -> Tensor:
     return (255 * round_to_8_bits(small)).round().byte().permute(0, 2, 3, 1)
 
 
-class Lineage(NamedTuple):
+class TrainingSet(NamedTuple):
     """What a guard was made from."""
 
     classes: Sequence[str]
@@ -55,12 +63,21 @@ class Lineage(NamedTuple):
     names: Sequence[str] | None
 
 
+def own_network(
+    spec: TrainingSpec, training_set: TrainingSet, held_out: Examples, device: torch.device
+) -> tuple[Trained, Objective]:
+    """Train a verifier's network, and freeze it for use."""
+    classes, data = len(training_set.classes), training_set.data
+    trained = train_network(spec, classes, data, training_set.fitted_on, held_out, device)
+    return trained, frozen(spec, classes, trained.weights, device)
+
+
 def guard_of(
     method: str,
     fitted: Fitted,
     model: TappedModel | None,
     seen: Observed,
-    lineage: Lineage,
+    training_set: TrainingSet,
     *,
     device: torch.device,
     trained: Trained | None = None,
@@ -75,12 +92,12 @@ def guard_of(
     `shape` is what the images were fitted to, if not the model's. `model_shape` serves where there
     is no model.
     """
-    (spec, detector, _), classes = fitted, lineage.classes
+    (spec, detector, _), classes = fitted, training_set.classes
     reads = reads_model(method, spec)
     by_class: ByClass = "always" if per_class else "where possible"
     calibration = Calibration.under_true_labels(seen, accept, by_class, reads_model=reads)
     calibration.given.require_usable(classes)
-    references, examples = calibration.given.scores, lineage.fitted_on
+    references, examples = calibration.given.scores, training_set.fitted_on
     require_fit_to_guard(
         method, fitted, references, seen.label_leads, examples, len(classes), reads_model=reads
     )
@@ -89,9 +106,11 @@ def guard_of(
     read = model if reads or isinstance(shape, Framed) else None
     thumbnails = None
     names: list[str] = []
-    if lineage.names and isinstance(detector, PretrainedVerifier):
+    if training_set.names and isinstance(detector, PretrainedVerifier):
         # A file name need not be valid text.
-        names = [lineage.names[r].encode(errors="backslashreplace").decode() for r in detector.rows]
+        names = [
+            training_set.names[r].encode(errors="backslashreplace").decode() for r in detector.rows
+        ]
         thumbnails = map_batches(_thumbnails, HOST, examples.images[detector.rows])
     accuracy = 100 * float(seen.agrees.mean())
     found = dict(trained.record.held_out if trained else {}) | dict(figures or {})
@@ -106,16 +125,23 @@ def guard_of(
         model_answers=model_answers(read, shape, detector.probe).tolist() if read else None,
         test_card_scores=score_test_cards(detector, shape, device).tolist() if read else None,
         reading=model.reading if model else ModelReading(),
-        depth=lineage.depth,
+        depth=training_set.depth,
         by_class=by_class,
         agreement=accuracy / 100,
         remembered=tuple(names),
-        data=lineage.data,
+        data=training_set.data,
         held_out=found,
         environment=environment(device, bfloat16=bool(trained) and has_native_bfloat16(device)),
     )
     weights = trained.weights if trained else {}
     guard = Guard(
-        header, detector, calibration, weights, lineage.sketches, thumbnails, model, header.depth
+        header,
+        detector,
+        calibration,
+        weights,
+        training_set.sketches,
+        thumbnails,
+        model,
+        header.depth,
     )
     return checked_on_noise(guard, seen)

@@ -22,8 +22,6 @@ ETAS = (0, 0.1, 1, 10)
 # Multiples of the epochs of `dvn.lengths`.
 LENGTHS = (1, 2, 4, 8)
 OTHER_PRIORS = ("uniform", "prediction", "none")
-# The option of a network that trains for longer than its recipe says.
-EXTRA_EPOCHS = "extra_epochs"
 
 Options = dict[str, Any]
 
@@ -86,10 +84,7 @@ def _dirichlet(**changes: Any) -> Network:
 
 
 def _confidence_options(settings: Settings) -> Options:
-    section = settings.learned_confidence
-    # Zero stays out of the key, so that stored weights still match.
-    extra = {EXTRA_EPOCHS: section.extra_epochs} if section.extra_epochs else {}
-    return section.model_dump(include={"budget", "initial_weight"}) | extra
+    return settings.learned_confidence.model_dump(include={"budget", "initial_weight"})
 
 
 def _confidence_recipe(settings: Settings, in_dist: str, backbone: str) -> Options:
@@ -177,9 +172,7 @@ def training_spec(
         recipe, backbone = attrgetter(network.recipe)(settings), ""
     else:
         recipe = settings.recipe_of(in_dist, backbone)
-    chosen = network.options(settings)
-    changes = {"epochs": recipe.epochs + chosen.get(EXTRA_EPOCHS, 0)}
-    changes |= recipe_changes(name, in_dist, backbone, settings)
+    changes = recipe_changes(name, in_dist, backbone, settings)
     return TrainingSpec(
         name=name,
         in_dist=in_dist,
@@ -188,7 +181,7 @@ def training_spec(
         objective=f"oodrepro.training.{network.objective}",
         # Validated again, so that 1 and 1.0 give one key.
         recipe=Recipe(**recipe.model_dump() | changes),
-        options=chosen,
+        options=network.options(settings),
         revision=REVISIONS.get(network.objective, 0),
         held_out=(settings.captions if network.reads_captions else settings.splits).held_out,
         train=settings.splits_of(in_dist).train,

@@ -119,12 +119,12 @@ def _exact_dvn(suffix: str, title: str) -> Method:
     )
 
 
-def _reading(suffix: str, title: str, detector: str = "Bound", network: str = "") -> Method:
+def _reading(suffix: str, title: str, detector: str = "", network: str = "") -> Method:
     return _variant(
         _DVN,
         f"reading_{suffix}",
         title,
-        detector=f"dvn_readings:{detector}",
+        detector=f"dvn_readings:{detector}" if detector else _DVN.detector,
         verifier=f"dvn_reading_{network or suffix}",
         group=READINGS,
         is_reading=True,
