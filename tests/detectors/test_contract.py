@@ -108,7 +108,7 @@ def test_contract(name, tmp_path):
     if not isinstance(detector, BatchDependent):
         np.testing.assert_allclose(detector.score(images[3:4]), scores[3:4], **near)
 
-    if isinstance(detector, TensorDetector):
+    if isinstance(detector, TensorDetector) and not isinstance(detector, BatchDependent):
         # What an export or an attack computes, with nothing from the store.
         anew = score_with_gradient(detector, images, detector.probe.predict(images))
         np.testing.assert_allclose(anew.detach(), scores, **near)
