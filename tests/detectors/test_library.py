@@ -153,7 +153,8 @@ def test_the_librarys_own_openmax_is_refused_on_real_images(model):
     with pytest.raises(UserError, match="Fit it again"):
         ours("OpenMax", model).restore({name: state[name] for name in ("hidden", "labels")})
     detector = ours("OpenMax", model)
-    detector.plain = as_plain(type("Mine", (library.OpenMax,), {"__module__": "mine"}))
+    plain = as_plain(type("Mine", (library.OpenMax,), {"__module__": "mine"}))
+    detector.own = plain(detector.probe.model)
     with pytest.raises(UserError, match="when other images share its batch"):
         detector.fit(TRAIN, TRAIN).score(NEW)
 
