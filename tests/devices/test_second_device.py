@@ -284,7 +284,8 @@ def test_a_verifier_that_is_fitted_there_works_on_the_cpu(method, tmp_path, requ
 def test_a_pretrained_verifier_needs_no_model_there(tmp_path):
     inputs.write_sets(tmp_path)
     path, method = tmp_path / "verifier", "pretrained_verifier_blackbox"
-    oodrepro.fit(tmp_path / "train.npz", path, method=method, encoder=UNTRAINED)
+    # At a higher rate, this encoder lets noise in, and the guard is refused.
+    oodrepro.fit(tmp_path / "train.npz", path, method=method, encoder=UNTRAINED, accept=0.8)
     assert any(verdict.accepted for verdict in oodrepro.Verifier(path).check(inputs.judged()[0]))
 
 

@@ -164,8 +164,8 @@ def test_a_correction_of_our_code_outdates_the_cells_and_files_that_rest_on_it(
 def test_remeasure_takes_every_cell_that_is_asked_for(plan):
     assert len(pending(plan(remeasure=True))) == 7
     assert len(pending(plan(remeasure=True, methods="lid"))) == 3
-    jobs = (job.spec for job in plan(remeasure=True).jobs.values())
-    assert {spec.remeasure for spec in jobs if isinstance(spec, ScoringSpec)} == {True}
+    jobs = [job for path, job in plan(remeasure=True).jobs.items() if "score" in path.parts]
+    assert {job.spec.remeasure for job in jobs} == {True}
 
 
 def test_pictures_take_only_what_is_at_hand(plan):

@@ -71,11 +71,14 @@ class OwnDetector(Detector):
         try:
             return call()
         except Exception as error:
-            found = failure(f"{self.name} failed in {step}", error)
-            if lists := [name for name, value in self.settings.items() if isinstance(value, list)]:
-                hint = f"To search the values of {lists[0]}, name a set in tune_on or --tune-on."
-                found = UserError(f"{found} {hint}")
-            raise found from error
+            raise self._failure(step, error) from error
+
+    def _failure(self, step: str, error: Exception) -> UserError:
+        found = failure(f"{self.name} failed in {step}", error)
+        if lists := [name for name, value in self.settings.items() if isinstance(value, list)]:
+            hint = f"To search the values of {lists[0]}, name a set in tune_on or --tune-on."
+            return UserError(f"{found} {hint}")
+        return found
 
     def _call(self, step: str, *arguments: Any) -> Any:
         own = self.own
