@@ -12,7 +12,7 @@ backbones: []  # [resnet34, vgg13]
 methods: []  # [dvn, mahalanobis]
 negatives: []  # [svhn, bim]
 
-# Your own detector, OOD folder or trained classifier: see docs/guide.md and examples/.
+# Your own detector, OOD folder or trained classifier: see docs/ranking.md and examples/.
 # own:
 #   detectors: {nearest_mean: detector.py:NearestMean}
 #   negatives: {photographs: ~/photographs}

@@ -252,6 +252,8 @@ def test_the_guide_works_from_top_to_bottom(tmp_path, monkeypatch, capsys):
         monkeypatch.chdir(tmp_path / (TO_THE_LISTS[1] if "test_tin.txt" in words else ""))
         chooses = "--method" in words or "--methods" in words
         encoder = ["--encoder", UNTRAINED] * (words[1] in ("fit", "evaluate") and not chooses)
+        # The untrained encoder takes one writer's digits for one scene.
+        encoder += ["--independent"] * (words[1] == "calibrate")
         done = CliRunner().invoke(app, [*map(offline, words[1:]), *encoder], catch_exceptions=False)
         has_drifted = words[1] == "drift" and "has drifted from" in done.output
         assert done.exit_code in (0, 4 * has_drifted), (words, done.output)

@@ -221,7 +221,7 @@ def test_the_guides_recipe_exports_the_timm_example(tmp_path, monkeypatch):
     monkeypatch.setattr(timm, "create_model", lambda name, pretrained: create("test_resnet"))
     monkeypatch.syspath_prepend(ROOT / "examples")
     monkeypatch.chdir(tmp_path)
-    blocks = manual.blocks("docs/guide.md", "python")
+    blocks = manual.blocks("docs/guard.md", "python")
     exec(next(block for block in blocks if "torch.export.save" in block), recipe := {})
     ours = read("classifier.pt2", classes=1000, side=224)
     for count in (1, 3):

@@ -135,7 +135,7 @@ def test_the_manuals_cut_of_svhn_holds_the_first_official_images(tmp_path, monke
     (tmp_path / "data/svhn").mkdir(parents=True)
     for split in ("train", "test"):
         savemat(tmp_path / f"data/svhn/{split}_32x32.mat", {"X": pixels, "y": [[10], [1], [2]]})
-    (code,) = manual.blocks("docs/results.md", "python")
+    (code,) = manual.blocks("docs/running.md", "python")
     monkeypatch.chdir(tmp_path)
     exec(code.replace("25_000", "2"), {})
     cut = prepare("svhn", "train", tmp_path / "data", offline=True)
