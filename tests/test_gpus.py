@@ -6,7 +6,7 @@ import torch
 from oodrepro.compute.runtime import started
 from oodrepro.core.gpus import claim_gpu, visible_gpus
 from oodrepro.core.installation import PRESETS
-from oodrepro.workflow.run import WHOLE, Run
+from oodrepro.workflow.run import WHOLE, Launcher
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def three_gpus(tmp_path, monkeypatch):
 
 @pytest.mark.usefixtures("three_gpus")
 def test_each_visible_gpu_takes_its_share_of_jobs(tmp_path, monkeypatch):
-    assert WHOLE // Run({"results_dir": tmp_path, "gpu_jobs": 5}, PRESETS).gpu_share == 15
+    assert WHOLE // Launcher({"results_dir": tmp_path, "gpu_jobs": 5}, PRESETS).gpu_share == 15
     for chosen, count in (("0,2", 2), ("", 0), ("-1", 0)):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", chosen)
         assert visible_gpus() == count

@@ -107,7 +107,7 @@ def planned(words, folder):
     if words[0] == "oodrepro":
         command = get_command(app).commands["run"]
         given = command.make_context("run", words[2:]).params
-        assert not given["profile"] or (PROFILES / given["profile"]).is_dir()
+        assert all((PROFILES / name).is_dir() for name in given["profile"] or ())
         words = ["snakemake", *(given["arguments"] or ())]
     arguments = get_argument_parser().parse_args(words[1:])
     config = yaml.safe_load(manual.text("config.yaml")) | parse_config(arguments.config)

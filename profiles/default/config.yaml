@@ -5,7 +5,4 @@ nolock: true
 # Needs no solver, and starts jobs at once.
 scheduler: greedy
 # Settings are in the files' names, and a job that finds its file up to date ends at once.
-rerun-triggers: [mtime]
-# Each job takes its share of this machine's CPUs and GPUs. A cluster's jobs are not held to it.
-resources: {cpu_share: 1000000, gpu_share: 1000000}
-set-resource-scopes: [cpu_share=local, gpu_share=local]
+rerun-triggers: mtime

@@ -4,7 +4,10 @@ Each cell and seed is one file under `measurements/`. Scores of the clean images
 share, sit beside it in a file named after its contents. So folders merge by copying.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -24,15 +27,18 @@ from oodrepro.core.cells import (
 from oodrepro.core.errors import UserError
 from oodrepro.core.provenance import Environment, Provenance, Record
 from oodrepro.core.storage import (
+    Arrays,
     DamagedFileError,
     fingerprint,
     load_arrays,
+    load_checked_header,
     load_header,
     save_arrays,
 )
 
 Labels = NDArray[np.int64]
 Scores = NDArray[np.float64]
+CleanReader = Callable[[Path], Arrays]
 
 # Bin edges, in log10, of the Dirichlet concentrations that a measurement's details count.
 CONCENTRATION_EDGES = np.linspace(-6, 14, 201)
@@ -41,6 +47,7 @@ CONCENTRATION_EDGES = np.linspace(-6, 14, 201)
 CHOSEN = "chosen"
 
 _DROPPED_BITS = 28
+_EVERY_MEASUREMENT = "measurements/*/*/*/*.seed*.npz"
 
 
 class Description(Record):
@@ -118,8 +125,7 @@ def unpack(planes: NDArray[np.uint8]) -> Scores:
 
 def measurement_path(root: Path, cell: Cell, seed: int) -> Path:
     stem = f"{cell.negative}.{cell.validation}" if cell.negative else "accuracy"
-    folder = root / "measurements" / cell.in_dist / cell.backbone / cell.method
-    return folder / f"{stem}.seed{seed}.npz"
+    return root / f"measurements/{cell.in_dist}/{cell.backbone}/{cell.method}/{stem}.seed{seed}.npz"
 
 
 def _clean_name(seed: int, contents: str) -> str:
@@ -127,11 +133,15 @@ def _clean_name(seed: int, contents: str) -> str:
 
 
 def measurement_paths(root: Path) -> list[Path]:
-    return sorted((root / "measurements").glob("*/*/*/*.seed*.npz"))
+    return sorted(root.glob(_EVERY_MEASUREMENT), key=attrgetter("parts"))
+
+
+def has_measurements(root: Path) -> bool:
+    return any(root.glob(_EVERY_MEASUREMENT))
 
 
 def require_measurements(root: Path) -> None:
-    if not measurement_paths(root):
+    if not has_measurements(root):
         presets = sorted(folder.parent for folder in root.glob("*/measurements"))
         example = presets[0] if presets else "results/reference"
         raise UserError(
@@ -153,21 +163,38 @@ def save_measurement(root: Path, measurement: Measurement) -> None:
     save_arrays(path, "measurement", header, arrays, compress=True)
 
 
-def load_measurement(path: Path) -> Measurement:
+def _clean_beside(path: Path, name: str) -> Path:
+    if not (clean_path := path.with_name(name)).exists():
+        raise DamagedFileError(path, f"{name} is not beside it")
+    return clean_path
+
+
+def load_clean(path: Path) -> Arrays:
+    """Many measurements share one such file, so a reader of many caches this."""
+    return load_arrays(path, "measurement")[1]
+
+
+def load_description(path: Path, read_clean: CleanReader) -> Description:
+    """Of a measurement that is whole. Its own scores are not decoded."""
+    header = load_checked_header(path, "measurement")
+    if "clean" in header:
+        read_clean(_clean_beside(path, header.pop("clean")))
+    return Description(**header)
+
+
+def load_measurement(path: Path, read_clean: CleanReader = load_clean) -> Measurement:
     header, arrays = load_arrays(path, "measurement")
     if "clean" not in header:
         return Measurement(Description(**header))
-    clean_path = path.with_name(header.pop("clean"))
-    if not clean_path.exists():
-        raise DamagedFileError(path, f"{clean_path.name} is not beside it")
-    clean = load_arrays(clean_path, "measurement")[1]
+    clean = read_clean(_clean_beside(path, header.pop("clean")))
     parts = {name: unpack(planes) for name, planes in arrays.items()}
-    scores = Detection(unpack(clean["scores"]), clean["correct"], **parts)
+    scores = Detection(unpack(clean["scores"]), clean["correct"].copy(), **parts)
     return Measurement(Description(**header), scores)
 
 
 def load_measurements(root: Path) -> list[Measurement]:
-    return [load_measurement(path) for path in measurement_paths(root)]
+    shared = cache(load_clean)
+    return [load_measurement(path, shared) for path in measurement_paths(root)]
 
 
 def remove_unused_clean_scores(folder: Path, seed: int) -> None:

@@ -10,7 +10,7 @@ from oodrepro.compute import runtime
 from oodrepro.compute.runtime import choose_device
 from oodrepro.core.errors import UserError
 from oodrepro.core.installation import PRESETS
-from oodrepro.workflow.run import WHOLE, Run
+from oodrepro.workflow.run import WHOLE, Launcher
 from runs import snakemake
 
 CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120", "compute_120"]
@@ -98,7 +98,7 @@ def test_the_presets_for_a_gpu_never_take_the_cpu_unasked(preset, build, monkeyp
 )
 def test_a_small_card_takes_one_job_unless_more_are_asked(memory, asked, jobs, card):
     card(memory=memory)
-    assert WHOLE // Run({"gpu_jobs": asked}, PRESETS).gpu_share == jobs
+    assert WHOLE // Launcher({"gpu_jobs": asked}, PRESETS).gpu_share == jobs
 
 
 @pytest.mark.slow

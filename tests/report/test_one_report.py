@@ -14,7 +14,7 @@ from oodrepro.report.figures import agreement, why_dvn
 from oodrepro.report.one_report import render_presets
 from oodrepro.workflow.jobs import render as job
 from oodrepro.workflow.layout import Layout
-from oodrepro.workflow.plan import has_listings, is_rendered
+from oodrepro.workflow.plan import is_rendered
 from synthetic import as_toys, write
 
 DVN = Cell("cifar100", "resnet34", "svhn", "dvn", "none")
@@ -40,7 +40,7 @@ def run(root, target="report", **changes):
 
 
 def is_done(root, target):
-    return is_rendered(target, Layout(root)) and has_listings(spec(root, target), root)
+    return is_rendered(spec(root, target), Layout(root))
 
 
 def contents(folder, *but):

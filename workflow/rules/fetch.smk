@@ -1,12 +1,10 @@
 # These come first, and stay on this machine: a cluster's nodes may have no network.
-IMAGES = WORK / "images/{image_set}/{split}.npz"
-DOWNLOADED = MARKERS / "download/{name}.{key}"
 
 
 rule prepare:
     """Download or read one split of one image set."""
     input:
-        unpack(RUN.inputs(IMAGES)),
+        device=planned(CHECKED, read_by=IMAGES),
     output:
         IMAGES,
     log:
@@ -22,7 +20,7 @@ rule prepare:
 rule download:
     """Fetch a released checkpoint, or an encoder."""
     input:
-        unpack(RUN.inputs(DOWNLOADED)),
+        device=planned(CHECKED, read_by=DOWNLOADED),
     output:
         touch(DOWNLOADED),
     log:

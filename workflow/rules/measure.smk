@@ -1,16 +1,12 @@
-# `network` is a classifier's backbone and loss, as in resnet34/cross_entropy, or a verifier: dvn.
-WEIGHTS = WORK / "weights/{in_dist}/{network}.seed{seed}.{key}.safetensors"
-ATTACKED = WORK / "attacks/{in_dist}/{backbone}/{attack}.seed{seed}.{key}.npz"
-SCORED = MARKERS / "score/{in_dist}/{backbone}/{methods}.seed{seed}.{key}"
-
-
 rule train:
     """Train one classifier or verifier. An interrupted run resumes from its last epoch.
 
     A released classifier, or a user's own, is read and checked instead.
     """
     input:
-        unpack(RUN.inputs(WEIGHTS)),
+        images=planned(IMAGES, read_by=WEIGHTS),
+        released_checkpoint=planned(DOWNLOADED, read_by=WEIGHTS),
+        device=planned(CHECKED, read_by=WEIGHTS),
     output:
         # Not deleted first: if images were prepared again with the same pixels, it still holds.
         update(WEIGHTS),
@@ -28,7 +24,9 @@ rule train:
 rule attack:
     """Perturb test images until one classifier gets them wrong."""
     input:
-        unpack(RUN.inputs(ATTACKED)),
+        weights=planned(WEIGHTS, read_by=ATTACKED),
+        test_images=planned(IMAGES, read_by=ATTACKED),
+        device=planned(CHECKED, read_by=ATTACKED),
     output:
         update(ATTACKED),
     log:
@@ -48,7 +46,11 @@ rule score:
     Measurements are committed, and Snakemake deletes a rule's outputs, so a marker stands for them.
     """
     input:
-        unpack(RUN.inputs(SCORED)),
+        weights=planned(WEIGHTS, read_by=SCORED),
+        images=planned(IMAGES, read_by=SCORED),
+        attacks=planned(ATTACKED, read_by=SCORED),
+        encoders=planned(DOWNLOADED, read_by=SCORED),
+        device=planned(CHECKED, read_by=SCORED),
     output:
         touch(SCORED),
     log:

@@ -1,13 +1,13 @@
 from oodrepro.papers.registry import TABLES_AND_FIGURES
 
-PICTURED = MARKERS / "pictures/{name}.{key}"
-RENDERED = MARKERS / "render/{name}.{key}"
-
 
 rule pictures:
     """Images for the report: accepted and rejected, attacked, and reconstructed."""
     input:
-        unpack(RUN.inputs(PICTURED)),
+        measurements=planned(SCORED, read_by=PICTURED),
+        weights=planned(WEIGHTS, read_by=PICTURED),
+        images=planned(IMAGES, read_by=PICTURED),
+        device=planned(CHECKED, read_by=PICTURED),
     output:
         touch(PICTURED),
     log:
@@ -23,7 +23,9 @@ rule pictures:
 rule render:
     """One table or figure, the CSV files, or everything with report.html."""
     input:
-        unpack(RUN.inputs(RENDERED)),
+        measurements=planned(SCORED, read_by=RENDERED),
+        pictures=planned(PICTURED, read_by=RENDERED),
+        touched_images=planned(IMAGES, read_by=RENDERED),
     output:
         touch(RENDERED),
     log:

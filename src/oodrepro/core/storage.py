@@ -39,6 +39,9 @@ NPZ_DAMAGE = (
     *(zipfile.BadZipFile, zlib.error),
 )
 
+# In bytes: the start of an `.npy`, up to the description of its array.
+_NPY_MAGIC = 10
+
 Header = dict[str, Any]
 Arrays = dict[str, NDArray[Any]]
 
@@ -172,13 +175,25 @@ def load_header(path: Path, kind: Kind) -> Header:
         return decode_header(entries["header"].tobytes(), path, kind)
 
 
+def _names(archive: zipfile.ZipFile) -> list[str]:
+    # We write no comment, so it has swallowed the entries after it.
+    if any(entry.comment for entry in archive.infolist()):
+        raise ValueError("its list of arrays is broken")
+    return archive.namelist()
+
+
+def load_checked_header(path: Path, kind: Kind) -> Header:
+    """Of a file whose every entry matches its checksum."""
+    with _opened(path) as entries:
+        contents = {name: entries.zip.read(name) for name in _names(entries.zip)}
+        # The array's own description is one line, and parsing it would take most of the time.
+        return decode_header(contents["header.npy"][_NPY_MAGIC:].partition(b"\n")[2], path, kind)
+
+
 def load_arrays(path: Path, kind: Kind) -> tuple[Header, Arrays]:
     with _opened(path) as entries:
-        # We write none, so it has swallowed the entries after it.
-        if any(entry.comment for entry in entries.zip.infolist()):
-            raise ValueError("its list of arrays is broken")
         arrays = {
-            name.removesuffix(".npy"): _whole(entries.zip, name) for name in entries.zip.namelist()
+            name.removesuffix(".npy"): _whole(entries.zip, name) for name in _names(entries.zip)
         }
         return decode_header(arrays.pop("header").tobytes(), path, kind), arrays
 

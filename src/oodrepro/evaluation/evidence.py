@@ -8,7 +8,7 @@ from oodrepro.core.cells import Cell
 from oodrepro.evaluation.accuracy_check import why_untested
 from oodrepro.evaluation.results import Result, Results, results_in
 from oodrepro.evaluation.run import Run, load_run
-from oodrepro.measurements import measurement_paths
+from oodrepro.measurements import has_measurements
 
 # What the merged results have in place of a preset's name.
 EVERY_PRESET = "all presets"
@@ -57,7 +57,7 @@ def is_real(run: Run) -> bool:
 def presets_in(folder: Path) -> list[Path]:
     """The folders of results within this one, unless it is one itself."""
     inner = (path.parent for path in sorted(folder.glob("[!.]*/measurements")))
-    return [] if measurement_paths(folder) else list(filter(measurement_paths, inner))
+    return [] if has_measurements(folder) else list(filter(has_measurements, inner))
 
 
 def _real(runs: Iterable[Results]) -> tuple[Results, ...]:

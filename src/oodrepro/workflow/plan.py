@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cache, partial
 from importlib.util import find_spec
 from pathlib import Path
 from typing import NamedTuple
@@ -25,7 +26,7 @@ from oodrepro.core.storage import digest
 from oodrepro.data.catalogue import evaluation_split, is_captioned, training_split
 from oodrepro.data.images import load_data_record
 from oodrepro.evaluation.run import load_run
-from oodrepro.measurements import Description
+from oodrepro.measurements import Description, load_clean
 from oodrepro.methods.library import LIBRARY, PACKAGE
 from oodrepro.methods.networks import OWN_LOSS
 from oodrepro.papers.leaderboard import LEADERBOARD, leaderboard_cells
@@ -40,24 +41,26 @@ from oodrepro.workflow.specs import Specs, narrowed
 from oodrepro.workflow.staleness import Staleness, stored
 from oodrepro.workflow.work_files import UNUSABLE, holds
 
-# Files by the names that they have in the rules.
-Inputs = dict[str, list[Path]]
-
 
 class Job(NamedTuple):
     spec: Spec | None
-    inputs: Inputs
+    inputs: list[Path]
 
 
-def has_listings(spec: RenderSpec, root: Path) -> bool:
+def has_listings(spec: RenderSpec, root: Path, state: str) -> bool:
     """Whether the CSV files are current. What data this machine lacks does not outdate them."""
     stored = load_run(root, toy_data=False).model_dump()
     is_alike = all(stored[key] == spec.run[key] for key in spec.run.keys() - {"unavailable"})
-    return is_alike and is_current(root / STAMP, preset_state(root), root)
+    return is_alike and is_current(root / STAMP, state, root)
 
 
-def is_rendered(target: str, layout: Layout) -> bool:
-    return is_current(layout.stamp(target), preset_state(layout.root), layout.root)
+def is_rendered(spec: RenderSpec, layout: Layout) -> bool:
+    root, stamp = layout.root, layout.stamp(spec.target)
+    if not stamp.exists():
+        return False
+    state = preset_state(root)
+    is_done = is_current(stamp, state, root) and has_listings(spec, root, state)
+    return is_done and not (spec.target == "report" and is_report_due(root))
 
 
 class Plan:
@@ -73,6 +76,7 @@ class Plan:
         # What the user should know before the run starts.
         self.notes: dict[str, None] = {}
         self._staleness = Staleness(self.specs, self.layout)
+        self._stored = cache(partial(stored, layout=self.layout, read_clean=cache(load_clean)))
         # No earlier run's marker can pass for this one's.
         self._run = uuid4().hex[:8]
         # The marker of the job that measures each pending cell and seed.
@@ -111,29 +115,30 @@ class Plan:
     def _without_the_library(self, cells: list[Cell]) -> list[Cell]:
         """One that was asked for by name stays, and its job says what to install."""
         unasked = LIBRARY.keys() - set(self.settings.methods)
-        kept = [c for c in cells if c.method not in unasked or stored(c, 0, self.layout)]
+        kept = [c for c in cells if c.method not in unasked or self._stored(c, 0)]
         if len(kept) < len(cells):
             self.notes["To measure pytorch-ood's detectors, install the extra pytorch-ood."] = None
         return kept
 
-    def _marker(self, rule: str, name: str | Path, spec: Spec | None, **inputs: list[Path]) -> Path:
+    def _marker(self, rule: str, name: str | Path, spec: Spec | None, *inputs: Path) -> Path:
         key = digest([self._run, spec and spec.key])
-        self.jobs[path := self.layout.markers / rule / f"{name}.{key}"] = Job(spec, inputs)
+        path = self.layout.markers / rule / f"{name}.{key}"
+        self.jobs[path] = Job(spec, sorted(set(inputs)))
         return path
 
-    def _checked(self) -> list[Path]:
-        return [self._marker("check", "device", None)]
+    def _checked(self) -> Path:
+        return self._marker("check", "device", None)
 
-    def _file(self, output: Path, spec: Spec, **inputs: list[Path]) -> Path:
-        """One that does not hold waits for a marker, so Snakemake makes it even if it exists."""
+    def _file(self, output: Path, spec: Spec, *inputs: Path) -> Path:
+        """An outdated one waits for a marker, so Snakemake makes it even if it exists."""
         if output not in self.jobs:
-            due = [] if holds(spec, self.layout) else self._checked()
-            self.jobs[output] = Job(spec, inputs | {"checked": due})
+            due = [] if holds(spec, self.layout) else [self._checked()]
+            self.jobs[output] = Job(spec, [*inputs, *due])
         return output
 
     def _download(self, name: str) -> Path:
         spec = DownloadSpec(name=name, offline=self.settings.offline)
-        return self._marker("download", digest(name), spec, checked=self._checked())
+        return self._marker("download", digest(name), spec, self._checked())
 
     def _images(self, spec: ImagesSpec) -> Path:
         return self._file(self.layout.images(spec.name, spec.split), spec)
@@ -150,30 +155,27 @@ class Plan:
         return output
 
     def _weights(self, spec: AnyNetwork) -> Path:
-        inputs = {"training_images": [self._training_images(spec.in_dist)]}
+        inputs = [self._training_images(spec.in_dist)]
         if isinstance(spec, ReleasedSpec):
-            inputs["test_images"] = [self._test_images(spec.in_dist)]
+            inputs.append(self._test_images(spec.in_dist))
             if not self.layout.released(spec).exists() and not holds(spec, self.layout):
-                inputs["checkpoint"] = [self._download(spec.options["checkpoint"])]
+                inputs.append(self._download(spec.options["checkpoint"]))
         if spec.name == OWN_LOSS and not holds(spec, self.layout):
             # Only loading it tells whether it can be trained. That takes torch.
             from oodrepro.training.own_loss import load_loss
 
             load_loss(spec.options)
-        return self._file(self.layout.weights(spec), spec, **inputs)
+        return self._file(self.layout.weights(spec), spec, *inputs)
 
     def _attack(self, spec: AttackSpec) -> Path:
         weights, images = self._weights(spec.classifier), self._test_images(spec.classifier.in_dist)
-        return self._file(self.layout.attack(spec), spec, weights=[weights], test_images=[images])
+        return self._file(self.layout.attack(spec), spec, weights, images)
 
-    def _bench(self, spec: ScoringSpec) -> Inputs:
+    def _bench(self, spec: ScoringSpec) -> list[Path]:
         verifiers = filter(None, (method.verifier for method in spec.methods.values()))
         sets = {spec.classifier.in_dist, *(n for cell in spec.cells for n in cell.image_sets())}
-        return {
-            "checked": self._checked(),
-            "weights": sorted(set(map(self._weights, (spec.classifier, *verifiers)))),
-            "test_images": sorted(set(map(self._test_images, sets))),
-        }
+        weights = map(self._weights, (spec.classifier, *verifiers))
+        return [self._checked(), *weights, *map(self._test_images, sorted(sets))]
 
     def _score(self, spec: ScoringSpec) -> Path:
         network = spec.classifier
@@ -182,10 +184,10 @@ class Plan:
             "score",
             Path(network.in_dist, network.backbone, f"{spec.group}.seed{network.seed}"),
             spec,
-            **self._bench(spec),
-            training_images=[self._training_images(network.in_dist)],
-            adversarial_sets=list(map(self._attack, spec.attacks.values())),
-            encoders=[self._download(name) for name in sorted(encoders) if hub_address(name)],
+            *self._bench(spec),
+            self._training_images(network.in_dist),
+            *map(self._attack, spec.attacks.values()),
+            *(self._download(name) for name in sorted(encoders) if hub_address(name)),
         )
 
     def _measured(self, scoring: list[ScoringSpec]) -> list[Path]:
@@ -197,7 +199,7 @@ class Plan:
             for cell in spec.cells:
                 if (cell, seed) in self._markers:
                     markers.append(self._markers[cell, seed])
-                elif not (found := stored(cell, seed, self.layout)) or settings.remeasure:
+                elif not (found := self._stored(cell, seed)) or settings.remeasure:
                     pending[cell] = found
                 elif conflict := self._staleness.conflict(found, spec):
                     pending[cell] = found
@@ -222,7 +224,7 @@ class Plan:
     def _is_at_hand(self, cell: Cell, spec: ScoringSpec) -> bool:
         """Whether this run or this folder has the very weights and images of a cell."""
         layout, seed = self.layout, spec.classifier.seed
-        if (cell, seed) in self._markers or not (found := stored(cell, seed, layout)):
+        if (cell, seed) in self._markers or not (found := self._stored(cell, seed)):
             return True
         made, networks = found.provenance, (spec.classifier, spec.methods[cell.method].verifier)
         with suppress(*UNUSABLE):
@@ -237,6 +239,9 @@ class Plan:
         """Of the classifier that has the most cells at hand. Nothing is trained for them alone."""
         by_classifier: dict[str, list[ScoringSpec]] = {}
         for spec in (spec for spec in scoring if spec.classifier.backbone != CAPTIONER):
+            weights = self.layout.weights(spec.classifier)
+            if not (weights in self.jobs or weights.exists()):
+                continue
             if cells := [cell for cell in spec.cells if self._is_at_hand(cell, spec)]:
                 by_classifier.setdefault(spec.classifier.key, []).append(narrowed(spec, cells))
         if not by_classifier:
@@ -248,7 +253,7 @@ class Plan:
             "attacks": {name: attack for spec in specs for name, attack in spec.attacks.items()},
         }
         spec = specs[0].model_copy(update=shown)
-        return [self._marker("pictures", "report", spec, measured=measured, **self._bench(spec))]
+        return [self._marker("pictures", "report", spec, *measured, *self._bench(spec))]
 
     def needed_by(self, target: str) -> list[Path]:
         """Only its stamp, if `compare` or `report` is up to date. Tables are always shown."""
@@ -260,10 +265,8 @@ class Plan:
         spec = RenderSpec(
             target=target, run=run, methods=settings.methods, negatives=settings.negatives
         )
-        root = self.layout.root
         with suppress(*UNUSABLE):
-            is_done = not measured and is_rendered(target, self.layout) and has_listings(spec, root)
-            if is_done and not (target == "report" and is_report_due(root)):
+            if not measured and is_rendered(spec, self.layout):
                 return [self.layout.stamp(target)]
         pictures = self._pictures(scoring, measured) if target == "report" else []
-        return [self._marker("render", target, spec, measured=measured, pictures=pictures)]
+        return [self._marker("render", target, spec, *measured, *pictures)]

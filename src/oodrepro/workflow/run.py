@@ -16,7 +16,7 @@ from filelock import FileLock, Timeout
 from oodrepro.config.load import load_settings, with_folders_as_typed
 from oodrepro.core.errors import UserError, explain, unknown
 from oodrepro.core.gpus import jobs_that_fit, visible_gpus
-from oodrepro.core.processors import usable_cpus
+from oodrepro.core.processors import collect_garbage_seldom, usable_cpus
 from oodrepro.core.storage import write_text
 from oodrepro.papers.registry import TABLES_AND_FIGURES
 from oodrepro.workflow.free_cores import CORES
@@ -25,7 +25,7 @@ from oodrepro.workflow.plan import Plan
 
 Wildcards = Mapping[str, str]
 
-# The budget of `cpu_share` and of `gpu_share` in the default profile.
+# The budget of `cpu_share` and of `gpu_share`.
 WHOLE = 1_000_000
 _CHATTER = (
     "job_info",
@@ -58,8 +58,9 @@ def _is_news(record: logging.LogRecord) -> bool:
     )
 
 
-class Run:
+class Launcher:
     def __init__(self, config: Mapping[str, Any], presets: Path) -> None:
+        collect_garbage_seldom()
         with refusals():
             self.settings = settings = load_settings(
                 with_folders_as_typed(config, sys.argv), presets
@@ -91,16 +92,16 @@ class Run:
             known = ["all", "compare", "report", *TABLES_AND_FIGURES]
             raise UserError(unknown("target", wildcards["name"], known))
 
-    def inputs(self, output: Path) -> Callable[[Wildcards], dict[str, list[str]]]:
-        """An input function. A cluster's job plans nothing, and follows its parent's order."""
+    def planned(self, kind: Path, *, read_by: Path) -> Callable[[Wildcards], list[str]]:
+        """An input function, from two patterns of files: the job's inputs, and its output.
 
-        def files(wildcards: Wildcards) -> dict[str, list[str]]:
-            job = self.plan.jobs.get(Path(str(output).format(**wildcards)))
-            return {
-                name: list(map(str, paths))
-                for name, paths in (job.inputs if job else {}).items()
-                if paths
-            }
+        A cluster's job plans nothing, and follows its parent's order.
+        """
+        start = str(kind).partition("{")[0]
+
+        def files(wildcards: Wildcards) -> list[str]:
+            job = self.plan.jobs.get(Path(str(read_by).format(**wildcards)))
+            return [path for path in map(str, job.inputs if job else ()) if path.startswith(start)]
 
         return files
 

@@ -24,7 +24,13 @@ from oodrepro.core.storage import sha256_of
 from oodrepro.data.images import load_data_record
 from oodrepro.data.sources import is_available
 from oodrepro.evaluation.differences import flattened, shown
-from oodrepro.measurements import Description, load_measurement, measurement_path
+from oodrepro.measurements import (
+    CleanReader,
+    Description,
+    load_clean,
+    load_description,
+    measurement_path,
+)
 from oodrepro.methods.specs import revisions_of
 from oodrepro.workflow.layout import Layout
 from oodrepro.workflow.specs import Specs
@@ -34,10 +40,12 @@ from oodrepro.workflow.work_files import UNUSABLE, history_path, holds, source_t
 _ROUNDING = 2e-3
 
 
-def stored(cell: Cell, seed: int, layout: Layout) -> Description | None:
+def stored(
+    cell: Cell, seed: int, layout: Layout, read_clean: CleanReader = load_clean
+) -> Description | None:
     """How the cell's measurement was made, if it is there and whole."""
     with suppress(*UNUSABLE):
-        return load_measurement(measurement_path(layout.root, cell, seed)).description
+        return load_description(measurement_path(layout.root, cell, seed), read_clean)
     return None
 
 
@@ -76,7 +84,8 @@ def _other_settings(made: Provenance, cell: Cell, spec: ScoringSpec) -> Iterator
         "revision": (made.revisions, revisions_of(cell, method, is_trained=is_trained)),
     }
     # Through JSON, as the record went, so that a tuple equals a list.
-    sides = (json.dumps({part: pair[side] for part, pair in pairs.items()}) for side in (0, 1))
+    unequal = {part: pair for part, pair in pairs.items() if pair[0] != pair[1]}
+    sides = (json.dumps({part: pair[side] for part, pair in unequal.items()}) for side in (0, 1))
     recorded, planned = map(flattened, map(json.loads, sides))
     for key in recorded | planned:
         if (then := recorded.get(key)) != (now := planned.get(key)):

@@ -13,7 +13,7 @@ from oodrepro.report.leaderboard import groups_grid
 from oodrepro.report.one_report import render_report
 from oodrepro.report.summary import summary, table_text
 from oodrepro.workflow.layout import Layout
-from oodrepro.workflow.plan import has_listings, is_rendered
+from oodrepro.workflow.plan import has_listings
 
 
 def _one_target(spec: RenderSpec, layout: Layout) -> None:
@@ -34,10 +34,11 @@ def _one_target(spec: RenderSpec, layout: Layout) -> None:
 def _whole(spec: RenderSpec, layout: Layout) -> None:
     """Committed files are left as they are while their stamps are current."""
     root, is_report = layout.root, spec.target == "report"
-    is_listed = has_listings(spec, root)
-    if not is_listed:
+    state = stamps.preset_state(root)
+    if not (is_listed := has_listings(spec, root, state)):
         save_run(root, Run(**spec.run))
-    state, report_state = stamps.preset_state(root), stamps.report_state(root.parent)
+        state = stamps.preset_state(root)
+    report_state = stamps.report_state(root.parent)
     results = results_among_peers(root)
     if is_listed:
         load_intervals(root, results)
@@ -50,7 +51,7 @@ def _whole(spec: RenderSpec, layout: Layout) -> None:
     stamps.save_stamp(layout.stamp(spec.target), stamps.stamp_of(state, root, files))
     if is_report and stamps.is_report_due(root):
         render_report(root.parent, results.known, report_state)
-    is_page_current = is_report or is_rendered("report", layout)
+    is_page_current = is_report or stamps.is_current(layout.stamp("report"), state, root)
     print(f"\n{summary(root, spec.methods, results, is_page_current=is_page_current)}\n")
 
 
