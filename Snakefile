@@ -31,3 +31,8 @@ rule all:
 
 onstart:
     RUN.start(logger, workflow.cores if workflow.local_exec else 1)
+    # No run starts 100 jobs a second. To enforce that default limit, Snakemake would search the
+    # waiting jobs every second, and once more each second for every job that has ended.
+    limit = workflow.scheduling_settings.max_jobs_per_timespan
+    if workflow.local_exec and limit and limit.max_jobs >= 100:
+        workflow.scheduler.job_rate_limiter = None

@@ -3,10 +3,13 @@ from pathlib import Path
 
 import pytest
 
+from oodrepro.core.processors import collect_garbage_seldom
+
+collect_garbage_seldom()
 # Beside other tests, threads that spin make a job many times as slow. torch reads this on import.
 os.environ["OMP_WAIT_POLICY"] = "passive"
 
-import torch
+import torch  # noqa: E402
 
 
 def pytest_collection_modifyitems(items):

@@ -1,7 +1,21 @@
+from functools import cache
+
 import pytest
+from torch._export import utils as export_utils
+from torch.onnx._internal.exporter._registration import ONNXRegistry
 
 import oodrepro
 import own_files
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _operators_listed_once():
+    """torch lists them anew for every graph, which takes most of a tiny guard's export."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(ONNXRegistry, "from_torchlib", cache(ONNXRegistry.from_torchlib))
+        registered = cache(export_utils._materialize_cpp_cia_ops)
+        patch.setattr(export_utils, "_materialize_cpp_cia_ops", registered)
+        yield
 
 
 @pytest.fixture(scope="session")

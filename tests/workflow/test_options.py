@@ -22,14 +22,6 @@ def test_the_dag_shows_every_job_of_a_run_that_measures_anew(left_alone):
     }
 
 
-def test_remeasure_scores_again_with_the_weights_and_attacks_on_disk(copy):
-    before = files_under(copy / "results/demo/measurements")
-    output = snakemake(copy, "compare", config=[*SLICE, "remeasure=true", "replace=false"])
-    assert Counter(rules_in(output)) == Counter(check=1, score=2, render=1, compare=1)
-    paths = measurement_paths(copy / "results/demo")
-    assert all(path.stat().st_mtime_ns > before[path] for path in paths)
-
-
 def test_without_its_work_folder_a_run_only_renders(copy):
     root = copy / "results/demo"
     kept = files_under(root / "measurements")
@@ -47,12 +39,17 @@ def test_a_second_run_at_once_is_refused(copy):
     assert not (copy / "results/demo/tables/dvn_table2.csv").exists()
 
 
-def test_folders_keep_their_names_and_may_lie_anywhere(copy):
-    (copy / "results").rename(copy.with_name("2027_01"))
-    config = [*SLICE, "data_dir={odd} name", "remeasure=true"]
-    assert "AUROC" in snakemake(copy.parent, "compare", config=[*config, "results_dir=2027_01"])
-    next(copy.parent.glob("2027_01/demo/work/attacks/**/*.npz")).write_text("cut short")
-    assert "attack" in rules_in(
-        snakemake(copy, "compare", config=[*config, "results_dir=../2027_01"])
+def test_remeasure_uses_the_weights_and_attacks_of_a_folder_with_any_name(copy):
+    root = (copy / "results").rename(copy.with_name("2027_01")) / "demo"
+    before, config = files_under(root), [*SLICE, "data_dir={odd} name", "remeasure=true"]
+    output = snakemake(
+        copy.parent, "compare", config=[*config, "results_dir=2027_01", "replace=false"]
     )
+    assert Counter(rules_in(output)) == Counter(check=1, score=2, render=1, compare=1)
+    assert all(path.stat().st_mtime_ns > before[path] for path in measurement_paths(root))
+
+    # Outside the working folder, too.
+    next(root.glob("work/attacks/**/*.npz")).write_text("cut short")
+    output = snakemake(copy, "compare", config=[*config, "results_dir=../2027_01"])
+    assert "attack" in rules_in(output)
     assert sorted(path.name for path in copy.parent.glob("[!.]*")) == ["2027_01", "copy"]

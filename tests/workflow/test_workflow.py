@@ -1,4 +1,4 @@
-"""The whole demo, run as a user runs it."""
+"""Every job of the demo, run as a user runs it, on fewer images."""
 
 import shutil
 
@@ -11,6 +11,14 @@ from runs import logs_of, rules_in, snakemake
 
 pytestmark = pytest.mark.slow
 
+# Only images that are classified correctly are attacked, so two classifiers must still learn.
+FEWER = (
+    "splits={train: 256, held_out: 40, validation: 24, test: 24}",
+    "classifiers={resnet34: {epochs: 12}, densenet100: {epochs: 6}}",
+    "attacks={images: 24, deepfool: {steps: 3}, adaptive_pgd: {steps: 2}}",
+    "pretrained_verifier={tested: 20, attack: {steps: 1}}",
+)
+
 
 def changed_times(folder, pattern):
     return {path: path.stat().st_mtime_ns for path in folder.rglob(pattern)}
@@ -19,7 +27,7 @@ def changed_times(folder, pattern):
 @pytest.fixture(scope="module")
 def demo_run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("with space")
-    return folder, snakemake(folder, "all")
+    return folder, snakemake(folder, "all", config=FEWER)
 
 
 @pytest.fixture
@@ -56,7 +64,9 @@ def test_the_demo_measures_every_method_and_renders_everything(demo_run):
 
 
 def test_a_second_run_has_nothing_to_do(demo):
-    assert "Nothing to be done" in snakemake(demo, "all", config=["device=cpu", "threads=2"])
+    assert "Nothing to be done" in snakemake(
+        demo, "all", config=[*FEWER, "device=cpu", "threads=2"]
+    )
 
 
 def test_only_changed_and_damaged_cells_are_measured_again_and_nothing_is_trained(demo):
@@ -68,7 +78,7 @@ def test_only_changed_and_damaged_cells_are_measured_again_and_nothing_is_traine
     (demo / "results/demo/work/images/digits/train.npz").unlink()
     weights = {path: path.read_bytes() for path in demo.rglob("*.safetensors")}
     before, rows = changed_times(demo, "*.seed0.npz"), other_rows()
-    output = snakemake(demo, "compare", config=["lid={neighbours: [20]}"])
+    output = snakemake(demo, "compare", config=[*FEWER, "lid={neighbours: [20]}"])
     after = changed_times(demo, "*.seed0.npz")
     assert {path for path in after if after[path] != before[path]} == {
         damaged,

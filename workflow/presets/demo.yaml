@@ -6,6 +6,7 @@ extra_tables:
   - dvn_same_images
   - dvn_readings
   - dvn_lengths
+  - dvn_ablations
   - dirichlet_readings
   - pretrained_detection
   - pretrained_harmless

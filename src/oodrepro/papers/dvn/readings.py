@@ -62,7 +62,10 @@ def _readings() -> Table:
         return Number(_cell(method, TEST_IMAGES), "auroc")
 
     def row(method: str) -> Row:
-        held_out = (Number(_cell(method, "svhn"), figure) for figure in figures)
+        held_out: list[Number | str] = [Number(_cell(method, "svhn"), name) for name in figures]
+        # A Bernoulli likelihood of grey values has no code length.
+        if method == "dvn_bernoulli":
+            held_out[figures.index("bits_per_dimension")] = DASH
         has_control = method in ("dvn_reading_plain", _DIAGNOSTIC)
         title = "Diagnostic: " * (method == _DIAGNOSTIC) + METHODS[method].title
         return (title, *aurocs(method), control(method) if has_control else DASH, *held_out)
