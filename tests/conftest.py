@@ -6,8 +6,8 @@ import pytest
 from oodrepro.core.processors import collect_garbage_seldom
 
 collect_garbage_seldom()
-# Beside other tests, threads that spin make a job many times as slow. torch reads this on import.
-os.environ["OMP_WAIT_POLICY"] = "passive"
+# Beside other tests, threads that spin make a job many times as slow. These are read on import.
+os.environ.update(OMP_WAIT_POLICY="passive", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 import torch  # noqa: E402
 

@@ -13,7 +13,8 @@ from toys import CPU, REPOSITORY
 # Enough steps to rise above chance: only images that are classified correctly can be attacked.
 SLICE = (
     *("datasets=cifar10", "backbones=resnet34", "methods=mahalanobis", "negatives=svhn"),
-    *("threads=1", "classifiers={resnet34: {shift: 2, epochs: 3}}"),
+    *("threads=1", "splits={train: 416}"),
+    "classifiers={resnet34: {epochs: 3, batch_size: 16, shift: 1}}",
 )
 
 

@@ -1,5 +1,6 @@
 """Of fresh good images whose label is right, the asked share is accepted, and not far more."""
 
+import csv
 import logging
 
 import numpy as np
@@ -153,7 +154,7 @@ def test_the_verifiers_of_an_evaluation_and_their_rates(files, model, tmp_path):
         assert_kept(of_the_right(Verifier(path, model).check(IMAGES)))
         guards = (Verifier(path, model, accept=rate) for rate in (0.9, 0.95, 0.99))
         passed = [f"{sum(v.accepted for v in guard.check(strange))}.0" for guard in guards]
-        assert passed in [row.split(",")[1:4] for row in table]
+        assert passed in [row[1:4] for row in csv.reader(table)]
     assert_kept_in_every_use(tmp_path / "out/verifiers/pretrained_verifier_blackbox", model)
 
 

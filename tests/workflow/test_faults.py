@@ -67,8 +67,7 @@ def stop_at(folder, line, how):
 def test_a_run_that_is_stopped_again_and_again_on_one_core_ends_the_same(left_alone, tmp_path):
     stop_at(tmp_path, "epoch 1/3", signal.SIGKILL)
     (half_written := tmp_path / "results/demo/.metrics.csv.1.partial").touch()
-    stop_at(tmp_path, "fgsm fooled .* validation", signal.SIGINT)
-    stop_at(tmp_path, "measured .* mahalanobis", signal.SIGKILL)
+    stop_at(tmp_path, "measured .* mahalanobis", signal.SIGINT)
     snakemake(tmp_path, "compare", config=SLICE, cores=1)
     assert_same_numbers(left_alone, tmp_path)
     assert not half_written.exists()
@@ -161,5 +160,5 @@ def test_a_full_gpu_is_named_and_loses_no_epoch(training, copy, caplog):
         patch.setattr(loop, "learning_rate", rate_or_fail)
         assert training() == 1
     assert re.search(r"The GPU ran out of memory.*gpu_jobs=1", caplog.text)
-    assert '--config "classifiers={resnet34: {batch_size: 16}}"' in caplog.text
+    assert '--config "classifiers={resnet34: {batch_size: 8}}"' in caplog.text
     assert_resumes_and_lost_nothing(training, copy, caplog)

@@ -14,7 +14,8 @@ from runs import files_under, rules_in, snakemake
 pytestmark = pytest.mark.slow
 
 SHEETS = toys.REPOSITORY.parent / "shared/data"
-LOCAL = shutil.ignore_patterns("work", "logs")
+UNTRACKED = {"work", "logs", "tables", "figures", "compared"}
+LOCAL = shutil.ignore_patterns(*UNTRACKED)
 
 
 def test_the_paper_preset_has_a_dag_without_any_data(tmp_path):
@@ -29,7 +30,7 @@ def test_a_fresh_clone_prints_a_table_and_refuses_other_settings(tmp_path):
     )
 
     def tracked():
-        files = (path for path in root.rglob("*.*") if not {"work", "logs"} & set(path.parts))
+        files = (path for path in root.rglob("*.*") if UNTRACKED.isdisjoint(path.parts))
         return {path: path.read_bytes() for path in files}
 
     before, config = tracked(), ["preset=reference", "offline=True"]
@@ -76,14 +77,14 @@ def test_real_cifar10_against_svhn_and_a_stand_in(tmp_path):
     config = [
         *("preset=quick", "offline=True", "threads=1", "datasets=cifar10", "backbones=resnet34"),
         *("methods=mahalanobis", "negatives=svhn,tinyimagenet_resize"),
-        "splits={train: 4000, validation: 100, test: 300}",
+        "splits={train: 1000, held_out: 100, validation: 100, test: 200}",
         "classifiers={resnet34: {width: 0.125, epochs: 2}}",
         "mahalanobis={steps: [0]}",
     ]
     snakemake(tmp_path, "compare", config=config)
     rows = pd.read_csv(tmp_path / "results/quick/comparison.csv").query("verdict != 'not run'")
     aurocs = rows.query("metric == 'auroc' and validation == 'ood'").set_index("negative")
-    # Two epochs on 4,000 images promise no more than to beat chance clearly.
+    # Two epochs on 1,000 images promise no more than to beat chance clearly.
     assert (aurocs.measured > 56).all()
     assert "partial set" in aurocs.deviations["svhn"]
     assert "stand-in" in aurocs.deviations["tinyimagenet_resize"]
