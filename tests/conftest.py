@@ -1,3 +1,4 @@
+import logging
 import os
 from pathlib import Path
 
@@ -10,6 +11,9 @@ collect_garbage_seldom()
 os.environ.update(OMP_WAIT_POLICY="passive", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 import torch  # noqa: E402
+
+# With pytest's handlers on this log, torch would write out every graph that it traces.
+logging.getLogger("torch.__trace").addHandler = lambda handler: None
 
 
 def pytest_collection_modifyitems(items):

@@ -27,10 +27,11 @@ from oodrepro.config.base import Section
 from oodrepro.config.pretrained_verifier import UNTRAINED
 from oodrepro.config.settings import Settings
 from oodrepro.core.installation import PROFILES
-from oodrepro.evaluation.evidence import presets_in
+from oodrepro.evaluation.evidence import presets_in, results_among_peers
 from oodrepro.guard import sizing
 from oodrepro.measurements import measurement_path, measurement_paths
 from oodrepro.papers.registry import ARTEFACTS
+from oodrepro.report.intervals import load_intervals
 from oodrepro.report.summary import summary
 from oodrepro.workflow.plan import Plan
 from oodrepro.workflow.selection import seeds_of
@@ -182,7 +183,9 @@ def test_the_readme_shows_what_its_commands_print():
         return {" ".join(line.split()) for line in text.splitlines()} - {"..."}
 
     run, evaluate = manual.blocks("README.md", "console")
-    assert lines(run.partition("\n")[2]) <= lines(summary(REPOSITORY / "results/reference"))
+    results = results_among_peers(root := REPOSITORY / "results/reference")
+    load_intervals(root, results)
+    assert lines(run.partition("\n")[2]) <= lines(summary(root, results=results))
     assert lines(evaluate) <= lines(manual.text(GUIDE))
 
 

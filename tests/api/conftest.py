@@ -12,7 +12,8 @@ import own_files
 def _operators_listed_once():
     """torch lists them anew for every graph, which takes most of a tiny guard's export."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(ONNXRegistry, "from_torchlib", cache(ONNXRegistry.from_torchlib))
+        translated = staticmethod(cache(ONNXRegistry.from_torchlib))
+        patch.setattr(ONNXRegistry, "from_torchlib", translated)
         registered = cache(export_utils._materialize_cpp_cia_ops)
         patch.setattr(export_utils, "_materialize_cpp_cia_ops", registered)
         yield

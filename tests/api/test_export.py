@@ -27,7 +27,7 @@ from oodrepro.guard.portable.resizing import resizing_of
 from oodrepro.guard.portable.runtime import session
 from oodrepro.guard.portable.tracing import traced
 from oodrepro.guard.references import References
-from oodrepro.methods.records import EXPORTABLE
+from oodrepro.methods.records import DEFAULT_GUARD, EXPORTABLE
 from toys import REPOSITORY
 
 WITHOUT_TORCH = (
@@ -103,7 +103,10 @@ def test_the_file_is_valid_and_tells_its_classes_but_no_path(guard):
     assert str(REPOSITORY).encode() not in model.SerializeToString()
 
 
-@pytest.mark.parametrize("method", EXPORTABLE)
+# Other tests here export these three.
+@pytest.mark.parametrize(
+    "method", [m for m in EXPORTABLE if m not in (DEFAULT_GUARD, "knn", "msp")]
+)
 def test_each_method_gives_the_verdicts_of_its_guard(method, folders, exported, tmp_path):
     encoder = {"encoder": UNTRAINED} if "pretrained" in method else {}
     path, test = tmp_path / "guard", folders / "test"

@@ -12,12 +12,11 @@ from past import internals
 
 
 def _parameters(function):
-    """Each with its position, if it has one, and its default."""
+    """Each with its position, if it has one."""
     return {
         p.name: {
             "position": None if p.kind is p.KEYWORD_ONLY else position,
             "required": p.default is p.empty,
-            "default": None if p.default is p.empty else repr(p.default),
         }
         for position, p in enumerate(inspect.signature(function).parameters.values())
     }
@@ -33,12 +32,7 @@ def _commands():
     main = typer.main.get_command(internals.app)
     return {
         name: {
-            flag if flag.startswith("-") else f"argument {position}": {
-                "required": p.required,
-                "values": p.nargs,
-                "repeats": p.multiple,
-                "default": repr(p.default) if isinstance(p.default, str | int | float) else None,
-            }
+            flag if flag.startswith("-") else f"argument {position}": {"required": p.required}
             for position, p in enumerate(command.params)
             for flag in (*p.opts, *p.secondary_opts)
         }

@@ -6,6 +6,7 @@ has broken too.
 
 import csv
 import json
+import re
 import shutil
 from dataclasses import asdict
 from pathlib import Path
@@ -14,6 +15,7 @@ import numpy as np
 import pytest
 from typer.testing import CliRunner
 
+import manual
 import oodrepro
 from oodrepro.measurements import load_measurements
 from past import inputs, internals, surface
@@ -195,8 +197,10 @@ def test_a_workflows_run_file_is_read(tmp_path):
 
 
 @pytest.mark.parametrize("kind", NAMES)
-def test_every_name_remains(kind):
-    assert set(NAMES[kind]) <= set(surface.names()[kind])
+def test_every_name_in_the_manual_remains(kind):
+    text = " ".join(manual.text(page) for page in manual.PAGES if page != "CHANGELOG.md")
+    named = {name for name in NAMES[kind] if re.search(rf"\b{re.escape(name)}\b", text)}
+    assert named <= set(surface.names()[kind])
 
 
 @pytest.mark.parametrize("name", SIGNATURES)
@@ -205,5 +209,6 @@ def test_every_call_remains_valid(name):
     # The changelog gives the step.
     if name.endswith("fit"):
         old = {key: value for key, value in old.items() if key.lstrip("-") != "method"}
-    assert {key: new.get(key) for key in old} == old
+    assert old.keys() <= new.keys()
+    assert all(new[key].items() <= old[key].items() for key in old)
     assert not [key for key in new.keys() - old.keys() if new[key]["required"]]

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from oodrepro.core.cells import Cell
-from oodrepro.evaluation.evidence import results_among_peers
+from oodrepro.evaluation.evidence import with_peers
+from oodrepro.evaluation.results import results_in
 from oodrepro.papers.registry import ARTEFACTS, EXTRA_TABLES, PAPERS
 from oodrepro.report import render
 from oodrepro.report.dvn_evidence import dvn_evidence
@@ -46,7 +47,7 @@ def root(tmp_path_factory):
     pixels = np.zeros((2, 32, 32, 3), np.uint8)
     save_galleries(root / GALLERIES, [Gallery(HOSTILE, "", {HOSTILE: pixels, "": pixels[:0]})])
     write(root.with_name("full"), [DVN._replace(negative="cw")], scores=([0, 1], [2, 3]))
-    results, draw = results_among_peers(root), render._figures
+    results, draw = with_peers(map(results_in, (root, root.with_name("full"))))[0], render._figures
     drawn = cache(lambda: draw(root, results, dvn_evidence(results)))
     with pytest.MonkeyPatch.context() as patch:
         # Drawing takes most of the time, so the report shows the preset's figures.
@@ -62,7 +63,7 @@ def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs Chromium on the PATH")
     with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=_QUIET)
+        yield playwright.chromium.launch(executable_path=chromium, args=[*_QUIET, "--disable-gpu"])
 
 
 @pytest.fixture(scope="module")

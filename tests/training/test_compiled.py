@@ -1,7 +1,5 @@
 """`compile=True`, with torch's tracing of both passes but without its slow code generation."""
 
-import logging
-
 import pytest
 import torch
 from torch._inductor import config
@@ -20,8 +18,6 @@ TRACING = "aot_eager_decomp_partition"
 @config.patch(fallback_random=True)  # Dropout then draws the same masks as it does uncompiled.
 def test_every_objective_trains_to_the_same_weights_in_one_graph(name, monkeypatch):
     monkeypatch.setitem(backbones.ARCHITECTURES, "resnet18", toys.shallow)
-    # With pytest's handler on this log, torch would print every graph.
-    monkeypatch.setattr(logging.getLogger("torch.__trace"), "handlers", [])
     once = {"epochs": 1}
     settings = toys.settings(
         captions={
