@@ -21,8 +21,8 @@ def pytest_collection_modifyitems(items):
 
     The second device cannot be taken away again, so its tests come last.
     """
-    places = {"test_workflow.py": -1, "test_second_device.py": 1}
-    items.sort(key=lambda item: places.get(item.path.name, 0))
+    places = {"test_workflow.py": -2, "workflow": -1, "test_second_device.py": 1}
+    items.sort(key=lambda item: places.get(item.path.name, places.get(item.path.parent.name, 0)))
 
 
 @pytest.fixture(autouse=True)
