@@ -1,12 +1,19 @@
+import logging
 import os
 from pathlib import Path
 
 import pytest
 
-# Beside other tests, threads that spin make a job many times as slow. torch reads this on import.
-os.environ["OMP_WAIT_POLICY"] = "passive"
+from oodrepro.core.processors import collect_garbage_seldom
 
-import torch
+collect_garbage_seldom()
+# Beside other tests, threads that spin make a job many times as slow. These are read on import.
+os.environ.update(OMP_WAIT_POLICY="passive", OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+import torch  # noqa: E402
+
+# With pytest's handlers on this log, torch would write out every graph that it traces.
+logging.getLogger("torch.__trace").addHandler = lambda handler: None
 
 
 def pytest_collection_modifyitems(items):
@@ -14,8 +21,8 @@ def pytest_collection_modifyitems(items):
 
     The second device cannot be taken away again, so its tests come last.
     """
-    places = {"test_workflow.py": -1, "test_second_device.py": 1}
-    items.sort(key=lambda item: places.get(item.path.name, 0))
+    places = {"test_workflow.py": -2, "workflow": -1, "test_second_device.py": 1}
+    items.sort(key=lambda item: places.get(item.path.name, places.get(item.path.parent.name, 0)))
 
 
 @pytest.fixture(autouse=True)
