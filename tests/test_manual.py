@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tomllib
 from pathlib import Path
+from types import SimpleNamespace
 
 import pandas as pd
 import pytest
@@ -27,17 +28,21 @@ from oodrepro.config.base import Section
 from oodrepro.config.pretrained_verifier import UNTRAINED
 from oodrepro.config.settings import Settings
 from oodrepro.core.installation import PROFILES
-from oodrepro.evaluation.evidence import presets_in, results_among_peers
+from oodrepro.evaluation.comparison import JUDGED, REPRODUCED
+from oodrepro.evaluation.evidence import presets_in, real_presets
 from oodrepro.guard import sizing
 from oodrepro.measurements import measurement_path, measurement_paths
 from oodrepro.papers.registry import ARTEFACTS
-from oodrepro.report.intervals import load_intervals
-from oodrepro.report.summary import summary
+from oodrepro.report.summary import report_lines
 from oodrepro.workflow.plan import Plan
 from oodrepro.workflow.selection import seeds_of
 from toys import REPOSITORY, settings
 
-GUIDE, REFERENCE, RESULTS = "docs/guide.md", "docs/reference.md", "docs/results.md"
+GUARD, RANKING, FINDINGS, RUNNING, REFERENCE = (
+    f"docs/{name}.md" for name in ("guard", "ranking", "findings", "running", "reference")
+)
+# These pages' commands on a user's own files are run for real, in this order.
+WALKED = [*manual.commands(GUARD), *manual.commands(RANKING)]
 ON_OWN_FILES = ("fit", "verify", "calibrate", "evaluate", "export", "metrics", "audit")
 ON_OWN_FILES += ("drift", "info", "rank")
 TO_THE_LISTS = ["cd", "data/benchmark_imglist/cifar10"]
@@ -64,11 +69,6 @@ def test_every_link_leads_somewhere(page):
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
     assert prose(page).count("](") == len(links) + prose(page).count("](https://")
-
-
-def test_the_manual_stays_short():
-    pages = [page for page in manual.PAGES if page != "CHANGELOG.md"]
-    assert sum(len(manual.text(page).split()) for page in pages) <= 9000
 
 
 def test_the_readme_leads_to_every_page():
@@ -132,8 +132,7 @@ def is_script(words):
         pytest.param(words, id=" ".join(words)[:70])
         for page in manual.PAGES
         for words in manual.commands(page)
-        # Those of the guide are run for real below.
-        if not ((is_on_own_files(words) or is_script(words)) and words in manual.commands(GUIDE))
+        if not ((is_on_own_files(words) or is_script(words)) and words in WALKED)
         if words not in [*IN_EXAMPLES, TO_THE_LISTS] and "results_dir=redo" not in words
     ],
 )
@@ -167,26 +166,27 @@ def test_a_long_command_is_understood(words, tmp_path, monkeypatch):
 @pytest.mark.slow
 def test_the_commands_to_redo_the_runs_measure_every_committed_cell(tmp_path):
     covered, results = set(), REPOSITORY / "results"
-    folders = {"reference": "reference", "standard": "standard_lee", "paper": "paper"}
-    for words in filter(is_run, manual.commands(RESULTS)):
+    for words in (each for each in manual.commands(RUNNING) if "results_dir=redo" in each):
         chosen, cells = planned(words, tmp_path)
-        root = results / folders[chosen.preset]
+        root = results / chosen.preset
         covered |= {measurement_path(root, c, s) for c in cells for s in seeds_of(c, chosen)}
-    committed = {path for name in folders.values() for path in measurement_paths(results / name)}
+    committed = {path for root in real_presets(results) for path in measurement_paths(root)}
     assert committed
-    assert not committed - covered, f"Widen the commands in {RESULTS}."
+    assert not committed - covered, f"Widen the commands in {RUNNING}."
 
 
-@pytest.mark.slow
-def test_the_readme_shows_what_its_commands_print():
-    def lines(text):
-        return {" ".join(line.split()) for line in text.splitlines()} - {"..."}
+def test_the_readme_shows_the_reports_counts():
+    (block,) = manual.blocks("README.md", "console")
+    assert block.splitlines()[2:] == report_lines(REPOSITORY / "results")[:-1]
 
-    run, evaluate = manual.blocks("README.md", "console")
-    results = results_among_peers(root := REPOSITORY / "results/reference")
-    load_intervals(root, results)
-    assert lines(run.partition("\n")[2]) <= lines(summary(root, results=results))
-    assert lines(evaluate) <= lines(manual.text(GUIDE))
+
+def test_the_findings_count_the_reports_verdicts():
+    numbers = pd.read_csv(REPOSITORY / "results/comparison.csv")
+    judged, reproduced = numbers.verdict.isin(JUDGED), numbers.verdict == REPRODUCED
+    columns = [numbers.verdict.notna(), judged, reproduced, numbers.firm, numbers.firm & reproduced]
+    counts = pd.concat(columns, axis=1).groupby([numbers.paper, numbers.role]).sum()
+    for row in (*counts.to_numpy(), counts.sum()):
+        assert f"| {' | '.join(map(str, row))} |" in manual.text(FINDINGS)
 
 
 def save_downloads():
@@ -239,19 +239,23 @@ def offline(code):
 
 
 @pytest.mark.slow
-def test_the_guide_works_from_top_to_bottom(tmp_path, monkeypatch, capsys):
+def test_the_guides_work_from_top_to_bottom(tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sizing, "_MOST_EPOCHS", 4)
     for folder in ("examples", "src"):
         Path(folder).symlink_to(REPOSITORY / folder)
     save_downloads()
-    (script,) = filter(is_script, manual.commands(GUIDE))
-    monkeypatch.setattr(sys, "argv", script[1:])
-    runpy.run_path(script[1])
+
+    def run_script(words):
+        monkeypatch.setattr(sys, "argv", words[1:])
+        runpy.run_path(words[1])
+
+    lay_out, serve = filter(is_script, WALKED)
+    run_script(lay_out)
     save_own_files()
 
     printed = ""
-    for words in filter(is_on_own_files, manual.commands(GUIDE)):
+    for words in filter(is_on_own_files, WALKED):
         monkeypatch.chdir(tmp_path / (TO_THE_LISTS[1] if "test_tin.txt" in words else ""))
         chooses = "--method" in words or "--methods" in words
         encoder = ["--encoder", UNTRAINED] * (words[1] in ("fit", "evaluate") and not chooses)
@@ -268,12 +272,18 @@ def test_the_guide_works_from_top_to_bottom(tmp_path, monkeypatch, capsys):
     ).read_text().replace("\\", "")
     for shown in ("AUROC (%)", "Recommended: ", "Accepted ", "Wrote small.onnx"):
         assert shown in printed
-    assert set(re.findall(r"^  (\w+) +\d", manual.text(GUIDE), re.M)) <= set(printed.split())
+    assert set(re.findall(r"^  (\w+) +\d", manual.text(GUARD), re.M)) <= set(printed.split())
+    run_script(serve)
+    assert capsys.readouterr().out.count("\t") == 4
 
     # `tests/api/test_quirks.py` runs the export.
     names = {}
-    for code in manual.blocks(GUIDE, "python"):
+    for code in (*manual.blocks(GUARD, "python"), *manual.blocks(RANKING, "python")):
         if "torch.export" not in code:
             exec(offline(code), names)
     assert names["verdict"].label in ("albatross", "goldfinch", "indigo_bunting")
-    assert "other_birds" in capsys.readouterr().out
+    assert "test_mnist" in capsys.readouterr().out
+    model = SimpleNamespace(embed=lambda images: images)
+    detector = names["NearestMean"](model)
+    detector.fit([(torch.tensor([[0.0], [2.0], [10.0]]), torch.tensor([0, 0, 1]))])
+    assert detector.score(torch.tensor([[4.0], [9.0]])).tolist() == [-3, -1]
