@@ -76,11 +76,11 @@ class Probe:
         """Of a set of any size, from the store."""
 
         def in_memory() -> Columns:
+            found = self._columns(images)
             # Few detectors read the earlier stages, which stay in their files.
             hidden = max((name for name in found if name.isdigit()), key=int)
             return {**found, hidden: found[hidden].cpu(), "logits": found["logits"].cpu()}
 
-        found = self._columns(images)
         return Tensors(self, images, self.store.get(images, "in memory", in_memory))
 
     def shared(self, images: Tensor, *names: str) -> Columns:
