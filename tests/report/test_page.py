@@ -63,7 +63,7 @@ def browser():
     if not (chromium := shutil.which("chromium") or shutil.which("chromium-browser")):
         pytest.skip("needs Chromium on the PATH")
     with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=[*_QUIET, "--disable-gpu"])
+        yield playwright.chromium.launch(executable_path=chromium, args=_QUIET)
 
 
 @pytest.fixture(scope="module")
