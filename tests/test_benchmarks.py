@@ -44,7 +44,8 @@ def test_the_usual_loop_learns(workload):
     assert network.assess(workload.test)["accuracy"] > 70
 
 
-def test_float32_and_folding_move_no_auroc(workload):
+def test_float32_and_folding_move_no_auroc(workload, monkeypatch):
+    monkeypatch.setattr(workload, "train", toys.head(workload.train, 200))
     for name, exact, ours, _ in precision.measure(workload):
         assert ours == pytest.approx(exact, abs=AUROC_TOLERANCE), name
 

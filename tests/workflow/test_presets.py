@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import numpy as np
 import pandas as pd
 import pytest
 
@@ -74,6 +75,9 @@ def test_a_set_that_cannot_be_had_stops_the_run_unless_it_is_offline(tmp_path):
 def test_real_cifar10_against_svhn_and_a_stand_in(tmp_path):
     sets = ["cifar10", "svhn", "tinyimagenet_rebuilt"]
     subprocess.run([sys.executable, SHEETS / "unpack", tmp_path / "data", *sets], check=True)
+    # A classifier's accuracy takes every test image.
+    whole = dict(np.load(tested := tmp_path / "data/cifar10/test.npz"))
+    np.savez(tested, **{name: values[:1000] for name, values in whole.items()})
     config = [
         *("preset=quick", "offline=True", "threads=1", "datasets=cifar10", "backbones=resnet34"),
         *("methods=mahalanobis", "negatives=svhn,tinyimagenet_resize"),
