@@ -164,7 +164,7 @@ def test_two_targets_measure_a_cell_that_both_want_once(plan):
     both = plan("dvn_table5", "dvn_table6")
     cells = [cell for spec in specs(both, ScoringSpec) for cell in spec.cells]
     assert sorted(cells) == both.chosen
-    first, second = (set(both.jobs[path].inputs["measured"]) for path in both.needed)
+    first, second = (set(both.jobs[path].inputs) for path in both.needed)
     assert len(first) == len(second) == 2
     assert len(first & second) == 1
 
@@ -211,10 +211,12 @@ def test_only_what_is_trained_here_gets_several_seeds(plan):
 
 def test_whatever_needs_the_network_is_fetched_before_the_jobs_that_read_it(plan):
     made = plan("pretrained_harmless", preset="reference")
-    wanted = {spec.name for spec in specs(made, DownloadSpec)}
-    assert wanted == {"densenet_cifar10.pth", "hf://facebook/dinov2-small"}
     waits = {
-        name: job.spec for job in made.jobs.values() for name in job.inputs if job.inputs[name]
+        earlier.name: job.spec
+        for job in made.jobs.values()
+        for path in job.inputs
+        if isinstance(earlier := made.jobs[path].spec, DownloadSpec)
     }
-    assert isinstance(waits["checkpoint"], NetworkSpec)
-    assert isinstance(waits["encoders"], ScoringSpec)
+    assert waits.keys() == {"densenet_cifar10.pth", "hf://facebook/dinov2-small"}
+    assert isinstance(waits["densenet_cifar10.pth"], NetworkSpec)
+    assert isinstance(waits["hf://facebook/dinov2-small"], ScoringSpec)
