@@ -9,24 +9,28 @@ import typer
 
 
 def audit(
-    numbers: Annotated[Path, typer.Argument(help="A CSV file in the layout of published.csv.")],
+    numbers: Annotated[Path, typer.Argument(help="A CSV file of published numbers.")],
     as_json: Annotated[
-        bool, typer.Option("--json", help="Print a list, with one object per flagged row.")
+        bool, typer.Option("--json", help="Print the inconsistent rows as JSON.")
     ] = False,
     rounding: Annotated[
         float | None,
         typer.Option(
-            min=0, help="Points allowed either way: 0.05, or 0.5 if every value is whole."
+            min=0,
+            help="How many points each value may be off through rounding. The default is 0.05, "
+            "or 0.5 if every value is a whole number.",
         ),
     ] = None,
 ) -> None:
-    """List the rows of a table whose numbers no ROC curve can give together.
+    """Find table rows whose metrics contradict each other.
 
-    The file has one percentage per line, under the columns metric and value. Lines that agree in
-    paper, table, in_dist, backbone, negative, method and validation make one row. It is UTF-8
-    text of at most 20 MB. Every row that cannot be checked is named too; with --json, on
-    standard error. Commas, semicolons, tabs or bars may part the columns. Keys match whatever their
-    letter case or punctuation.
+    TNR at 95% TPR, detection accuracy and AUROC describe one ROC curve, so each limits the others.
+    This command lists the rows that break such a limit, and those that it cannot check.
+
+    The file has one percentage per line, in the columns metric and value. Lines belong to one row
+    if they agree in the optional columns paper, table, in_dist, backbone, negative, method and
+    validation, ignoring letter case and punctuation. The file must be UTF-8 text of at most 20 MB,
+    separated by commas, semicolons, tabs or bars.
     """
     from oodrepro.evaluation import audit as bounds
     from oodrepro.evaluation.number_files import read_numbers

@@ -10,12 +10,12 @@ from oodrepro.cli.options import (
     MODEL_HELP,
     Accept,
     ClassMap,
+    DetectorAddress,
     Device,
     Encoder,
     Guard,
     Independent,
     KeepExamples,
-    OwnDetector,
     Predictions,
     Size,
 )
@@ -23,15 +23,18 @@ from oodrepro.cli.options import (
 
 def calibrate(
     verifier: Guard,
-    images: Annotated[Path, typer.Argument(help="Good images that it was not fitted on.")],
-    out: Annotated[Path, typer.Option(help="The new guard's file.")],
+    images: Annotated[
+        Path, typer.Argument(help="In-distribution images that the guard was not fitted on.")
+    ],
+    out: Annotated[Path, typer.Option(help="The file to write the new guard to.")],
     accept: Accept = None,
     per_class: Annotated[
         bool | None,
         typer.Option(
             "--per-class/--pooled",
-            help="Refuse unless every class can keep that share, or set one threshold for all "
-            "classes. By default, as before.",
+            help="--per-class stops unless every class has enough images for a threshold of its "
+            "own. --pooled sets one threshold for all classes. By default, the guard keeps its "
+            "setting.",
         ),
     ] = None,
     independent: Independent = False,
@@ -40,14 +43,15 @@ def calibrate(
     model: Annotated[str | None, typer.Option(help=MODEL_HELP)] = None,
     size: Size = None,
     class_map: ClassMap = None,
-    detector: OwnDetector = None,
+    detector: DetectorAddress = None,
     encoder: Encoder = None,
     device: Device = "auto",
 ) -> None:
-    """Calibrate a guard on new good images, without training it again.
+    """Set a guard's thresholds from new images.
 
-    Their labels come from their class folders, the predictions, the model, or else the guard.
-    A class that they pass over keeps its earlier calibration images.
+    Use this after a change of camera, or to accept a different share of images. Nothing is trained
+    again. The images' labels come from their class folders, from --predictions, from --model, or
+    else from the guard. A class with too few new images keeps its earlier calibration images.
     """
     oodrepro.calibrate(
         verifier,

@@ -15,11 +15,15 @@ _DRIFTED = 4
 
 def drift(
     verifier: GuardOrExport,
-    verdicts: Annotated[Path, typer.Argument(help="What verify wrote, or serve.py printed.")],
+    verdicts: Annotated[
+        Path, typer.Argument(help="The CSV file from `verify`, or the saved output of serve.py.")
+    ],
 ) -> None:
-    """Test whether a batch of verdicts is worse than the calibration images.
+    """Test a batch of verdicts for drift.
 
-    It needs no model and no images. The exit status is 4 if the batch has drifted.
+    A batch has drifted if more of its images score low than chance explains, compared with the
+    guard's calibration images. The test needs at least 20 verdicts, but no model and no images. The
+    exit status is 4 if the batch has drifted.
     """
     found = oodrepro.drift(verifier, verdicts)
     print(found or TOO_FEW)

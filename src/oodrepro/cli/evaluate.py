@@ -36,32 +36,36 @@ def evaluate(
     context: typer.Context,
     model: Annotated[str, typer.Argument(help=MODEL_HELP)],
     train: Annotated[Path, typer.Option(help="Labelled images that the detectors are fitted on.")],
-    id: Annotated[Path, typer.Option(help="Other labelled images of the same kind, to test on.")],
-    out: Annotated[Path, typer.Option(help="The folder to write.")],
+    id: Annotated[
+        Path, typer.Option(help="Labelled in-distribution images that the model never trained on.")
+    ],
+    out: Annotated[Path, typer.Option(help="The folder to write the results to.")],
     ood: Annotated[
-        list[Path] | None, typer.Option(help="One or more sets of images to be rejected.")
+        list[Path] | None, typer.Option(help="One or more sets of OOD images to test on.")
     ] = None,
     near: Annotated[
-        list[Path] | None, typer.Option(help="As --ood, for a set of similar images. Repeat it.")
+        list[Path] | None, typer.Option(help="A set of near-OOD images. Repeat it for each set.")
     ] = None,
     far: Annotated[
-        list[Path] | None, typer.Option(help="As --ood, for a set of other images. Repeat it.")
+        list[Path] | None, typer.Option(help="A set of far-OOD images. Repeat it for each set.")
     ] = None,
     tune_on: Annotated[
         Path | None,
         typer.Option(
-            help="Further images to be rejected, which tune the detectors and are not tested. "
-            "A list of values, as in module:Class(k=[1,5]), is searched on them."
+            help="A set of OOD images that tunes the detectors, and is not tested. If a setting "
+            "lists several values, as in module:Class(k=[1,5]), the best is chosen on this set."
         ),
     ] = None,
     methods: Annotated[
         str | None,
         typer.Option(
-            help="Names or module:Class, as pytorch-ood's, between commas. By default, all ours."
+            help="The detectors to compare, separated by commas: built-in names such as msp,knn, "
+            "or classes as file.py:Class or module:Class. The default is all built-in ones."
         ),
     ] = None,
     attacks: Annotated[
-        str | None, typer.Option(help="Of fgsm,bim,deepfool,cw, or none. By default, all.")
+        str | None,
+        typer.Option(help="Any of fgsm,bim,deepfool,cw, or none. The default is all four."),
     ] = None,
     attacked: Annotated[int, typer.Option(min=20, help="How many test images to attack.")] = 200,
     epochs: Epochs = None,
@@ -73,17 +77,20 @@ def evaluate(
     keep_examples: KeepExamples = False,
     device: Device = "auto",
 ) -> None:
-    """Run the detectors and attacks on your classifier, and write tables and a report.
+    """Compare the detectors on your own classifier.
 
-    A fifth of the --id images, from 20 up to --attacked, is not tested. It tunes five baselines,
-    against --tune-on or else FGSM. Without either those five are left out, and so is an attack that
-    almost never succeeds.
-    If the model has trained on --train, the report's thresholds are too strict; AUROC and TNR use
-    none of them. Each time is rough, since it comes from one batch of eight.
+    Each detector is fitted on --train, and tested on telling --id images from OOD images, from
+    adversarial examples and from the model's mistakes. The folder --out gets report.html, the
+    tables, and a guard for each detector in verifiers/, calibrated on --id. It must be new or
+    empty, unless you are adding methods to an evaluation of the same model and images.
 
-    Each detector is saved in verifiers/, calibrated on the --id images, which the model must never
-    have trained on. --out must be new, empty, or an evaluation of the same model and images, to
-    which these methods are added.
+    Some detectors have settings to tune. They are tuned against --tune-on, or else against FGSM,
+    and are left out if there is neither. A fifth of the --id images (at least 20, and at most
+    --attacked) is set aside for this, and is not tested. An attack that almost never succeeds is
+    left out.
+
+    If the model was trained on --train, the thresholds shown in the report are too strict. AUROC
+    and TNR do not depend on them. The times per image are rough estimates.
     """
     from oodrepro.compute.runtime import choose_device, make_repeatable
     from oodrepro.report.summary import summary

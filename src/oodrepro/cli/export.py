@@ -11,21 +11,25 @@ from oodrepro.cli.options import MODEL_HELP, Accept, ClassMap, Encoder, Guard, S
 
 def export(
     verifier: Guard,
-    out: Annotated[Path, typer.Option(help="The ONNX file.")],
-    model: Annotated[str | None, typer.Option(help=f"It goes into the file. {MODEL_HELP}")] = None,
+    out: Annotated[Path, typer.Option(help="The ONNX file to write.")],
+    model: Annotated[str | None, typer.Option(help=MODEL_HELP)] = None,
     int8: Annotated[
-        bool, typer.Option("--int8", help="Quantise, for speed. It needs --calibration.")
+        bool, typer.Option("--int8", help="Quantise to 8 bits for speed. Needs --calibration.")
     ] = False,
     calibration: Annotated[
         Path | None,
-        typer.Option(help="For --int8: 20 or more good images, to measure the change on."),
+        typer.Option(help="At least 20 new in-distribution images, to check --int8 on."),
     ] = None,
     accept: Accept = None,
     size: Size = None,
     class_map: ClassMap = None,
     encoder: Encoder = None,
 ) -> None:
-    """Write a guard as one ONNX file, which runs without torch."""
+    """Export a guard as an ONNX file that runs without torch.
+
+    With --model, the file holds your classifier too, and needs only images as its input. It is
+    written only if its verdicts agree with the guard's on a set of test images.
+    """
     oodrepro.export(
         verifier,
         out,

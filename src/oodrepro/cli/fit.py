@@ -24,25 +24,35 @@ from oodrepro.cli.options import (
 
 def fit(
     images: Annotated[
-        Path, typer.Argument(help="Class folders, a plain folder of one class, or an .npz.")
+        Path,
+        typer.Argument(
+            help="In-distribution images: a folder with a subfolder for each class, a plain "
+            "folder for a single class, or an .npz file."
+        ),
     ],
-    out: Annotated[Path, typer.Option(help="The guard's file.")],
+    out: Annotated[Path, typer.Option(help="The file to write the guard to.")],
     method: Annotated[
         str,
         typer.Option(
-            help="pretrained_verifier_blackbox, feature_verifier_blackbox or dvn. With a model, "
-            "any method of `evaluate`, such as knn, or your own as file.py:Class."
+            help="The detector. pretrained_verifier_blackbox, feature_verifier_blackbox and dvn "
+            "need no model. With --model, you can also name any method of `evaluate`, such as "
+            "knn, or your own class as file.py:Class."
         ),
     ] = "pretrained_verifier_blackbox",
     accept: Annotated[float, typer.Option(help=ACCEPT_HELP)] = 0.95,
     per_class: Annotated[
-        bool, typer.Option("--per-class", help="Refuse unless every class can keep that share.")
+        bool,
+        typer.Option(
+            "--per-class",
+            help="Stop unless every class has enough images for a threshold of its own.",
+        ),
     ] = False,
     calibration: Annotated[
         str | None,
         typer.Option(
-            help="Labelled images that the model never trained on, or `split` if it trained on "
-            "none of IMAGES. A method that reads the model needs one of the two."
+            help="Labelled images that the model never trained on, to set the thresholds from. "
+            "Write `split` instead if the model trained on none of IMAGES. A detector that reads "
+            "the model needs this option."
         ),
     ] = None,
     independent: Independent = False,
@@ -56,18 +66,17 @@ def fit(
     encoder: Encoder = None,
     device: Device = "auto",
 ) -> None:
-    """Fit a detector on your in-distribution images, and save it as a guard.
+    """Fit a detector on your images, and save it as a guard.
 
-    Without a folder for --calibration, a detector that is cheap to fit is cross-fitted, so that
-    every scene calibrates it too, up to 2,500. The others hold out an eighth of the scenes, from
-    40 to 2,500. The feature verifiers learn from half of those. So do gram and the methods that are
-    tuned on FGSM, but from at most 200. dvn reads 32x32 images, and the feature verifiers at most
-    64x64 pixels' worth.
+    A guard accepts new images that are like yours, and rejects others. The default one needs no
+    classifier, and downloads a pretrained encoder on first use.
 
-    A guard that has learned nothing is not saved: one that tells the classes no better than
-    chance, and either is a black-box feature verifier or accepts half of ten noise images. Any
-    other with one of those faults is saved with a warning, except that a pretrained verifier is
-    refused if odd images would make it accept noise.
+    Without a folder for --calibration, the thresholds come from IMAGES. A detector that is cheap to
+    fit is cross-fitted, so that up to 2,500 images both fit and calibrate it. Other detectors hold
+    out an eighth of the images, between 40 and 2,500.
+
+    The guard is then checked on images of noise, and on how well it tells your classes apart. A
+    weak guard is saved with a warning. One that has learned nothing is not saved.
     """
     from oodrepro.compute.runtime import choose_device, make_repeatable
 

@@ -1,6 +1,7 @@
 """The `oodrepro` command. Each subcommand imports its own libraries, so that help is instant."""
 
 import logging
+from collections.abc import Callable
 from typing import Annotated
 
 import typer
@@ -25,19 +26,32 @@ app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
+    epilog="\b\nExample:\n  oodrepro fit train --out guard",
 )
-app.command(context_settings={"ignore_unknown_options": True})(run)
-app.command()(fit)
-app.command()(verify)
-app.command()(calibrate)
-app.command()(export)
-app.command()(drift)
-app.command()(info)
-app.command(context_settings={"allow_extra_args": True})(evaluate)
-app.command()(metrics)
-app.command()(rank)
-app.command()(audit)
-app.command()(report)
+
+
+def _add(command: Callable[..., None], example: str, **context_settings: bool) -> None:
+    # Click does not wrap a paragraph that starts with \b.
+    epilog = f"\b\nExample:\n  oodrepro {command.__name__} {example}"
+    app.command(epilog=epilog, context_settings=context_settings)(command)
+
+
+_add(run, "dvn_table5 --config preset=demo", ignore_unknown_options=True)
+_add(fit, "train --out guard")
+_add(verify, "guard new --explain --out verdicts.csv")
+_add(calibrate, "guard test --accept 0.98 --out new_guard")
+_add(export, "guard --out guard.onnx")
+_add(drift, "guard verdicts.csv")
+_add(info, "guard")
+_add(
+    evaluate,
+    "model.pt2 --train train --id test --ood other --out evaluation",
+    allow_extra_args=True,
+)
+_add(metrics, "id_scores.txt ood_scores.txt")
+_add(rank, "scores --id cifar10 --near cifar100 --out ranking")
+_add(audit, "numbers.csv")
+_add(report, "results")
 
 
 def _print_version(wanted: bool) -> None:
@@ -55,7 +69,12 @@ def _options(
         typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
-    """A reproducibility benchmark for Deep Verifier Networks and the Dirichlet framework."""
+    """Benchmark out-of-distribution (OOD) detectors, and guard your own classifier with one.
+
+    `run` and `report` test two papers: Deep Verifier Networks (DVN) and the variational Dirichlet
+    framework. `fit` makes a guard, which is a file that holds a calibrated detector, and `verify`
+    uses it. `evaluate` compares the detectors on your classifier.
+    """
 
 
 def main() -> None:

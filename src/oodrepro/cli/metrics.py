@@ -12,12 +12,12 @@ def metrics(
     ood_scores: Annotated[Path, typer.Argument(help="Scores of out-of-distribution images.")],
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
-    """Print the detection metrics of two score files, as percentages.
+    """Compute AUROC and other metrics from two score files.
 
-    A larger score means more in-distribution. Each file is a .npy array, OpenOOD's .npz, or UTF-8
-    text with one column or one row of numbers, or a table with a column named score. It has at most
-    50 MB. Titles, comments after #, empty rows and quotes are skipped. Decimal commas are read
-    where they can mean nothing else.
+    A larger score must mean more in-distribution. The metrics are printed as percentages.
+
+    Each file is a .npy array, an .npz file from OpenOOD, or UTF-8 text of at most 50 MB. A text
+    file has one column or one row of numbers, or is a table with a column named score.
     """
     from oodrepro.evaluation.metrics import detection_metrics
     from oodrepro.evaluation.score_files import read_scores

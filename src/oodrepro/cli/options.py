@@ -7,60 +7,84 @@ import typer
 
 from oodrepro.core.errors import UserError
 
-MODEL_HELP = "hf://ORG/NAME or such a folder, a torch.export file, module:name or file.py:name."
+MODEL_HELP = (
+    "Your classifier: hf://ORG/NAME, a folder saved by timm or transformers, a torch.export file, "
+    "module:name or file.py:name."
+)
 
-ACCEPT_HELP = "The share of good images to accept, such as 0.99."
+ACCEPT_HELP = "The share of in-distribution images to accept, such as 0.99."
 
 Guard = Annotated[Path, typer.Argument(metavar="GUARD", help="A file that `oodrepro fit` wrote.")]
 GuardOrExport = Annotated[
     Path, typer.Argument(metavar="GUARD", help="A file that `oodrepro fit` or `export` wrote.")
 ]
-Accept = Annotated[float | None, typer.Option(help=f"{ACCEPT_HELP} By default, the guard's own.")]
-OwnDetector = Annotated[
-    str | None, typer.Option(help="Your own detector again, as file.py:Class or module:Class.")
+Accept = Annotated[
+    float | None, typer.Option(help=f"{ACCEPT_HELP} The default is the share stored in the guard.")
+]
+DetectorAddress = Annotated[
+    str | None,
+    typer.Option(
+        help="If the guard was fitted with your own detector, its class, as file.py:Class or "
+        "module:Class."
+    ),
 ]
 Predictions = Annotated[
-    Path | None, typer.Option(help="A CSV file with the columns image and label.")
+    Path | None,
+    typer.Option(help="Your classifier's predictions: a CSV file with columns image and label."),
 ]
 ClassMap = Annotated[
     Path | None,
-    typer.Option(help="A CSV file with the columns class and output, where their names differ."),
+    typer.Option(
+        help="A CSV file with columns class and output, which matches your class folders to the "
+        "model's outputs if their names differ."
+    ),
 ]
-Device = Annotated[str, typer.Option(help="auto, cpu or cuda.")]
+Device = Annotated[str, typer.Option(help="Where to compute: auto, cpu or cuda.")]
 Encoder = Annotated[
     str | None,
-    typer.Option(help="A pretrained verifier's encoder: hf://ORG/NAME, or such a folder."),
+    typer.Option(
+        help="The image encoder that a pretrained verifier uses: hf://ORG/NAME, or a folder saved "
+        "by timm or transformers."
+    ),
 ]
 Epochs = Annotated[
     int | None,
-    typer.Option(min=1, help="Passes over the images. By default, from 3 for many to 60 for few."),
+    typer.Option(
+        min=1,
+        help="Training epochs, for a detector that trains a network. The default ranges from 3 "
+        "for a large set to 60 for a small one.",
+    ),
 ]
 Independent = Annotated[
     bool,
     typer.Option(
         "--independent",
-        help="Every image shows another thing, however alike they look. Otherwise frames of one "
-        "scene and crops of one photograph are found, and count once.",
+        help="Treat all images as independent, even if they look alike. By default, the frames of "
+        "one video or the crops of one photograph count as one scene.",
     ),
 ]
 KeepExamples = Annotated[
     bool,
     typer.Option(
         "--keep-examples",
-        help="Let a pretrained verifier hold small copies of its training images and their names, "
-        "to show the nearest beside a verdict. In evaluate, let the report show images too.",
+        help="Store thumbnails and names of the training images in a pretrained verifier, so that "
+        "it can show the nearest ones beside a verdict. With `evaluate`, the report shows images "
+        "too.",
     ),
 ]
 Layers = Annotated[
     str | None,
-    typer.Option(help="The model's stages to read, such as 2,4. By default, all that are listed."),
+    typer.Option(
+        help="The model's stages that detectors read, by number, such as 2,4. The command lists "
+        "the stages that it finds, and reads all of them by default."
+    ),
 ]
-Seed = Annotated[int, typer.Option(min=0, help="Of the training.")]
+Seed = Annotated[int, typer.Option(min=0, help="The random seed.")]
 Size = Annotated[
     int | None,
     typer.Option(
-        help="The side of the square images that the model takes, if it does not say. By default, "
-        "the training images' usual size, up to 224."
+        help="The model's input size in pixels, if the model does not state it. The default is "
+        "the usual size of the training images, up to 224."
     ),
 ]
 

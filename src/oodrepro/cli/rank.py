@@ -9,18 +9,20 @@ from oodrepro.core.errors import UserError
 
 
 def rank(
-    folder: Annotated[Path, typer.Argument(help="Scores, as METHOD/[SEED/][scores/]SET.")],
-    in_dist: Annotated[str, typer.Option("--id", help="The in-distribution set, by its name.")],
+    folder: Annotated[Path, typer.Argument(help="A folder with a subfolder for each method.")],
+    in_dist: Annotated[str, typer.Option("--id", help="The name of the in-distribution set.")],
     out: Annotated[Path, typer.Option(help="The folder to write tables/ and figures/ in.")],
     near: Annotated[
-        list[str] | None, typer.Option(help="A near OOD set; repeat it. Other sets count as far.")
+        list[str] | None,
+        typer.Option(help="The name of a near-OOD set. Repeat it for each. The others are far."),
     ] = None,
 ) -> None:
-    """Make the leaderboard from scores that other code produced.
+    """Make a leaderboard from scores that you already have.
 
-    A larger score means more in-distribution. Each SET is OpenOOD's .npz, or any file that
-    `oodrepro metrics` reads, with at most 500,000 scores. Every method must list a set's images in
-    the same order, since equally long sets are compared image by image.
+    Lay the files out as METHOD/[SEED/][scores/]SET, such as msp/svhn.csv or msp/s0/scores/svhn.npz.
+    Each is a file that `oodrepro metrics` reads, with at most 500,000 scores. A larger score must
+    mean more in-distribution. Every method must list a set's images in the same order, because
+    methods are compared image by image.
     """
     from oodrepro.evaluation.score_folders import board_of
     from oodrepro.report.leaderboard import sets_grid
@@ -29,10 +31,10 @@ def rank(
 
     if any(out.glob("measurements")) or any(out.glob("*/measurements")):
         raise UserError(
-            f"{out} holds a run's results, whose leaderboard would be lost. Name another."
+            f"{out} holds a run's results, whose leaderboard would be lost. Change --out."
         )
     if out.resolve() == folder.resolve():
-        raise UserError(f"{out} is the folder of scores. Name another to write.")
+        raise UserError(f"{out} is the folder of scores. Give --out another folder.")
     board = board_of(folder, in_dist, near or [], out)
     files = write_leaderboard(out, [board], {})
     print(table_text(sets_grid(board)), f"\nWrote {', '.join(files)} in {out}.", sep="\n")

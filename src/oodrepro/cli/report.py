@@ -10,17 +10,19 @@ def report(
     results: Annotated[
         Path,
         typer.Argument(
-            help="One preset's folder, such as results/reference, or the folder of several."
+            help="A results folder, such as results, or one preset's, such as results/reference."
         ),
     ],
     pictures: Annotated[
-        bool, typer.Option(help="Show the data sets' images in report.html, if a run left any.")
+        bool,
+        typer.Option(help="Show sample images in report.html. Leave them out before publishing."),
     ] = True,
 ) -> None:
-    """Render every table, figure and verdict, and report.html, again from the measurements.
+    """Render the report from stored measurements.
 
-    Given the folder of several presets, it renders each, and beside them the one report,
-    index.html, which gives each number and claim from its best evidence.
+    This trains and scores nothing. Each preset's folder gets its tables, figures, CSV files and
+    report.html. A folder that holds several presets also gets index.html, the combined report,
+    which takes each number from the preset with the best evidence for it.
     """
     from oodrepro.evaluation.evidence import presets_in, results_among_peers
     from oodrepro.measurements import require_measurements

@@ -12,10 +12,10 @@ from oodrepro.cli.options import (
     MODEL_HELP,
     Accept,
     ClassMap,
+    DetectorAddress,
     Device,
     Encoder,
     Guard,
-    OwnDetector,
     Predictions,
     Size,
 )
@@ -26,29 +26,32 @@ _SOME_UNREADABLE = 3
 
 def verify(
     verifier: Guard,
-    images: Annotated[Path, typer.Argument(help="A folder, an archive, an .npz or one image.")],
+    images: Annotated[
+        Path, typer.Argument(help="A folder, an archive, an .npz file or one image.")
+    ],
     out: Annotated[Path, typer.Option(help="The CSV file to write.")],
     predictions: Predictions = None,
     model: Annotated[str | None, typer.Option(help=MODEL_HELP)] = None,
     size: Size = None,
     class_map: ClassMap = None,
-    detector: OwnDetector = None,
+    detector: DetectorAddress = None,
     accept: Accept = None,
     explain: Annotated[
-        bool, typer.Option("--explain", help="Add the evidence that rejected each image.")
+        bool, typer.Option("--explain", help="Add a column with the reason for each rejection.")
     ] = False,
     report: Annotated[
-        Path | None, typer.Option(help="An HTML page to write, with the worst images first.")
+        Path | None, typer.Option(help="Also write an HTML page of the lowest-scoring images.")
     ] = None,
     encoder: Encoder = None,
     device: Device = "auto",
 ) -> None:
-    """Say whether each image is likely, given the label predicted for it.
+    """Accept or reject each image, using a guard.
 
-    Writes image, label, score, p_value and accepted. With neither predictions nor a model, each
-    image is judged under the label that the guard itself finds likeliest. Ends by saying whether
-    the batch as a whole has drifted. An image that cannot be read is rejected, and the exit status
-    is then 3.
+    The guard judges whether an image is likely under its predicted label. That label comes from
+    --predictions, from --model, or else from the guard itself. The CSV file has the columns image,
+    label, score, p_value and accepted. The command also tests the whole batch for drift.
+
+    An image that cannot be read is rejected, and the exit status is then 3.
     """
     tally = oodrepro.verify(
         verifier,

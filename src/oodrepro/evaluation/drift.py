@@ -40,8 +40,8 @@ class Drift:
         chance = "< 0.0001" if self.p_value < 1e-4 else f"= {self.p_value:.2g}"
         limit = f" Up to {self.noticeable:.0%} of unwanted images could go unnoticed."
         return (
-            f"{finding} from the calibration images (p {chance}). {self.low:.0%} of it scores as "
-            f"low as their lowest {self.expected_low:.0%}.{'' if self.drifted else limit}"
+            f"{finding} from the calibration images (p {chance}). {self.low:.0%} of its images "
+            f"score low, where {self.expected_low:.0%} is expected.{'' if self.drifted else limit}"
         )
 
 
