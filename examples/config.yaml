@@ -9,7 +9,7 @@ own:
   classifiers:
     small_net: {model: classifier.pt2, trained_on: cifar10}
 
-# Without these lines the whole benchmark runs, with the additions among it.
+# Without these lines the whole benchmark runs, including the additions above.
 backbones: [resnet34, small_net]
 methods: [msp, nearest_mean]
 negatives: [photographs, svhn]

@@ -18,7 +18,7 @@ def load(path: str) -> onnxruntime.InferenceSession:
         sys.exit(f"{path} is damaged, or has no checksum. Copy or export it anew.")
     del contents
     options = onnxruntime.SessionOptions()
-    # Left to itself, it also uses CPUs that this process is not allowed.
+    # By default, ONNX Runtime starts a thread for every CPU, even those this process may not use.
     if hasattr(os, "sched_getaffinity") and len(os.sched_getaffinity(0)) < os.cpu_count():
         options.intra_op_num_threads = len(os.sched_getaffinity(0))
     return onnxruntime.InferenceSession(path, options)
@@ -50,7 +50,7 @@ def check(path: str) -> tuple[str, float, float, bool]:
     is_deep = file.mode[0] in "IF" or ";16" in str(file.tile) or "'RGB', 65535" in str(file.tile)
     has_frames = getattr(file, "is_animated", False) and file.format != "MPO"
     if is_deep or has_frames or max(file.size) > 100 * min(file.size):
-        raise ValueError("it is no single photograph of 8 bits")
+        raise ValueError("it is not a single 8-bit image of ordinary proportions")
     image = ImageOps.exif_transpose(file).convert("RGB")
     inputs = {n: np.array([resized(image, how)]) for n, how in about["resize"].items()}
     if "labels" in (each.name for each in guard.get_inputs()):

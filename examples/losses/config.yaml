@@ -1,4 +1,4 @@
-# In this folder: `oodrepro run leaderboard`. The scores in results/ answer it without training.
+# In this folder: `oodrepro run leaderboard`. It uses the scores stored in results/.
 # The table is results/reference/tables/leaderboard_cifar10_resnet34.md.
 
 own:

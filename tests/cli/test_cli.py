@@ -1,17 +1,20 @@
 import json
+import shlex
 import subprocess
 import sys
 from importlib.metadata import version
 
 import numpy as np
 import pytest
+from typer.main import get_command
 
-from oodrepro.cli.main import main
+from oodrepro.cli.main import app, main
 from oodrepro.evaluation.metrics import detection_metrics
 from oodrepro.papers.registry import ARTEFACTS
 from oodrepro.report.galleries import GALLERIES, Gallery, save_galleries
 from synthetic import write
 
+COMMANDS = get_command(app).commands
 _LISTING_MODULES = """
 import atexit, sys
 from oodrepro.cli.main import main
@@ -99,6 +102,14 @@ def test_audit_names_what_it_could_not_check(run, tmp_path):
 
 def test_version(run):
     assert run("--version") == (0, f"oodrepro {version('oodrepro')}\n")
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_ends_with_an_example_that_the_command_accepts(run, name):
+    *_, heading, example = run(name, "--help")[1].splitlines()
+    program, command, *arguments = shlex.split(example)
+    assert (heading.strip(), program, command) == ("Example:", "oodrepro", name)
+    assert not COMMANDS[name].make_context(name, arguments).args
 
 
 def test_help_imports_no_heavy_library():

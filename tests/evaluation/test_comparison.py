@@ -47,7 +47,7 @@ def test_a_stand_in_answers_until_the_official_set_is_measured(tmp_path):
     assert (row.result.cell, row.verdict, row.indicative) == (STAND_IN, "worse", True)
     row = rows_of(write(tmp_path, [CELL], scores=PERFECT))[0]
     assert (row.result.cell, row.measured) == (CELL, 100)
-    assert [found.kind for found in row.deviations] == ["our reading"]
+    assert [found.kind for found in row.deviations] == ["our choice of size and epochs"]
 
 
 def test_the_doubt_about_odins_backbone_is_only_a_note(tmp_path):

@@ -64,15 +64,23 @@ def test_a_faithful_run_has_none(cell, changes):
         (
             DIRICHLET,
             {"record": CONFIDENCE, "recipe": {"cutout": 20}},
-            "different schedule: VGG13 with cutout_share 1 (default 0.5)",
+            "different training settings: VGG13 with cutout_share 1 (default 0.5)",
         ),
-        (DVN, {"recipe": {"schedule": "one_cycle"}}, "different schedule: ResNet-34 with sch"),
-        (DVN, {"recipe": {"flip": False}}, "different schedule: ResNet-34 with flip"),
-        (DIRICHLET, {"recipe": {"cutout": 16}}, "different schedule: VGG13 with cutout 16"),
+        (
+            DVN,
+            {"recipe": {"schedule": "one_cycle"}},
+            "different training settings: ResNet-34 with sch",
+        ),
+        (DVN, {"recipe": {"flip": False}}, "different training settings: ResNet-34 with flip"),
+        (
+            DIRICHLET,
+            {"recipe": {"cutout": 16}},
+            "different training settings: VGG13 with cutout 16",
+        ),
         (
             DIRICHLET,
             {"record": CONFIDENCE, "recipe": {"cutout": 8, "cutout_share": 0.5}},
-            "different schedule: VGG13 with cutout 8 (default 20)",
+            "different training settings: VGG13 with cutout 8 (default 20)",
         ),
         (DVN, {"settings": {"samples": 6}}, "fewer importance samples: 6 (default 100)"),
         (ODIN, {"settings": {"temperatures": [1.0]}}, "different settings: odin with temp"),
@@ -96,7 +104,9 @@ def test_each_departure_is_named_and_material_unless_it_is_sampling(cell, change
 def test_the_copies_of_odins_sets_are_stated_and_explain_nothing():
     made = provenance(cell := ODIN._replace(negative="lsun_resize"))
     made.data[1] = made.data[1].model_copy(update={"fingerprint": COPIED_SETS["lsun_resize"]})
-    assert [(d.kind, d.material) for d in deviations(cell, made)] == [("copied set", False)]
+    assert [(d.kind, d.material) for d in deviations(cell, made)] == [
+        ("third-party copy of a set", False)
+    ]
 
 
 def test_lees_filter_is_stated_but_is_a_reading_of_the_paper():
@@ -109,6 +119,6 @@ def test_a_copy_of_a_released_classifier_is_stated():
         return found(ODIN, record={"recipe": {}, "options": {"checkpoint": "a", "sha256": sha256}})
 
     assert [deviation.kind for deviation in released(THIRD_PARTY_COPIES[0])] == [
-        "copied checkpoint"
+        "third-party copy of a checkpoint"
     ]
     assert released("another") == ()

@@ -90,7 +90,7 @@ def test_tuning_on_fewer_images_is_never_firm():
     ],
 )
 def test_a_baseline_that_we_guessed_is_never_firm(cell):
-    assert row(cell, run(*seeds(cell, 20, 20, 20))).doubts == ("guessed workings",)
+    assert row(cell, run(*seeds(cell, 20, 20, 20))).doubts == ("inferred implementation",)
 
 
 def test_a_table_whose_effect_lies_within_the_tolerance_is_never_firm():
@@ -132,12 +132,12 @@ def test_three_seeds_have_a_spread_of_their_own_and_a_lead_has_that_of_its_diffe
     ("method", "auroc", "doubts"),
     [
         ("dvn_reading_ratio", 60, ()),
-        ("dvn_reading_ratio", 98, ("another reading changes it",)),
-        ("dvn_bernoulli", 98, ("another reading changes it",)),
-        ("dvn_length_8", 98, ("another reading changes it",)),
+        ("dvn_reading_ratio", 98, ("another interpretation changes it",)),
+        ("dvn_bernoulli", 98, ("another interpretation changes it",)),
+        ("dvn_length_8", 98, ("another interpretation changes it",)),
         # Neither an ablation nor the diagnostic is a reading.
-        ("dvn_label_encoder", 98, ("no other reading was run",)),
-        ("dvn_normalised_negatives", 99, ("no other reading was run",)),
+        ("dvn_label_encoder", 98, ("no other interpretation was run",)),
+        ("dvn_normalised_negatives", 99, ("no other interpretation was run",)),
     ],
 )
 def test_a_verdict_must_survive_each_reading(method, auroc, doubts):
@@ -156,7 +156,7 @@ def test_a_longer_run_is_the_better_evidence_and_is_as_firm():
 def test_the_autoencoders_readings_do_not_vouch_for_glow():
     glow = DVN._replace(method="dvn_glow")
     made = run(*seeds(glow, 20, 20), at(DVN, 20), at(DVN._replace(method="dvn_length_8"), 20))
-    assert row(glow, made).doubts == ("no other reading was run",)
+    assert row(glow, made).doubts == ("no other interpretation was run",)
 
 
 @pytest.mark.parametrize("aurocs", list(permutations([98, 60, 99.9])))

@@ -64,8 +64,8 @@ def test_a_second_training_shows_in_the_terminal_the_tables_and_the_listings(tmp
     save_measurement(tmp_path, Measurement(description, made.detection))
     render(tmp_path, "dvn_table3")
     render(tmp_path)
-    assert "Warning: Cells made in different ways" in summary(tmp_path)
+    assert "Warning: These results come from several trainings or settings" in summary(tmp_path)
     for name in ("tables/dvn_table3.md", "tables/dvn_table3.tex"):
-        assert "unlike cells" in (tmp_path / name).read_text()
+        assert "several trainings or settings" in (tmp_path / name).read_text()
     for name in ("metrics.csv", "comparison.csv"):
         assert "in some cells and again in others" in (tmp_path / name).read_text()

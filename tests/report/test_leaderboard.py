@@ -8,7 +8,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from oodrepro.core.cells import Cell
-from oodrepro.evaluation.board import OVERALL, Board, Entrant, Scope, Scores
+from oodrepro.evaluation.board import OVERALL, Board, Entrant, Scope, ScoreSample
 from oodrepro.evaluation.evidence import merged
 from oodrepro.evaluation.leaderboard import boards
 from oodrepro.evaluation.results import Results, gather, results_in
@@ -45,7 +45,7 @@ def results_of(made, preset="test", **run):
 
 
 def entrant(title, *negatives, sets=("svhn",), **fields):
-    samples = {seed: Scores((GOOD, scores)) for seed, scores in enumerate(negatives)}
+    samples = {seed: ScoreSample((GOOD, scores)) for seed, scores in enumerate(negatives)}
     cell = Cell("cifar10", "vgg13", "", title, "none")
     return Entrant(cell, title, dict.fromkeys(sets, samples), dict.fromkeys(sets), **fields)
 

@@ -199,7 +199,9 @@ def test_notes_give_the_kinds_of_departure_and_the_csv_their_details(tmp_path):
     rows, *texts = rendered(tmp_path, "dvn_table2")
     assert rows[7]["Validation on OOD samples: AUROC"] == "75.0 [*]"
     for text in texts:
-        assert re.search("Indicative only: [^.]*stand-in set", text)
+        assert re.search(
+            "Indicative only, for at least one of these reasons: [^.]*stand-in set", text
+        )
         assert "also on: partial set" in text
         assert "10,000" not in text
     assert "10,000 of the 26,032" in (tmp_path / "tables/dvn_table2.csv").read_text()

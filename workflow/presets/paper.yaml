@@ -1,4 +1,4 @@
-# The reproduction proper. The defaults of every other setting are the papers' recipes.
+# The full reproduction. Every other setting keeps its default, which follows the papers.
 # Without a GPU, the run is refused unless you set device=cpu.
 device: cuda
 protocol: lee

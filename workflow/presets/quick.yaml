@@ -1,5 +1,5 @@
 # Real images on a laptop CPU: the papers' architectures, narrowed, on short schedules.
-# With one thread, a slice of one classifier would leave the other cores idle for half its time.
+# Two threads per job keep the cores busy when a run is narrowed to one classifier.
 threads: 2
 splits: {validation: 400, test: 2000}
 attacks: {images: 1000, adaptive_pgd: {steps: 50, images: 100}}

@@ -1,5 +1,5 @@
-# Evidence to cite, within reach of a CPU: Lee et al.'s own DenseNets and protocol, on samples.
-# If you have their ResNets too, add `resnet34`.
+# Results that a CPU can reach: the DenseNets and the protocol of Lee et al. (2018), tested on
+# samples of each set. If you have their ResNets too, add `resnet34` to `released`.
 released: [densenet100]
 protocol: lee
 extra_tables:
@@ -19,7 +19,7 @@ leave_out:
   - wrn28_10
   - show_attend_tell
 
-# `uncapped: true` lifts the limits on images in these four.
+# `uncapped: true` lifts the limits on images in the next four settings.
 splits: {test: 3000}
 attacks: {images: 1000, adaptive_pgd: {steps: 50, images: 100}}
 caps:
@@ -30,7 +30,7 @@ pretrained_verifier:
   changed: 200
   attack: {steps: 10, restarts: 1, images: 20}
 
-# Those that nobody released, only as large as it takes to pass the competence gate.
+# These networks were not released. Each is just large enough to pass the accuracy check.
 classifiers:
   vgg13: &short {width: 0.5, epochs: 30, schedule: one_cycle}
   resnet34: {<<: *short, width: 0.25, epochs: 24}

@@ -1,8 +1,9 @@
-# `standard` for DVN's tables, with the DenseNets and the protocol of its baselines' authors.
+# `standard` for DVN's tables, with the DenseNets and the protocol of Lee et al. (2018), from whom
+# DVN copies its baselines.
 extends: standard
 released: [densenet100]
 protocol: lee
-# DeepFool takes a gradient for every class.
+# DeepFool takes a gradient for every class, so it attacks fewer images of CIFAR-100.
 caps:
   cifar100: {deepfool: 1000}
 # The paper gives no size for these two, and at full size they cost more than all the rest.

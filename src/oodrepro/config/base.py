@@ -94,8 +94,8 @@ class Caps(Section):
     attacked: ImageCount | None = None
     # DeepFool alone costs in proportion to the number of classes.
     deepfool: ImageCount | None = None
-    # By the pretrained verifier.
+    # The training images whose features the pretrained verifier stores.
     remembered: ImageCount | None = None
-    # Of each classifier that is trained on it. `uncapped` leaves these two.
+    # Of each classifier that is trained on it. `uncapped` does not lift these two limits.
     width: Width | None = None
     epochs: PositiveInt | None = None

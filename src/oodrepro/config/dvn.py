@@ -12,9 +12,8 @@ class DvnNetwork(Section):
     latent: PositiveInt = 128
     # Of a pixel, around a sigmoid in [0, 1]. The learned variance is one scalar.
     likelihood: Literal["unit_gaussian", "learned_variance", "bernoulli"] = "unit_gaussian"
-    # The paper's lambda, against a likelihood summed over pixels. The paper gives no value. With
-    # 0, 1, 10 and 100 at `quick`'s size, the true label had the best bound for 25.7%, 29.5%, 29.7%
-    # and 23.0% of the held-out CIFAR-10 training images.
+    # The paper's lambda, against a likelihood summed over pixels. The paper gives no value. Of
+    # 0, 1, 10 and 100, this gave the true label the best bound most often on held-out images.
     information_weight: NonNegativeFloat = 10
     # q(z|x,y) in place of q(z|x). The label enters at the last layer.
     encoder_sees_label: bool = False

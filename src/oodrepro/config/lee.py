@@ -23,7 +23,7 @@ _ATTACKS: dict[str, dict[str, float]] = {
     "deepfool": {"steps": 5},
     "cw": {"learning_rate": 0.01, "steps": 100, "batch_size": 200},
 }
-# By classifier: how far DeepFool oversteps, and the normalised deviation of each attack's twins.
+# By classifier: how far DeepFool oversteps, and each attack's deviation for noisy copies.
 _BY_CLASSIFIER = {
     ("cifar10", "densenet100"): (6, (0.0525, 0.0525, 0.026, 0.015)),
     ("cifar100", "densenet100"): (10, (0.02625, 0.02625, 0.0325, 0.012)),

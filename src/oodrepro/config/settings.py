@@ -60,7 +60,7 @@ class Settings(Section):
     threads: PositiveInt = 1
     # How many jobs share each GPU. `None` means two, or one if the card has no room for two.
     gpu_jobs: PositiveInt | None = None
-    # Train through `torch.compile`. Like `device`, it is in no spec.
+    # Train through `torch.compile`. As with `device`, changing it measures nothing again.
     compile: bool = False
     seeds: Seeds = (0,)
     # Points by which a measured number may differ from the published one and count as reproduced.
@@ -71,7 +71,7 @@ class Settings(Section):
     backbones: Names = ()
     methods: Names = ()
     negatives: Names = ()
-    # Held against ResNet-34 on CIFAR-10, beyond the negatives that the DVN paper prints.
+    # Tested on ResNet-34 on CIFAR-10, beyond the negatives that the DVN paper prints.
     extra_negatives: Names = ("isun", *ATTACKS)
     # A set that tunes the leaderboard's detectors and a user's own, which are not tested on it.
     tune_on: str | None = None

@@ -54,10 +54,10 @@ def _why_blind(trial: Trial) -> str:
     made = trial.provenance
     title = f"the captioner of {set_title(made.classifier.data.name)}"
     if (share := made.classifier.held_out.get("own_image_preferred")) is None:
-        return f"{title} has no measured skill"
+        return f"{title} was not checked on held-out images"
     two_standard_errors = 2 * CHANCE / sqrt(made.splits["held_out"])
     if share <= CHANCE + two_standard_errors:
-        return f"{title} prefers a caption's own image for {share:.1f}%, which chance could give"
+        return f"{title} matches {share:.1f}% of captions to their image, no better than chance"
     return ""
 
 

@@ -27,14 +27,14 @@ QUANTITIES = {
 _FLOAT_NOISE = 1e-9
 
 
-class Range(NamedTuple):
+class Unrounded(NamedTuple):
     """The fractions that round to a printed percentage."""
 
     low: float
     high: float
 
 
-class Bound(NamedTuple):
+class Inequality(NamedTuple):
     text: str
     quantities: str
     # The most room that any values in the ranges leave. Less than none breaks the bound.
@@ -42,15 +42,17 @@ class Bound(NamedTuple):
 
 
 BOUNDS = (
-    Bound("accuracy >= (0.95 + TNR) / 2", "at", lambda a, t: a.high - (0.95 + t.low) / 2),
-    Bound(
+    Inequality("accuracy >= (0.95 + TNR) / 2", "at", lambda a, t: a.high - (0.95 + t.low) / 2),
+    Inequality(
         "TNR >= 2 accuracy - 1, as accuracy > 0.975",
         "at",
         lambda a, t: max(0.975 - a.low, t.high - (2 * a.low - 1)),
     ),
-    Bound("AUROC >= 0.95 TNR", "ut", lambda u, t: u.high - 0.95 * t.low),
-    Bound("AUROC >= 2 accuracy - 1", "ua", lambda u, a: u.high - (2 * a.low - 1)),
-    Bound("AUROC <= 1 - 2 (1 - accuracy)^2", "ua", lambda u, a: 1 - 2 * (1 - a.high) ** 2 - u.low),
+    Inequality("AUROC >= 0.95 TNR", "ut", lambda u, t: u.high - 0.95 * t.low),
+    Inequality("AUROC >= 2 accuracy - 1", "ua", lambda u, a: u.high - (2 * a.low - 1)),
+    Inequality(
+        "AUROC <= 1 - 2 (1 - accuracy)^2", "ua", lambda u, a: 1 - 2 * (1 - a.high) ** 2 - u.low
+    ),
 )
 
 
@@ -62,14 +64,14 @@ class Flag(NamedTuple):
     bounds: list[str]
 
 
-def _ranges(values: dict[str, float], rounding: float) -> dict[str, Range]:
+def _ranges(values: dict[str, float], rounding: float) -> dict[str, Unrounded]:
     """A quantity that is printed both ways may be anything that either allows."""
     printed = defaultdict(list)
     for metric, value in values.items():
         quantity, complement = QUANTITIES[metric]
         printed[quantity].append(100 - value if complement else value)
     return {
-        quantity: Range((min(each) - rounding) / 100, min(max(each) + rounding, 100) / 100)
+        quantity: Unrounded((min(each) - rounding) / 100, min(max(each) + rounding, 100) / 100)
         for quantity, each in printed.items()
     }
 

@@ -20,14 +20,14 @@ TUNED, ELSEWHERE = "T", "I"
 MARKS = {
     TUNED: "tuned on the tested set",
     "O": "used outside data",
-    "D": "designed on these test sets",
-    "C": "has a classifier of its own",
+    "D": "designed with knowledge of these test sets",
+    "C": "trains a classifier of its own",
     ELSEWHERE: "tested on other or fewer images than the rest",
 }
 
 
 class Sample(Protocol):
-    """One seed's scores against one set: a `Scores`, or a measurement's `Trial`."""
+    """One seed's scores against one set: a `ScoreSample`, or a measurement's `Trial`."""
 
     @property
     def scores(self) -> tuple[Floats, Floats] | None: ...
@@ -37,7 +37,7 @@ class Sample(Protocol):
 
 
 @dataclass(frozen=True)
-class Scores:
+class ScoreSample:
     # The positives' and the negatives'.
     scores: tuple[Floats, Floats]
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from oodrepro.evaluation.accuracy_check import CHANCE, UNTESTED, why_untested
 from oodrepro.evaluation.bootstrap import Interval
 from oodrepro.evaluation.evidence import measured_together
-from oodrepro.evaluation.firmness import Range, weigh
+from oodrepro.evaluation.firmness import Range, assess_firmness
 from oodrepro.evaluation.paired import difference
 from oodrepro.evaluation.repeats import independent_groups
 from oodrepro.evaluation.results import Result, Results
@@ -34,6 +34,8 @@ class Lead(NamedTuple):
     outcome: str
     # Why it is untested, or else what could explain its outcome.
     doubts: tuple[str, ...]
+    # The interval that decides the outcome, unless it is untested.
+    widened: Range | None = None
 
     @property
     def preset(self) -> str:
@@ -87,7 +89,7 @@ class Finding:
         return Counter(_overall(each, self.claim.needs) for each in counts)
 
     @property
-    def _met_every_rival(self) -> bool:
+    def met_every_rival(self) -> bool:
         met = {tuple(result.cell.method for result in lead.results) for lead in self.deciding}
         return met >= {tuple(cell.method for cell in pair if cell) for pair in self.claim.pairs}
 
@@ -97,7 +99,7 @@ class Finding:
             return UNTESTED
         outcome = _overall(self.independent, self.claim.needs)
         # The best of several is not shown by setting aside the rivals that were not judged.
-        if outcome == WON and self.claim.needs == "all" and not self._met_every_rival:
+        if outcome == WON and self.claim.needs == "all" and not self.met_every_rival:
             return INCONCLUSIVE
         return {WON: SUPPORTED, LOST: CONTRADICTED, OPEN: INCONCLUSIVE}[outcome]
 
@@ -139,7 +141,8 @@ class Finding:
     def rule(self) -> str:
         claim = self.claim
         title = METRICS[claim.metric]
-        quantity = f"The lead in {title}" if claim.pairs[0].behind else title
+        noun = title if title[1].isupper() else title.lower()
+        quantity = f"The lead in {noun}" if claim.pairs[0].behind else title
         least = claim.threshold + SMALLEST_EFFECT * claim.ablation
         return f"{quantity} is above {least:g} in {claim.needs} independent comparisons"
 
@@ -176,8 +179,8 @@ def _lead(claim: Claim, pair: Pair, results: Results) -> Lead | None:
         figure = difference(first, last, metric) if pair.behind else first.interval(metric)
         if reason := _why_untested(claim, sides):
             return Lead(tuple(sides), figure, UNTESTED, (reason,))
-        widened, doubts = weigh(sides, metric, figure, outcome, results)
-        return Lead(tuple(sides), figure, outcome(widened), doubts)
+        widened, doubts = assess_firmness(sides, metric, figure, outcome, results)
+        return Lead(tuple(sides), figure, outcome(widened), doubts, widened)
 
     if not (own := measured_together(cells, results.sources)):
         return None

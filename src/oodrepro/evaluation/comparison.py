@@ -9,7 +9,7 @@ from typing import NamedTuple
 from oodrepro.evaluation.accuracy_check import UNTESTED, why_untested
 from oodrepro.evaluation.deviations import STAND_IN, Deviation
 from oodrepro.evaluation.evidence import measured_together
-from oodrepro.evaluation.firmness import Range, weigh
+from oodrepro.evaluation.firmness import Range, assess_firmness
 from oodrepro.evaluation.metrics import LOWER_IS_BETTER
 from oodrepro.evaluation.repeats import origin
 from oodrepro.evaluation.results import NOT_RUN, Result, Results
@@ -110,10 +110,10 @@ def _compare(row: Published, results: Results) -> Comparison:
     if result is None:
         return Comparison(row, NOT_RUN, None, results.why_unanswered(row.cell), (), tuple(others))
     found, figure = verdict_of(result), result.interval(row.metric)
-    widened, of_the_run = weigh([result], row.metric, figure, outcome, results)
+    widened, of_the_run = assess_firmness([result], row.metric, figure, outcome, results)
     doubts = [*of_the_run, PAPERS[row.paper].caveat(row)]
     if not outcome(Range(figure.low, figure.high)):
-        doubts.append("its interval holds another verdict")
+        doubts.append("its interval allows another verdict")
     elif not outcome(widened):
         doubts.append("another seed could change it")
     if any(other.is_better_evidence and other.verdict != found for other in others):
@@ -138,7 +138,7 @@ def compare(results: Results, artefact: str | None = None) -> list[Comparison]:
 _TITLES = {OWN_METHOD: "{} itself", VARIANT: "{}'s variants", BASELINE: "{}'s baselines"}
 
 
-class Tally(NamedTuple):
+class VerdictTally(NamedTuple):
     """Of some published numbers, each counted as often as it is printed."""
 
     title: str
@@ -165,10 +165,10 @@ class Tally(NamedTuple):
         return [row for row in aurocs if all(d.kind != STAND_IN for d in row.deviations)]
 
 
-def tallies(comparisons: Sequence[Comparison]) -> list[Tally]:
+def tallies(comparisons: Sequence[Comparison]) -> list[VerdictTally]:
     """For each paper: of its own method, of that method's variants, and of its baselines."""
     found = (
-        Tally(
+        VerdictTally(
             title.format(name),
             [row for row in comparisons if (row.published.paper, row.role) == (paper, role)],
             paper,

@@ -50,10 +50,10 @@ def verifier_recipe(cell: Cell) -> Recipe | None:
 
 STAND_IN = "stand-in set"
 PARTIAL = "partial set"
-MIXED = "unlike cells"
+MIXED = "several trainings or settings"
 OUTSIDE_DATA = "outside data"
-OPEN_RECIPE = "our reading"
-GUESSED = "guessed workings"
+OPEN_RECIPE = "our choice of size and epochs"
+GUESSED = "inferred implementation"
 
 _SPLITS = {"train": "training ", "test": "test "}
 _CAPTION_FOLDS = 5
@@ -119,8 +119,8 @@ def _sets(cell: Cell, made: Provenance) -> Iterator[Deviation]:
         if stand_in := STAND_IN_COPIES.get((data.name, data.fingerprint)):
             yield Deviation(STAND_IN, stand_in)
         if COPIED_SETS.get(data.name) == data.fingerprint:
-            detail = f"the pixels of a third party's copy of {title}, checked in calibration.csv"
-            yield Deviation("copied set", detail, material=False)
+            detail = f"{title}, checked against Lee et al.'s results in calibration.csv"
+            yield Deviation("third-party copy of a set", detail, material=False)
 
 
 def _learns(cell: Cell, made: Provenance) -> bool:
@@ -164,8 +164,8 @@ def _encoder(cell: Cell, made: Provenance) -> Iterator[Deviation]:
 def _networks(cell: Cell, made: Provenance) -> Iterator[Deviation]:
     title = backbone_title(cell.backbone)
     if made.classifier.options.get("sha256") in THIRD_PARTY_COPIES:
-        detail = f"a third party's copy of Lee et al.'s {title}, vouched for by its accuracy"
-        yield Deviation("copied checkpoint", detail, material=False)
+        detail = f"Lee et al.'s {title}, checked against its published accuracy"
+        yield Deviation("third-party copy of a checkpoint", detail, material=False)
     recipe = getattr(DEFAULTS.classifiers, cell.backbone, None)
     yield from _recipe(title, made.classifier, recipe)
     if not made.verifier:
@@ -191,7 +191,7 @@ def _recipe(title: str, network: NetworkRecord, recipe: Recipe | None) -> Iterat
     others = recipe.model_dump(mode="json", exclude={"width", "epochs"})
     others |= recipe_changes(network.name, network.data.name, network.backbone, DEFAULTS)
     if changes := _changes(used, others):
-        yield Deviation("different schedule", f"{title} with {changes}")
+        yield Deviation("different training settings", f"{title} with {changes}")
 
 
 def _settings(cell: Cell, made: Provenance) -> Iterator[Deviation]:
@@ -225,8 +225,8 @@ def _attacks(cell: Cell, made: Provenance) -> Iterator[Deviation]:
     if made.attack and cell.negative in ATTACKS:
         detail = "only correctly classified images"
         if lee.is_followed(made.attack.settings):
-            detail += " and their faintly noisy twins"
-        detail += ", as Lee et al. do, where DVN's text takes all"
+            detail += " and their slightly noisy copies"
+        detail += ", as Lee et al. do, whereas DVN's text uses all images"
         yield Deviation("filtered positives", detail, material=False)
 
 

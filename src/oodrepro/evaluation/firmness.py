@@ -27,9 +27,9 @@ class Range(NamedTuple):
     high: float
 
 
-class Weighed(NamedTuple):
+class Firmness(NamedTuple):
     # The interval, widened by the spread between seeds.
-    range: Range
+    widened: Range
     # Each thing that could explain the verdict, in a few words. A firm verdict has none.
     doubts: tuple[str, ...]
 
@@ -96,13 +96,13 @@ def reading_shifts(result: Result, metric: str, results: Results) -> list[float]
     ]
 
 
-def weigh(
+def assess_firmness(
     sides: Sequence[Result],
     metric: str,
     figure: Interval,
     outcome: Callable[[Range], str],
     results: Results,
-) -> Weighed:
+) -> Firmness:
     """`figure` is one side's value, or its lead over another. `outcome` judges a range of it."""
     departures = (found for side in sides for found in side.deviations if found.material)
     doubts = [found.kind for found in departures]
@@ -116,7 +116,7 @@ def weigh(
         shifts = [sign * shift for shift in reading_shifts(side, metric, results)]
         moved = (Range(widened.low + shift, widened.high + shift) for shift in shifts)
         if not shifts:
-            doubts.append("no other reading was run")
+            doubts.append("no other interpretation was run")
         elif any(outcome(each) != outcome(widened) for each in moved):
-            doubts.append("another reading changes it")
-    return Weighed(widened, tuple(dict.fromkeys(doubts)))
+            doubts.append("another interpretation changes it")
+    return Firmness(widened, tuple(dict.fromkeys(doubts)))

@@ -126,7 +126,7 @@ def _board(subject: tuple[str, str], cells: list[Cell], results: Results) -> Boa
         for cell, each in rows.items()
     ]
     remarks = [
-        f"{negative_title(n, run)} served for tuning, so no row is tested on it." for n in tuning
+        f"{negative_title(n, run)} was used for tuning, so no row is tested on it." for n in tuning
     ]
     remarks += [f"{e.title} {text}." for e in entrants if (text := method_of(e.cell).caution)]
     return Board(

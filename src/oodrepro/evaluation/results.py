@@ -171,7 +171,7 @@ class Results:
         return next((self.by_cell[c] for c in candidates if c in self.by_cell), None)
 
     def shown(self, cell: Cell) -> Result | None:
-        """What tables and figures show for a paper's cell: in a toy run, its toy twin."""
+        """What tables and figures show for a paper's cell: in a toy run, the toy counterpart."""
         if not self.run.toy_data:
             return self.answer(cell)
         in_dist, negative = self.shown_in_dist(cell.in_dist), self.shown_negative(cell.negative)
@@ -185,7 +185,8 @@ class Results:
     def warnings(self) -> list[str]:
         found = {mixture.detail for result in self.by_cell.values() for mixture in result.mixtures}
         return [
-            f"Cells made in different ways: {detail}. Measure them all under one setting."
+            f"These results come from several trainings or settings: {detail}. "
+            "To measure all cells alike, run again with remeasure=true."
             for detail in sorted(found)
         ]
 

@@ -40,7 +40,7 @@ def _read_openood(path: Path) -> Floats:
         raise UserError(f"{path} has no array named conf. Save the scores under it.") from None
     except (zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise UserError(
-            f"{path} is no whole .npz file. Write it again with numpy.savez."
+            f"{path} is not a valid .npz file. Write it again with numpy.savez."
         ) from error
 
 
@@ -50,7 +50,7 @@ def _read_array(path: Path, archive: Path | None = None) -> Floats:
         array = np.lib.format.open_memmap(path, mode="r")
     except ValueError as error:
         raise UserError(
-            f"{archive or path} is not a whole array of numbers. Write it again with numpy.save."
+            f"{archive or path} is not a valid array of numbers. Write it again with numpy.save."
         ) from error
     if array.dtype.kind not in "biuf":
         raise UserError(

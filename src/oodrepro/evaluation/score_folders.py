@@ -6,7 +6,7 @@ from pathlib import Path
 
 from oodrepro.core.cells import Cell
 from oodrepro.core.errors import UserError, unknown
-from oodrepro.evaluation.board import Board, Entrant, Scores
+from oodrepro.evaluation.board import Board, Entrant, ScoreSample
 from oodrepro.evaluation.metrics import Floats
 from oodrepro.evaluation.score_files import read_scores
 from oodrepro.papers.leaderboard import FAR, NEAR
@@ -62,11 +62,11 @@ def _gaps(method: str, files: Files, seeds: list[str], sets: list[str]) -> Itera
 
 
 def _entrant(method: str, files: Files, in_dist: str, seeds: list[str]) -> Entrant:
-    samples: dict[str, dict[int, Scores]] = {}
+    samples: dict[str, dict[int, ScoreSample]] = {}
     for seed, found in ((seed, found) for seed, found in files.items() if in_dist in found):
         positives = _read(found[in_dist])
         for name in (name for name in found if name != in_dist):
-            scores = Scores((positives, _read(found[name])))
+            scores = ScoreSample((positives, _read(found[name])))
             samples.setdefault(name, {})[seeds.index(seed)] = scores
     # Nothing else can show that two methods met the same images.
     lengths = {n: {tuple(map(len, s.scores)) for s in each.values()} for n, each in samples.items()}
@@ -90,9 +90,7 @@ def board_of(folder: Path, in_dist: str, near: Collection[str], skipped: Path) -
     entrants = [_entrant(name, files, in_dist, seeds) for name, files in methods.items()]
     met = [name for name in sets if any(name in entrant.samples for entrant in entrants)]
     if not met:
-        raise UserError(
-            f"No method has scores of both {in_dist} and another set. Add an OOD set's."
-        )
+        raise UserError(f"No method has scores of both {in_dist} and another set. Add an OOD set.")
     groups = {NEAR: [n for n in near if n in met], FAR: [n for n in met if n not in near]}
     return Board(
         (in_dist, "own_model"),

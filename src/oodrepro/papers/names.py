@@ -1,6 +1,6 @@
 """What tables and figures call the sets, backbones, methods and metrics."""
 
-from oodrepro.core.cells import BUDGETS, Cell, architecture_of, is_image_set, loss_of
+from oodrepro.core.cells import BUDGETS, NOISY_TWINS, Cell, architecture_of, is_image_set, loss_of
 from oodrepro.data.catalogue import SETS
 from oodrepro.methods.records import method_of
 
@@ -49,7 +49,9 @@ def set_title(name: str) -> str:
         return _OWN.get(name, name)
     if name in BUDGETS:
         return f"Adaptive PGD at {255 * BUDGETS[name]:.0f}/255"
-    first, *others = name.replace("jpeg", "JPEG").split("_")
+    if name.endswith(NOISY_TWINS):
+        return f"{set_title(name.removesuffix(NOISY_TWINS))} with noisy copies"
+    first, *others = name.replace("jpeg", "JPEG").replace("pgd", "PGD").split("_")
     return " ".join([_ATTACKS.get(first, first.capitalize()), *others])
 
 

@@ -88,7 +88,7 @@ class Smoothness(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Evidence:
+class DvnEvidence:
     # The one preset that it comes from.
     run: Results
     # Sets of images, then attacks.
@@ -151,7 +151,7 @@ def _lowest_published(results: Results) -> dict[Result, float]:
     return {result: row.value for row in falling if (result := results.answer(row.cell))}
 
 
-def _evidence(own: list[Result], results: Results) -> Evidence:
+def _evidence(own: list[Result], results: Results) -> DvnEvidence:
     lowest = _lowest_published(results)
     variants = [m.name for m in family(_DVN) if m.name != _DVN and m.purpose != Purpose.DIAGNOSTIC]
 
@@ -163,10 +163,10 @@ def _evidence(own: list[Result], results: Results) -> Evidence:
         return Versus(result, lowest.get(result), under(_ROUGHNESS), others)
 
     negatives = sorted(map(versus, own), key=lambda each: each.result.cell.negative in ATTACKS)
-    return Evidence(results, negatives, why_untested(own[0]))
+    return DvnEvidence(results, negatives, why_untested(own[0]))
 
 
-def dvn_evidence(results: Results) -> Evidence | None:
+def dvn_evidence(results: Results) -> DvnEvidence | None:
     """None if DVN was not measured on a classifier."""
     if results.is_merged:
         results = best_run([cell for cell in results.by_cell if cell.method == _DVN], results)
@@ -176,7 +176,7 @@ def dvn_evidence(results: Results) -> Evidence | None:
         if cell.method == _DVN and cell.backbone != CAPTIONER and plain:
             by_classifier[cell[:2]].append(result)
 
-    def worth(evidence: Evidence) -> tuple[bool, bool, int]:
+    def worth(evidence: DvnEvidence) -> tuple[bool, bool, int]:
         each = evidence.negatives
         measured = sum(1 + bool(one.roughness) + len(one.others) for one in each)
         return bool(evidence.in_the_paper), not evidence.untested, measured

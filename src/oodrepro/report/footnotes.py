@@ -28,7 +28,11 @@ def listed(texts: Iterable[str]) -> str:
 
 
 def star_note(doubts: Iterable[str]) -> list[Note]:
-    return [Note(INDICATIVE, f"Indicative only: {kinds}.")] if (kinds := listed(doubts)) else []
+    return (
+        [Note(INDICATIVE, f"Indicative only, for at least one of these reasons: {kinds}.")]
+        if (kinds := listed(doubts))
+        else []
+    )
 
 
 def letter(index: int) -> str:

@@ -21,7 +21,7 @@ from oodrepro.report.footnotes import DAGGER, INDICATIVE, Note, letter, listed, 
 from oodrepro.report.ranking import MEAN, with_best, with_means
 
 _MEANINGS = {
-    DAGGER: "Untested: its network is too weak to say anything about the paper.",
+    DAGGER: "Untested: its network fails the accuracy check, so it cannot test the paper.",
     TUNED: sentence(MARKS[TUNED]),
 }
 
@@ -119,12 +119,19 @@ class _Filler:
         legend = {
             TOY_NOTE: self.is_toy,
             f"± is the standard deviation over {' or '.join(map(str, seeds))} seeds.": seeds,
-            "Bold is the best, whatever the intervals.": any(box.best for box in boxes),
-            "A mean is over the measured columns.": any(MEAN in (b.rivalry or ()) for b in boxes),
-            "Numbers of different presets get no bold, mean or difference.": self.letters,
-            f"Details are in the CSV, also on: {lesser}.": lesser and not self.is_toy,
+            "Bold marks the best value, even if its lead is not significant.": any(
+                box.best for box in boxes
+            ),
+            "The mean covers only the columns that were measured.": any(
+                MEAN in (b.rivalry or ()) for b in boxes
+            ),
+            "Numbers from different presets are not ranked, averaged or subtracted.": self.letters,
+            f"The CSV also describes these minor differences: {lesser}.": lesser
+            and not self.is_toy,
         }
-        meanings = {mark: f"Preset {name}." for name, mark in self.letters.items()} | _MEANINGS
+        meanings = {
+            mark: f"From the preset {name}." for name, mark in self.letters.items()
+        } | _MEANINGS
         used = {mark for box in boxes for mark in box.marks}
         return [
             *star_note(doubt for box in boxes if box.is_indicative for doubt in doubts_of(box)),

@@ -14,19 +14,22 @@ from oodrepro.report.footnotes import Note, sentence
 
 LEVEL = "="
 CONVENTIONS = {
-    FPR: "FPR is the share of negatives that pass when 95% of good images do.",
-    OPENOOD_FPR: "FPR is OpenOOD's: the share of good images lost to catch 95% of negatives.",
+    FPR: "FPR is the share of negatives accepted when 95% of in-distribution images are accepted.",
+    OPENOOD_FPR: (
+        "FPR follows OpenOOD: it is the share of in-distribution images rejected when 95% of "
+        "negatives are rejected."
+    ),
 }
 
 
-class Column(NamedTuple):
+class BoardColumn(NamedTuple):
     group: str
     title: str
     scope: Scope
     metric: str = AUROC
 
 
-_OVERALL = Column("", "Overall AUROC", OVERALL)
+_OVERALL = BoardColumn("", "Overall AUROC", OVERALL)
 
 
 def name_of(board: Board) -> str:
@@ -62,7 +65,7 @@ def _difference_title(pair: AgainstRival) -> str:
     return f"{pair.entrant.title} minus {pair.rival.title} ({p_value})"
 
 
-def _difference_row(board: Board, pair: AgainstRival, columns: list[Column]) -> list[Box]:
+def _difference_row(board: Board, pair: AgainstRival, columns: list[BoardColumn]) -> list[Box]:
     boxes = [Box(""), Box(_difference_title(pair))]
     if board.has_accuracies:
         ours, theirs = pair.entrant.accuracies, pair.rival.accuracies
@@ -88,20 +91,20 @@ def _notes(
         f"Rows are ranked by the overall AUROC: {over} ({'; '.join(sets)}).": True,
         "Its 95% interval is over test images.": any(box.after for box in boxes),
         "A row that lacks one of these sets has no rank.": None in board.ranks.values(),
-        "Bold is the best without a mark.": any(box.best for box in boxes),
+        "Bold is the best of the rows that carry no letter.": any(box.best for box in boxes),
         f"± is the standard deviation over n seeds, dividing by {divisor}.": any(
             box.spread for box in boxes
         ),
     }
     used = {mark for box in boxes for mark in box.marks}
-    meanings = {LEVEL: "cannot be told from the best"} | MARKS
+    meanings = {LEVEL: "not significantly different from the row in bold"} | MARKS
     notes = [Note("", text) for text in legend if legend[text]]
     notes += [Note(mark, sentence(text)) for mark, text in meanings.items() if mark in used]
     if compared:
         text = (
             "Each of your rows is compared with its best rival, paired on the same images. "
             "The two-sided p-value counts the spread between seeds too, if there are several, "
-            f"and allows for {compared[0].comparisons} comparisons with rivals (Holm)."
+            f"and is adjusted for {compared[0].comparisons} comparisons with rivals (Holm)."
         )
         notes.append(Note("", text.replace(" 1 comparisons", " 1 comparison")))
     return notes + [Note("", remark) for remark in board.remarks]
@@ -111,7 +114,7 @@ def _grid(
     board: Board,
     suffix: str,
     subject: str,
-    columns: list[Column],
+    columns: list[BoardColumn],
     *,
     openood: bool = False,
     timed: bool = False,
@@ -140,12 +143,12 @@ def _grid(
     return Grid(name_of(board) + suffix, caption, headings, rows, notes)
 
 
-def _sets(board: Board, groups: Iterable[str], metric: str = AUROC) -> list[Column]:
+def _sets(board: Board, groups: Iterable[str], metric: str = AUROC) -> list[BoardColumn]:
     # The notes have each set's whole title.
     sets = [(group, name, title) for group in groups for name, title in board.groups[group].items()]
     short = [re.sub(r" \((resize|smooth)\)$", "", title) for *_, title in sets]
     return [
-        Column(
+        BoardColumn(
             GROUPS[group], brief if short.count(brief) == 1 else title, Scope(group, name), metric
         )
         for (group, name, title), brief in zip(sets, short, strict=True)
@@ -171,7 +174,7 @@ def sets_grid(board: Board) -> Grid:
 
 def groups_grid(board: Board) -> Grid:
     titles = {AUROC: "AUROC", FPR: "FPR"}
-    columns = [Column(GROUPS[g], titles[m], Scope(g), m) for g in board.groups for m in titles]
+    columns = [BoardColumn(GROUPS[g], titles[m], Scope(g), m) for g in board.groups for m in titles]
     subject = "Mean AUROC and FPR at 95% TPR of each group"
     return _grid(board, "_groups", subject, [_OVERALL, *columns], timed=board.is_timed)
 
@@ -184,7 +187,7 @@ def openood_grids(board: Board) -> list[Grid]:
             columns += _sets(board, [group], metric) * (
                 group in board.main_groups or len(sets) == 1
             )
-            columns += [Column(GROUPS[group], "Mean", Scope(group), metric)] * (len(sets) > 1)
+            columns += [BoardColumn(GROUPS[group], "Mean", Scope(group), metric)] * (len(sets) > 1)
         subject = f"{title} as OpenOOD prints it"
         grids.append(_grid(board, f"_openood_{metric}", subject, columns, openood=True))
     return grids

@@ -21,7 +21,7 @@ from oodrepro.report.stamps import INDEX, PAGE, STAMP, save_stamp, stamp_of
 from oodrepro.report.table_forms import table_forms
 
 if TYPE_CHECKING:
-    from oodrepro.report.dvn_evidence import Evidence
+    from oodrepro.report.dvn_evidence import DvnEvidence
     from oodrepro.report.page.figures import PageFigure
 
 
@@ -78,7 +78,9 @@ def render_rankings(root: Path, results: Results) -> list[str]:
     return files + [f for each in own_tables(results) for f in render_artefact(root, each, results)]
 
 
-def _figures(root: Path, results: Results, evidence: "Evidence | None") -> dict[str, "PageFigure"]:
+def _figures(
+    root: Path, results: Results, evidence: "DvnEvidence | None"
+) -> dict[str, "PageFigure"]:
     # A user's own evaluation draws no figure, and is spared matplotlib.
     from oodrepro.report.figures import agreement, why_dvn
     from oodrepro.report.figures.draw import compose

@@ -15,7 +15,7 @@ from oodrepro.evaluation.comparison import (
     REPRODUCED,
     VERDICTS,
     Comparison,
-    Tally,
+    VerdictTally,
     compare,
     tallies,
 )
@@ -125,7 +125,7 @@ def _evaluation(root: Path, results: Results) -> list[str]:
     return lines
 
 
-def _tally_table(counted: list[Tally], tolerance: float) -> list[str]:
+def _tally_table(counted: list[VerdictTally], tolerance: float) -> list[str]:
     rows = [[f"Within {tolerance:g} points (firm in brackets)", *VERDICTS]]
     for tally in counted:
         every, firm = tally.verdicts, tally.firm_verdicts
@@ -150,11 +150,11 @@ def _counts(numbers: list[tuple[str, bool]], claims: list[tuple[str, bool]]) -> 
 def verdict_lines(
     results: Results, comparisons: list[Comparison], claims: list[Finding]
 ) -> list[str]:
-    whole, lines = Tally("All", comparisons), []
+    whole, lines = VerdictTally("All", comparisons), []
     if whole.judged:
         lines += _tally_table([*tallies(comparisons), whole], results.run.tolerance)
     if whole.verdicts[UNTESTED]:
-        lines.append("An untested number's networks are not fit to test it: see its reason.")
+        lines.append("A number is untested if its network fails the accuracy check.")
     numbers = [(row.verdict, row.firm) for row in comparisons]
     return lines + _counts(numbers, [(finding.verdict, finding.firm) for finding in claims])
 

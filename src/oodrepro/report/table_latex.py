@@ -6,7 +6,7 @@ from itertools import groupby
 
 from oodrepro.report.boxes import Box, Grid, Rows
 from oodrepro.report.footnotes import INDICATIVE, Note
-from oodrepro.report.table_layout import GAP, LEADING, Layout, fitted
+from oodrepro.report.table_layout import GAP, LEADING, TableLayout, fitted
 
 _ESCAPES = str.maketrans(
     {
@@ -54,7 +54,7 @@ def _wrapped(text: str, width: float, at: str = "b") -> str:
     return rf"\parbox[{at}]{{{width:.1f}pt}}{{\raggedright\strut {text}\strut}}"
 
 
-def _head(layout: Layout) -> list[str]:
+def _head(layout: TableLayout) -> list[str]:
     """Each column of the table is two of LaTeX's: a number, and what follows it."""
     headings = [layout.grid.headings[column] for column in layout.columns]
     lines = []
@@ -74,7 +74,7 @@ def _head(layout: Layout) -> list[str]:
     return [*lines, _line(_across(2, _wrapped(escape(h.title), width)) for h, width in titles)]
 
 
-def _row(layout: Layout, row: list[Box]) -> list[str]:
+def _row(layout: TableLayout, row: list[Box]) -> list[str]:
     cells, beneath = [], []
     for column, width in zip(layout.columns, layout.widths, strict=True):
         box, tail = row[column], escape(layout.grid.tail(row[column]).replace("± ", "±"))
@@ -88,7 +88,7 @@ def _row(layout: Layout, row: list[Box]) -> list[str]:
     return [_line(cells), *[_line(beneath)] * layout.has_second_line(row)]
 
 
-def _tabular(layout: Layout, rows: Rows) -> list[str]:
+def _tabular(layout: TableLayout, rows: Rows) -> list[str]:
     count = len(layout.columns)
     kinds = "r@{}l" * count
     lines = [rf"\begin{{tabular}}{{{kinds}}}", r"\toprule", *_head(layout), r"\midrule"]

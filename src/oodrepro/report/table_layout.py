@@ -53,7 +53,7 @@ def _line_count(text: str, width: float, size: float) -> int:
 
 
 @dataclass(frozen=True)
-class Layout:
+class TableLayout:
     """Some columns of a table, at one size of type and with one place for spreads and intervals."""
 
     grid: Grid
@@ -106,7 +106,7 @@ class Layout:
     def is_narrow_enough(self) -> bool:
         return sum(self.widths) + GAP * (len(self.widths) - 1) < _PAGE_WIDTH + 0.01
 
-    def with_keys(self) -> "Layout":
+    def with_keys(self) -> "TableLayout":
         """Each heading that is much wider than its numbers becomes a key to a note."""
         headings, keys = list(self.grid.headings), list[str]()
         for column, heading in enumerate(headings):
@@ -162,7 +162,7 @@ class Layout:
         return pages
 
 
-def _in_parts(whole: Layout) -> list[Layout]:
+def _in_parts(whole: TableLayout) -> list[TableLayout]:
     """Runs of columns that fit a page, each after the labels. Ours stays beside the paper's."""
     headings = whole.grid.headings
     labels = list(takewhile(lambda i: not headings[i].numeric, whole.columns))
@@ -179,7 +179,7 @@ def _in_parts(whole: Layout) -> list[Layout]:
     return parts
 
 
-def fitted(grid: Grid, most_pages: int) -> list[Layout]:
+def fitted(grid: Grid, most_pages: int) -> list[TableLayout]:
     """The fullest layout that fits. A table that none fits goes on in further parts."""
     titled = len(list(takewhile(lambda box: box.names_set, grid.rows[0])))
     # Where the sets are the only labels, the last of them keeps its column.
@@ -190,10 +190,10 @@ def fitted(grid: Grid, most_pages: int) -> list[Layout]:
         (8, "beneath"),
         (7, "beneath"),
     ]
-    layouts = [Layout(grid, columns, *choice) for choice in choices]
+    layouts = [TableLayout(grid, columns, *choice) for choice in choices]
     # Intervals stay if they are all that sets this form of a table apart.
     if PAPER in (h.title for h in grid.headings) or not any(box.interval for box in grid.boxes):
-        layouts += [bare := Layout(grid, columns, 7, "left out"), bare.with_keys()]
+        layouts += [bare := TableLayout(grid, columns, 7, "left out"), bare.with_keys()]
     narrow = [layout for layout in layouts if layout.is_narrow_enough]
     for layout in narrow:
         if len(layout.pages) <= (most_pages if layout.size < 8 else 1):

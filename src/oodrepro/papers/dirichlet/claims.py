@@ -15,7 +15,7 @@ _OTHER_FUNCTIONS = [
 CLAIMS = (
     Claim(
         "dirichlet_keeps_accuracy",
-        "The Dirichlet loss costs no accuracy to speak of",
+        "The Dirichlet loss costs almost no accuracy",
         "Table 1",
         more_accurate("dirichlet", "cross_entropy", TABLES[1]),
         metric="test_accuracy",
@@ -33,13 +33,13 @@ CLAIMS = (
             ("msp", "MSP (maximum softmax)", "Tables 2-4"),
             ("odin", "ODIN", "Tables 2-4"),
             ("mc_dropout", "MC dropout", "Table 2"),
-            ("learned_confidence", "Confidence (learned confidence)", "Table 2"),
-            ("semantic", "Semantic (semantic labels)", "Tables 3-4"),
+            ("learned_confidence", "learned confidence", "Table 2"),
+            ("semantic", "semantic labels", "Tables 3-4"),
         )
     ),
     Claim(
         "dirichlet_smoothing_helps",
-        "Smoothing helps, with the input perturbation and without",
+        "Smoothing helps, with and without the input perturbation",
         "Figure 5",
         beats("dirichlet_no_step", ["dirichlet_plain"], FIGURES[5])
         + beats("dirichlet", ["dirichlet_smoothing_identity"], FIGURES[5]),
@@ -47,7 +47,7 @@ CLAIMS = (
     ),
     Claim(
         "dirichlet_step_helps",
-        "The input perturbation adds to smoothing",
+        "The input perturbation helps on top of smoothing",
         "Figure 5",
         beats("dirichlet", ["dirichlet_no_step"], FIGURES[5]),
         ablation=True,
@@ -66,12 +66,12 @@ CLAIMS = (
     ),
     Claim(
         "dirichlet_compression_is_best",
-        "Smoothing functions that compress without a bound beat the others",
+        "Compressive, unbounded smoothing functions beat the others",
         "Figure 7",
         tuple(
-            contest
+            pair
             for function, other in product(_COMPRESSING, _OTHER_FUNCTIONS)
-            for contest in beats(function, [other], FIGURES[7])
+            for pair in beats(function, [other], FIGURES[7])
         ),
         # Or the wins over bounded functions alone would vouch for compression too.
         needs="all",

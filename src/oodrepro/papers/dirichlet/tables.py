@@ -41,7 +41,7 @@ def _detection(number: int, subject: str, baselines: dict[InDist, tuple[str, ...
         numbers = (Number(cell, metric) for metric in _METRICS)
         return (model, Negative(negative), METHODS[method].title, *numbers)
 
-    bnn = ", and MC dropout BNN" * any("mc_dropout" in each for each in baselines.values())
+    bnn = ', and MC dropout "BNN"' * any("mc_dropout" in each for each in baselines.values())
     return Table(
         f"dirichlet_table{number}",
         f"Dirichlet, Table {number}. OOD detection with {subject}.",
@@ -52,7 +52,7 @@ def _detection(number: int, subject: str, baselines: dict[InDist, tuple[str, ...
             for negative in _NEGATIVES
             for method in ("msp", "odin", *others, *_OURS)
         ),
-        notes=(f"The paper calls MSP Baseline{bnn}. ODIN is tuned on OOD samples.", _RELEASED),
+        notes=(f'The paper calls MSP "Baseline"{bnn}. ODIN is tuned on OOD samples.', _RELEASED),
     )
 
 
@@ -69,10 +69,14 @@ def _readings() -> Table:
 
     return Table(
         "dirichlet_readings",
-        "Not in the paper. AUROC of the Dirichlet score under each reading of its perturbation.",
+        "Not in the paper. AUROC of the Dirichlet score under other interpretations of the text.",
         (Column(InDist("cifar10", "vgg13")), *(Column(Negative(name)) for name in negatives)),
         tuple(map(row, methods)),
-        ("The paper's step of 0.01 names no unit. Dirichlet takes it as 0.0025 px.", _RELEASED),
+        (
+            "The paper gives no unit for its step of 0.01. We take it as a step on normalised "
+            "pixels, which is 0.0025 on pixels in [0, 1].",
+            _RELEASED,
+        ),
         extra=True,
     )
 

@@ -3,7 +3,9 @@
 from oodrepro.core.cells import Cell
 from oodrepro.papers.published import Published
 
-ODIN_BACKBONE_NOTE = "the paper's caption gives ODIN a WideResNet-40-4, and we follow its rows"
+ODIN_BACKBONE_NOTE = (
+    "the paper's caption says that ODIN uses a WideResNet-40-4, but we use the network of each row"
+)
 
 _SWAPPED = "DVN swaps DeepFool and CW, and gives an AUROC of"
 _SUF = Cell("cifar10", "densenet100", "", "mahalanobis", "adversarial")
@@ -32,4 +34,4 @@ def doubt(number: Published) -> str:
 
 def caveat(number: Published) -> str:
     """Table 4 exists to show a difference of 0.3 points. Its claim tests that."""
-    return "the tolerance is wider than the table's effect" if number.table == "4" else ""
+    return "the table's effect is smaller than the tolerance" if number.table == "4" else ""

@@ -43,7 +43,7 @@ def _same_images() -> Table:
             "ODIN and Mahalanobis are tuned on validation images of each OOD set. Against attacks "
             "Mahalanobis is tuned on FGSM, as LID and KD+PU always are. No other detector is "
             "fitted on negatives.",
-            "Roughness is the mean step between neighbouring pixels. It learns nothing.",
+            "Roughness is the mean difference between neighbouring pixels. It learns nothing.",
         ),
         extra=True,
     )
@@ -79,7 +79,7 @@ def _readings() -> Table:
 
     return Table(
         "dvn_readings",
-        "Not in the paper. DVN under each way to read it.",
+        "Not in the paper. DVN under other interpretations of the text.",
         (
             Column(InDist("cifar10", "densenet100")),
             *(Column(Negative(name), "AUROC") for name in negatives),
@@ -90,24 +90,24 @@ def _readings() -> Table:
             printed("OOD", "ood"),
             printed("adversarial", "adversarial"),
             *map(row, methods),
-            ("The best reading, chosen on the test", *best, *blanks),
+            ("The best of these, chosen on the test images", *best, *blanks),
             row(_DIAGNOSTIC),
         ),
         (
-            "The best reading is no method: it is picked for each negative after the test.",
-            "The diagnostic normalises the negatives by mean and deviation, and leaves the "
-            "positives in [0, 1]. Its control takes CIFAR-10's own test images as the negatives, "
-            "on which a real detector gets 50. It enters no verdict, and nothing shows that the "
-            "authors did this.",
-            "Label read from z is the accuracy of a new network that is trained on draws of z. "
-            "Label found by the score is how often the true label scores best. Chance is 10.",
+            "The best interpretation is chosen for each column after testing, so it is optimistic.",
+            "The diagnostic normalises the negatives by mean and standard deviation, and leaves "
+            "the positives in [0, 1]. Its control takes CIFAR-10's own test images as the "
+            "negatives, on which a real detector gets 50. It affects no verdict, and nothing shows "
+            "that the authors did this.",
+            '"Label read from z" is the accuracy of a new classifier trained on samples of z. '
+            '"Label found by the score" is how often the true label scores best. Chance is 10%.',
             "A uniform density has 8 bits per dimension. The paper's Gaussian of variance 1, on "
             "pixels in [0, 1], costs 9.33 even for a perfect reconstruction.",
-            "A verifier that normalises each batch by itself is shown batches from one set, so it "
-            "is told which images belong together.",
+            "With batch normalisation in training mode, each batch comes from one set. That leaks "
+            "which images belong together.",
         ),
         decimals=2,
-        units="as percentages but for bits per dimension",
+        units="as percentages except for bits per dimension",
         extra=True,
     )
 

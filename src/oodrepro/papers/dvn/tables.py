@@ -17,7 +17,7 @@ _NEGATIVES = {
     "svhn": ("cifar10", "tinyimagenet_resize", "lsun_resize"),
 }
 _METRICS = ("tnr_at_tpr95", "auroc", "detection_accuracy")
-_OTHER_NAME = "The paper calls Mahalanobis SUF."
+_OTHER_NAME = 'The paper calls Mahalanobis "SUF".'
 
 
 def _table2() -> Table:
@@ -51,7 +51,7 @@ def _table2() -> Table:
         ),
         notes=(
             _OTHER_NAME,
-            "The verifiers need no validation: one measurement fills both halves.",
+            "DVN and its variants are not tuned, so both halves show the same measurement.",
             f"Backbones: {ODIN_BACKBONE_NOTE}.",
         ),
     )

@@ -12,7 +12,7 @@ _ATTACKED = PRETRAINED[:2]
 _OURS = "Ours, not in either paper."
 _OUTSIDE_DATA = (
     "The encoder was pretrained on outside data, which may overlap the test sets. Its rows are "
-    "not in a contest with the papers' methods."
+    "therefore not a fair comparison with the papers' methods."
 )
 _NEAR_AND_FAR = ("cifar100", "tinyimagenet_smooth", "svhn", "isun")
 
@@ -25,7 +25,7 @@ def _detection() -> Table:
     negatives = (*_NEAR_AND_FAR, MISTAKES, *ATTACKS, *(a + NOISY_TWINS for a in ("fgsm", "bim")))
     return Table(
         "pretrained_detection",
-        f"{_OURS} AUROC of the pretrained verifier, and of two usual scores on its features.",
+        f"{_OURS} AUROC of the pretrained verifier, and of two baselines on its encoder.",
         (Column(_MAIN), *(Column(Negative(name)) for name in negatives)),
         tuple((METHODS[m].title, *(_numbers(m, n, "auroc") for n in negatives)) for m in _ROWS),
         (_OUTSIDE_DATA, "Nothing is fitted on negatives."),
@@ -44,8 +44,8 @@ def _harmless() -> Table:
         (Column(_MAIN), Column("Unchanged"), *(Column(set_title(name)) for name in HARMLESS)),
         tuple(map(row, PRETRAINED)),
         (
-            "Images are accepted at a p-value above 0.05. A changed image counts only if the "
-            "classifier gets it right, and an unchanged one always.",
+            "Images are accepted at a p-value above 0.05. Changed images are counted only if the "
+            "classifier gets them right. All unchanged images are counted.",
             _OUTSIDE_DATA,
         ),
         extra=True,
@@ -57,15 +57,15 @@ def _adaptive() -> Table:
     columns = [(metric, name) for metric in metrics for name in BUDGETS]
     return Table(
         "pretrained_adaptive",
-        f"{_OURS} An attack with restarts, through the classifier and the pretrained verifier.",
+        f"{_OURS} An adaptive attack with restarts, on the classifier and pretrained verifier.",
         (Column(_MAIN), *(Column(f"{255 * BUDGETS[n]:.0f}/255", METRICS[m]) for m, n in columns)),
         tuple(
             (METHODS[method].title, *(_numbers(method, name, metric) for metric, name in columns))
             for method in _ATTACKED
         ),
         (
-            "Shares of the attacked images, by the most that a pixel may change. A stronger "
-            "attack can only raise them.",
+            "Each column is a limit on how far a pixel may change. The values are shares of the "
+            "attacked images, and a stronger attack could only raise them.",
             _OUTSIDE_DATA,
         ),
         extra=True,
@@ -95,7 +95,7 @@ TABLES = (_detection(), _harmless(), _adaptive(), _transfer())
 FIGURES = (
     Figure(
         "pretrained_budgets",
-        f"{_OURS} An attack that knows the pretrained verifier",
+        f"{_OURS} An adaptive attack on the pretrained verifier",
         "budgets",
         _MAIN.name,
         _MAIN.backbone,

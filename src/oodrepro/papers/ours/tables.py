@@ -77,10 +77,10 @@ def _metrics(negative: str, *others: str) -> list[tuple[Column, str, str]]:
 
 def _attack_variants() -> list[tuple[Column, str, str]]:
     groups = {
-        "": "As made",
+        "": "Unrounded",
         EIGHT_BIT: "Rounded to 8 bits",
         ALL_POSITIVES: "Against all clean images",
-        NOISY_TWINS: "Against noisy twins too",
+        NOISY_TWINS: "Against noisy copies too",
     }
     return [
         (Column(set_title(attack), group), attack + suffix, "auroc")
@@ -130,7 +130,7 @@ TABLES = (
         ),
         _TUNING,
         _POSITIVES,
-        "A row that names a backbone has its own classifier, which these attacks do not aim at.",
+        "A row that names a backbone has its own classifier, so the attacks do not apply to it.",
     ),
     _transfer(),
     _table(
@@ -152,7 +152,7 @@ TABLES = (
         "AUROC on Tiny-ImageNet, resized with aliasing and without.",
         (*_OURS, "roughness", "msp", "mahalanobis", "gram", "dvn"),
         _aurocs("tinyimagenet_resize", "tinyimagenet_smooth"),
-        "Roughness is the mean step between neighbouring pixels. It learns nothing.",
+        "Roughness is the mean difference between neighbouring pixels. It learns nothing.",
     ),
     _table(
         "mistakes",
@@ -162,14 +162,15 @@ TABLES = (
     ),
     _table(
         "attacks",
-        "AUROC on attacks rounded to 8 bits, and against other positives.",
+        "AUROC on attacks, with rounding to 8 bits and with other sets of positives.",
         (*_OURS, "msp", "mahalanobis", "dvn"),
         _attack_variants(),
         "A rounded image counts only if it keeps its wrong label.",
+        "A noisy copy is a clean image with random noise added, and should be accepted.",
     ),
     _table(
         "adaptive",
-        "An attack that knows the verifier, and follows its gradient with the classifier's.",
+        "An adaptive attack, which follows the gradients of the classifier and the verifier.",
         _OURS,
         _metrics(ADAPTIVE, "attack_success", "negatives_accepted"),
         "Only the images that fool the classifier are negatives.",

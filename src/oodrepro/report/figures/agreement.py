@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
-from oodrepro.evaluation.comparison import REPRODUCED, Comparison, Tally, compare
+from oodrepro.evaluation.comparison import REPRODUCED, Comparison, VerdictTally, compare
 from oodrepro.evaluation.results import Results
 from oodrepro.papers.paper import BASELINE
 from oodrepro.papers.registry import PAPER_TITLES
@@ -35,7 +35,7 @@ def _points(axes: Axes, rows: list[Comparison], *, baseline: bool, firm: bool) -
 def _panel(axes: Axes, title: str, rows: list[Comparison], tolerance: float) -> None:
     counts = [f"The {title} paper"]
     for baseline, who in ((False, "Method and variants"), (True, "Baselines")):
-        tally = Tally(who, [row for row in rows if (row.role == BASELINE) == baseline])
+        tally = VerdictTally(who, [row for row in rows if (row.role == BASELINE) == baseline])
         if tally.judged:
             sure = tally.firm_verdicts
             of_firm = f"firm: {sure[REPRODUCED]} of {sure.total()}" if sure else "none firm"
@@ -73,7 +73,7 @@ def compose(results: Results, *, narrow: bool = False) -> Figure:
         Line2D([], [], ls=":", c="0.5", label="Chance"),
     ]
     untested = len(measured) - len(rows)
-    note = f"Not shown: {untested} from networks too weak to test a paper." * bool(untested)
+    note = f"Not shown: {untested} from networks that fail the accuracy check." * bool(untested)
     page.legend(
         handles=keys,
         loc="outside lower center",

@@ -61,7 +61,7 @@ class Sheet:
         if missing := [text for name in self.negatives if (text := self._missing(name))]:
             notes.append(f"Not run: {'; '.join(missing)}.")
         if any(len(series.result.trials) > 1 for series in self._series.values()):
-            notes.append("Curves and histograms show the lowest seed. Numbers are means of seeds.")
+            notes.append("Curves and histograms show the first seed. Numbers are means over seeds.")
         return notes
 
     def _missing(self, negative: str) -> str:

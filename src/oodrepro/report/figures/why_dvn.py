@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from oodrepro.evaluation.results import Results
 from oodrepro.papers.names import set_title
-from oodrepro.report.dvn_evidence import Evidence, LabelEffect, Smoothness, scores_of
+from oodrepro.report.dvn_evidence import DvnEvidence, LabelEffect, Smoothness, scores_of
 from oodrepro.report.figures.sheet import COLOURS, RED, WIDTH, entitle, finish, panels
 
 FILES = ("figures/why_dvn.png", "figures/why_dvn.pdf")
@@ -18,10 +18,10 @@ def _legend_below(axes: Axes) -> None:
     axes.legend(loc="upper center", bbox_to_anchor=(0.5, -0.2), handletextpad=0.4)
 
 
-def _aurocs(axes: Axes, evidence: Evidence) -> None:
+def _aurocs(axes: Axes, evidence: DvnEvidence) -> None:
     shown = evidence.in_the_paper or evidence.negatives
     points: dict[tuple[str, str, str], list[tuple[float, int]]] = {
-        ("Other readings and variants", "|", "0.55"): [
+        ("Other interpretations and variants", "|", "0.55"): [
             (other.values["auroc"], row) for row, each in enumerate(shown) for other in each.others
         ],
         ("Roughness (a control)", "s", COLOURS[4]): [
@@ -75,7 +75,7 @@ def _under_a_wrong_label(axes: Axes, effect: LabelEffect) -> None:
     _legend_below(axes)
 
 
-def compose(results: Results, evidence: Evidence, *, narrow: bool = False) -> Figure:
+def compose(results: Results, evidence: DvnEvidence, *, narrow: bool = False) -> Figure:
     page = Figure((WIDTH[narrow], 10 if narrow else 4.1), layout="constrained")
     about = f"{evidence.classifier}, preset {results.run.preset}"
     about += "; untested" if evidence.untested else ""

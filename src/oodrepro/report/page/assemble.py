@@ -6,7 +6,7 @@ from typing import Any
 from oodrepro.evaluation import audit
 from oodrepro.evaluation.accuracy_check import SHORTFALL
 from oodrepro.evaluation.claims import CLAIM_VERDICTS, SMALLEST_EFFECT, findings
-from oodrepro.evaluation.comparison import VERDICTS, Comparison, Tally, tallies
+from oodrepro.evaluation.comparison import VERDICTS, Comparison, VerdictTally, tallies
 from oodrepro.evaluation.firmness import STANDARD_ERRORS
 from oodrepro.evaluation.results import Results
 from oodrepro.methods.records import METHODS
@@ -38,9 +38,9 @@ def _about_the_papers(results: Results, rows: list[Comparison]) -> dict[str, Any
         "paper_titles": PAPER_TITLES,
         "methods": METHODS,
         "paper_figures": FIGURES,
-        "whole": Tally("Both papers", rows),
+        "whole": VerdictTally("Both papers", rows),
         "by_paper": [
-            Tally("In all", [row for row in rows if row.published.paper == name], name)
+            VerdictTally("In all", [row for row in rows if row.published.paper == name], name)
             for name in PAPER_TITLES
         ],
         "tallies": tallies(rows),

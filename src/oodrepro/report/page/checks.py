@@ -5,7 +5,7 @@ from typing import NamedTuple
 from oodrepro.core.cells import Cell
 from oodrepro.evaluation.against_lee import against_lee
 from oodrepro.evaluation.comparison import REPRODUCED, Comparison, verdict
-from oodrepro.evaluation.deviations import STAND_IN
+from oodrepro.evaluation.deviations import GUESSED, STAND_IN
 from oodrepro.evaluation.results import Results
 from oodrepro.papers.dvn.doubts import original_value
 from oodrepro.papers.lee import QUANTITY_TITLES
@@ -26,6 +26,7 @@ class Check(NamedTuple):
     agrees: bool | None
     # Of a detector that is tuned.
     cell: Cell | None = None
+    is_inferred: bool = False
 
 
 def checks(results: Results, comparisons: list[Comparison]) -> list[Check]:
@@ -48,5 +49,8 @@ def checks(results: Results, comparisons: list[Comparison]) -> list[Check]:
         if result and copied and same_sets and result.trials[0].provenance.classifier.is_released:
             cell, values = result.cell, (original_value(number), result.values["auroc"])
             title = f"AUROC of {method_title(cell)}"
-            found.append(Check(cell[:2], title, cell.negative, *values, agrees(*values), cell))
+            is_inferred = any(deviation.kind == GUESSED for deviation in row.deviations)
+            found.append(
+                Check(cell[:2], title, cell.negative, *values, agrees(*values), cell, is_inferred)
+            )
     return sorted(found, key=lambda check: check.classifier)

@@ -11,7 +11,7 @@ from oodrepro.papers.names import set_title
 # Under their own names, these would pass for the classifier's accuracy.
 _LABELS = {
     "clean_accepted": "clean images that the detector accepts (%)",
-    "label_accuracy": "labels that the verifier's score finds (%)",
+    "label_accuracy": "images whose true label gets the verifier's best score (%)",
     "probe_accuracy": "labels that a probe reads from the verifier's code (%)",
 }
 
@@ -41,7 +41,7 @@ def facts(trial: Trial) -> Iterator[tuple[str, str]]:
         yield "Tested on", "{:,} positives, {:,} negatives".format(*map(len, trial.scores))
     yield "Settings", _listed(made.settings) or "none"
     if found := _listed(description.details):
-        yield "Chosen or found", found
+        yield "Tuned or recorded values", found
     for data in made.data:
         title = f"{set_title(data.name)}, {data.split}"
         yield "Data", f"{title}: {data.count:,} images, fingerprint {data.fingerprint}"

@@ -72,8 +72,15 @@ def subjects(results: Results) -> list[Subject]:
     return found
 
 
-def reasons(comparisons: list[Comparison], verdict: str) -> list[tuple[str, int]]:
-    return Counter(row.reason for row in comparisons if row.verdict == verdict).most_common()
+def reasons(comparisons: list[Comparison], verdict: str, results: Results) -> list[tuple[str, int]]:
+    """Each with its count. Where nothing was measured, it names the classifier."""
+
+    def reason(row: Comparison) -> str:
+        in_dist, backbone, *_ = row.published.cell
+        classifier = f"{set_title(in_dist)}, {backbone_title(backbone)}"
+        return row.reason if row.result or results.run.toy_data else f"{classifier}: {row.reason}"
+
+    return Counter(reason(row) for row in comparisons if row.verdict == verdict).most_common()
 
 
 def doubts(comparisons: list[Comparison]) -> list[tuple[str, int]]:

@@ -36,6 +36,8 @@ class PageRow(NamedTuple):
 
 class PageTable(NamedTuple):
     table: Table
+    # Its units and its preset.
+    provenance: str
     corner: str
     # Each group's title, and how many columns it spans. Empty if no column has a group.
     groups: list[tuple[str, int]]
@@ -96,6 +98,7 @@ def page_table(root: Path, table: Table, compared: Compared, index: CellIndex) -
     slips = listed(filter(None, map(miscopy_of, numbers)))
     return PageTable(
         table,
+        grid.caption.removeprefix(table.caption).strip(),
         grid.headings[main].title,
         groups if any(name for name, _ in groups) else [],
         headings,
