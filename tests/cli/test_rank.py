@@ -70,9 +70,9 @@ def test_only_equally_long_sets_are_paired(tmp_path):
         (None, {"near": ["good"]}, "both --id and --near"),
         (lambda f: (f / "partial/far.txt").write_text("1"), {}, "are the same set"),
         (lambda f: (f / "msp/0").mkdir(), {}, "are the same seed"),
-        (lambda f: (f / "partial/far.npz").write_text("1"), {}, "no whole .npz"),
+        (lambda f: (f / "partial/far.npz").write_text("1"), {}, "not a valid .npz"),
         (lambda f: np.savez(f / "partial/far", x=FAR), {}, "no array named conf"),
-        (lambda f: np.savez(f / "partial/far", conf=[{}]), {}, "far.npz is not a whole array"),
+        (lambda f: np.savez(f / "partial/far", conf=[{}]), {}, "far.npz is not a valid array"),
         (lambda f: (f.parent / "out/measurements").mkdir(parents=True), {}, "would be lost"),
     ],
 )

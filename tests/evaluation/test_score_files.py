@@ -103,7 +103,7 @@ def test_arrays(tmp_path, shape, dtype):
         (np.zeros(0), "no scores"),
         (np.array([1, np.nan]), "NaN"),
         (np.array(["1"]), "not real numbers"),
-        (np.array([{}], object), "not a whole array"),
+        (np.array([{}], object), "not a valid array"),
     ],
 )
 def test_unusable_arrays_are_refused(tmp_path, array, complaint):
@@ -117,7 +117,7 @@ def test_a_truncated_array_is_refused(tmp_path, kept):
     path = tmp_path / "scores.npy"
     np.save(path, np.zeros(100))
     path.write_bytes(path.read_bytes()[:kept])
-    with pytest.raises(UserError, match="not a whole array"):
+    with pytest.raises(UserError, match="not a valid array"):
         read_scores(path)
 
 

@@ -159,6 +159,7 @@ def test_every_link_within_the_page_leads_somewhere(page):
 def test_a_cell_leads_to_its_better_evidence_which_lists_the_other_run(page):
     count = page.locator("#better-evidence a").last
     count.click()
+    page.wait_for_selector("#matches:has-text('number')")
     assert page.inner_text("#matches").split()[0] == count.inner_text()
     page.locator("#cell-table a").first.click()
     assert "full: 0.00, worse (better evidence)" in page.inner_text("dialog")
@@ -368,13 +369,13 @@ def test_nothing_is_cut_off_at_the_side(page, width):
 
 def test_the_leaderboard_follows_the_answers_and_offers_each_set_and_openoods_fpr(page):
     board = page.locator("#summary + #leaderboard")
-    assert "when 95% of good images do" in (before := board.inner_text())
+    assert "when 95% of in-distribution images" in (before := board.inner_text())
     assert "SVHN\nAUROC" not in before
     board.get_by_label("OpenOOD's FPR").check()
     board.get_by_label("each set").check()
-    assert "to catch 95% of negatives" in (after := board.inner_text())
+    assert "when 95% of negatives are rejected" in (after := board.inner_text())
     assert "SVHN\nAUROC" in after
-    assert "when 95% of good images do" not in after
+    assert "when 95% of in-distribution images" not in after
     assert page.locator("li#dvn_table8").count() == 1
 
 

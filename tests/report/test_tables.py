@@ -130,7 +130,7 @@ def test_merged_results_mark_the_preset_and_compare_only_within_one():
     results = merged([preset("small", small), preset("large", [large])])
     grid = fill(TABLES["dvn_table3"], results)
     assert "(preset small, unless marked)" in grid.caption
-    assert "[a] Preset large." in map(str, grid.notes)
+    assert "[a] From the preset large." in map(str, grid.notes)
     _, of_lid, _, of_dvn, *_ = grid.rows
     assert (of_dvn[4].text, of_dvn[4].marks[-1], of_dvn[5].text) == ("100.00", "a", "-")
     assert [box.best for box in of_lid[2:]] == [True, True, False, False]
@@ -173,7 +173,7 @@ def test_the_readings_stand_between_the_print_and_their_best(tmp_path):
     assert (last["AUROC: BIM"][:6], last["AUROC: Mean"]) == ("100.00", "-")
     assert not any("**" in line for line in markdown.splitlines() if "Diagnostic:" in line)
     assert "nothing shows that the authors did this" in markdown
-    assert "as percentages but for bits per dimension" in markdown
+    assert "as percentages except for bits per dimension" in markdown
 
 
 def test_a_verifiers_held_out_figures_are_means_over_the_seeds(tmp_path):
@@ -202,7 +202,7 @@ def test_notes_give_the_kinds_of_departure_and_the_csv_their_details(tmp_path):
         assert re.search(
             "Indicative only, for at least one of these reasons: [^.]*stand-in set", text
         )
-        assert "also on: partial set" in text
+        assert "minor differences: partial set" in text
         assert "10,000" not in text
     assert "10,000 of the 26,032" in (tmp_path / "tables/dvn_table2.csv").read_text()
 

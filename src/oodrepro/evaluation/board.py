@@ -20,8 +20,8 @@ TUNED, ELSEWHERE = "T", "I"
 MARKS = {
     TUNED: "tuned on the tested set",
     "O": "used outside data",
-    "D": "designed with knowledge of these test sets",
-    "C": "trains a classifier of its own",
+    "D": "designed on these test sets",
+    "C": "has a classifier of its own",
     ELSEWHERE: "tested on other or fewer images than the rest",
 }
 
