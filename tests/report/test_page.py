@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 from oodrepro.core.cells import Cell
-from oodrepro.evaluation.evidence import results_among_peers
+from oodrepro.evaluation.evidence import with_peers
+from oodrepro.evaluation.results import results_in
 from oodrepro.papers.registry import ARTEFACTS, EXTRA_TABLES, PAPERS
 from oodrepro.report import render
 from oodrepro.report.dvn_evidence import dvn_evidence
@@ -46,7 +47,8 @@ def root(tmp_path_factory):
     pixels = np.zeros((2, 32, 32, 3), np.uint8)
     save_galleries(root / GALLERIES, [Gallery(HOSTILE, "", {HOSTILE: pixels, "": pixels[:0]})])
     write(root.with_name("full"), [DVN._replace(negative="cw")], scores=([0, 1], [2, 3]))
-    results, draw = results_among_peers(root), render._figures
+    results, _ = with_peers(map(results_in, (root, root.with_name("full"))))
+    draw = render._figures
     drawn = cache(lambda: draw(root, results, dvn_evidence(results)))
     with pytest.MonkeyPatch.context() as patch:
         # Drawing takes most of the time, so the report shows the preset's figures.
@@ -145,6 +147,13 @@ def test_everything_shows_in_plain_words(page):
     )
 
 
+def test_a_comparison_shows_the_widened_interval_that_decides_it(page):
+    visit(page, "dvn_detects_ood")
+    heads, row, *_ = page.locator("#dvn_detects_ood-comparisons tr").all_inner_texts()
+    entries = dict(zip(heads.split("\t"), row.split("\t"), strict=True))
+    assert re.fullmatch(r"\[-?[\d.]+, [\d.]+\]", entries["Widened interval"])
+
+
 def test_every_link_within_the_page_leads_somewhere(page):
     dead = page.eval_on_selector_all(
         "a[href^='#']",
@@ -159,7 +168,6 @@ def test_every_link_within_the_page_leads_somewhere(page):
 def test_a_cell_leads_to_its_better_evidence_which_lists_the_other_run(page):
     count = page.locator("#better-evidence a").last
     count.click()
-    page.wait_for_selector("#matches:has-text('number')")
     assert page.inner_text("#matches").split()[0] == count.inner_text()
     page.locator("#cell-table a").first.click()
     assert "full: 0.00, worse (better evidence)" in page.inner_text("dialog")
