@@ -8,7 +8,7 @@ from torch import Tensor
 
 from oodrepro.compute.runtime import as_input, map_batches
 from oodrepro.config.checkpoints import COLOURS
-from oodrepro.detectors.base import as_scores
+from oodrepro.detectors.base import BatchDependent, as_scores
 from oodrepro.detectors.calibration import LowerTail
 from oodrepro.detectors.dvn import Dvn
 from oodrepro.detectors.state import Learned
@@ -19,21 +19,11 @@ from oodrepro.training.objective import Examples
 _FEWEST_OF_A_CLASS = 5
 
 
-class Bound(Dvn):
-    """DVN's own score, remembered with the probe so that readings of one verifier share it."""
-
-    def verify(self, pairs: Examples) -> Scores:
-        key = (self.network, self.samples, self.prior, pairs.targets.numpy().tobytes())
-        return self.probe.memory.get(pairs.images, key, lambda: Dvn.verify(self, pairs))
-
-
-class BatchBound(Bound):
+class BatchBound(Dvn, BatchDependent):
     """For a verifier that normalises each batch by itself."""
 
-    reads_its_batch = True
 
-
-class NormalisedNegatives(Bound):
+class NormalisedNegatives(Dvn):
     """A diagnostic and no detector, since it is told which images are the negatives.
 
     The verifier sees those normalised by mean and deviation, as Lee et al.'s loaders and stored
@@ -42,7 +32,8 @@ class NormalisedNegatives(Bound):
 
     def score_negatives(self, images: Tensor) -> Scores:
         mean, deviation = torch.tensor(COLOURS["densenet100"])[..., None, None]
-        return self.verify(Examples((as_input(images) - mean) / deviation, self.predict(images)))
+        normalised = (as_input(images) - mean) / deviation
+        return self.verify(Examples(normalised, self.probe.predict(images)))
 
 
 class Reconstruction(Dvn):
@@ -70,7 +61,7 @@ class LikelihoodRatio(Dvn):
         return as_scores(log_shares.gather(1, pairs.targets[:, None])[:, 0] + math.log(classes))
 
 
-class ClassThresholds(Bound):
+class ClassThresholds(Dvn):
     """score = the log share of the predicted class's calibration images with a lower bound"""
 
     tails: Learned[list[LowerTail]]
