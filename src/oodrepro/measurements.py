@@ -75,9 +75,9 @@ class Detection:
     # Whether the classifier got each clean image right.
     correct: NDArray[np.bool_]
     negative: Scores
-    # For an attack: a noisy twin of each of the first correctly classified images.
+    # For an attack: a noisy copy of each of the first correctly classified images.
     twins: Scores | None = None
-    # Under Lee et al.'s protocol: the clean image of each negative, and then its faint twin.
+    # Under Lee et al.'s protocol: the clean image of each negative, and then its noisy copy.
     positives: Scores | None = None
 
 
@@ -193,6 +193,19 @@ def load_measurement(path: Path, read_clean: CleanReader = load_clean) -> Measur
 
 
 def load_measurements(root: Path) -> list[Measurement]:
+    """Read the per-image scores of every cell and seed.
+
+    Args:
+        root: The `Path` of one preset's folder, or of a folder from `evaluate`.
+
+    Returns:
+        A list of measurements. Each has a `description`, with its cell, seed and settings, and a
+        `detection`, with the `clean` and `negative` scores. An accuracy has no `detection`.
+
+    Example:
+        >>> for each in load_measurements(Path("evaluation")):
+        ...     print(each.description.cell)
+    """
     shared = cache(load_clean)
     return [load_measurement(path, shared) for path in measurement_paths(root)]
 

@@ -154,7 +154,7 @@ def test_a_users_detector_is_named_again_and_must_be_the_same(sets, model, tmp_p
         > 0.85
     )
     (tmp_path / "other.py").write_text(PLUGIN.replace("-self.scale", "-1"))
-    with pytest.raises(UserError, match="computes something else"):
+    with pytest.raises(UserError, match="gives other outputs"):
         Verifier(path, model, detector=f"{tmp_path / 'other.py'}:Nearest")
 
 

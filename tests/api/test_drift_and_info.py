@@ -56,7 +56,7 @@ def test_verdicts_that_are_not_this_guards_are_refused(guard, tmp_path):
     for change, message in (
         ({"score": table.score - 1}, "Name the guard or the exported file that wrote them"),
         ({"label": "cat"}, "line 2: Unknown label 'cat'"),
-        ({"score": "high"}, "line 2: the score 'high' is no number"),
+        ({"score": "high"}, "line 2: the score 'high' is not a number"),
         ({"p_value": 5}, "between 0 and 1"),
     ):
         table.assign(**change).to_csv(rows, index=False)
@@ -74,6 +74,11 @@ def test_info_tells_what_a_guard_is_and_whether_it_holds_images(guard, tmp_path)
     assert oodrepro.info(tmp_path / "kept")["your images"].startswith("small copies of")
     with pytest.raises(UserError, match="gone does not exist"):
         oodrepro.info(tmp_path / "gone")
+
+
+def test_a_loaded_guard_shows_its_method_classes_and_rate(guard):
+    shown = repr(oodrepro.Verifier(guard, accept=0.9))
+    assert f"pretrained_verifier_blackbox, classes: {len(NAMES)}, accept: 0.9," in shown
 
 
 def test_info_reads_the_guards_of_every_release():

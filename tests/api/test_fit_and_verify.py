@@ -118,7 +118,7 @@ def test_dvn_can_be_fitted_too(tmp_path):
 def test_the_white_box_works_only_with_its_own_model(exported, tmp_path):
     images, labels = digits("train", 30)
     source, out = as_npz(tmp_path, images, y=labels), tmp_path / "v"
-    with pytest.raises(UserError, match="reads a model's insides"):
+    with pytest.raises(UserError, match="needs a classifier"):
         oodrepro.fit(source, out, method="feature_verifier")
     oodrepro.fit(
         source, out, method="feature_verifier", model=exported, calibration="split", epochs=2

@@ -78,7 +78,7 @@ def test_numbered_classes_are_tried_in_both_orders(key, tmp_path):
 
     oodrepro.fit(train, out, encoder=UNTRAINED)
     if key is str:
-        with pytest.raises(UserError, match="follow the classes as text: 0, 1, 10, 11, 2"):
+        with pytest.raises(UserError, match="orders the classes alphabetically: 0, 1, 10, 11, 2"):
             list(map(Verifier(out, model).check, images))
     np.savez(flat := tmp_path / "flat.npz", x=images)
     oodrepro.calibrate(out, flat, tmp_path / "w", model=model)
@@ -180,7 +180,7 @@ def test_tags_are_obeyed_and_previews_are_no_frames():
     assert as_stored(encoded("MPO", NEW[0], NEW[1, :8, :8]), "").size == (16, 16)
     for file, reason in (
         (tiff((grey[::2, ::2], {254: 1}), (grey, {})), "starts with a preview"),
-        (tiff((grey.astype("<f4"), {262: 0, 339: 3})), "white is zero"),
+        (tiff((grey.astype("<f4"), {262: 0, 339: 3})), "it is inverted"),
         (tiff((grey, {339: 2})), "signed"),
     ):
         with pytest.raises(UnreadableError, match=reason):

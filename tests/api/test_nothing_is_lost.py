@@ -48,7 +48,7 @@ def test_no_other_file_is_replaced(images, tmp_path):
         own.chmod(0o600)
         write(own)
         assert stat.S_IMODE(own.stat().st_mode) == 0o600
-    with pytest.raises(UserError, match="is no guard"):
+    with pytest.raises(UserError, match="is not a guard"):
         oodrepro.fit(images, notes)
 
 

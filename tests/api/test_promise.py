@@ -181,7 +181,7 @@ def test_few_images_keep_it_on_average_and_so_does_a_rare_hard_class(tmp_path, c
         accepted = np.array([v.accepted for v in Verifier(tmp_path / "v").check(images, labels)])
         rates.append([accepted[labels == label].mean() for label in range(4)])
     assert np.mean(rates, 0) == pytest.approx([0.955] * 4, abs=0.035)
-    assert "cannot promise that rate for 2. " in caplog.text
+    assert "rate is not guaranteed for 2. " in caplog.text
 
 
 def test_copies_of_any_format_stand_on_one_side(files, model, tmp_path, caplog):
@@ -206,7 +206,7 @@ def test_copies_of_any_format_stand_on_one_side(files, model, tmp_path, caplog):
         lambda images: oodrepro.fit(train, tmp_path / "w", calibration=images, **ON_ENCODER),
         lambda images: oodrepro.evaluate(model, train=train, id=images, out=out, **options),
     ):
-        with pytest.raises(UserError, match="has 0 images that are no copies"):
+        with pytest.raises(UserError, match="has 0 images that are not copies"):
             use(known)
         caplog.clear()
         use(mixed)

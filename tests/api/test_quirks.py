@@ -329,7 +329,7 @@ def test_a_detector_that_cannot_run_is_skipped_or_refused_with_the_reason(sets, 
     assert "Skipped odin, lid, the attacks. The model has no gradient" in caplog.text
     with pytest.raises(UserError, match=r"Nothing that was asked for.*probabilities"):
         oodrepro.evaluate(sealed, **sets, methods=["energy"])
-    with pytest.raises(UserError, match=r"feature_verifier cannot run.*shows no layers"):
+    with pytest.raises(UserError, match=r"feature_verifier cannot run.*layers cannot be read"):
         oodrepro.fit(
             sets["train"],
             sets["out"] / "verifier",

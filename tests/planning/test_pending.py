@@ -106,7 +106,7 @@ def test_offline_a_cell_waits_for_its_data_and_says_so(plan, root):
     measurement_path(root, MSP, 0).unlink()
     left = plan(offline=True)
     assert not pending(left)
-    assert "lack of: cifar10, densenet_cifar10.pth, svhn." in next(iter(left.notes))
+    assert "lack their data: cifar10, densenet_cifar10.pth, svhn." in next(iter(left.notes))
     assert pending(plan()) == {MSP}
 
 

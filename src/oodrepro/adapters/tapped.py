@@ -242,7 +242,7 @@ class TappedModel(Model):
             and len(self._channels) == 1
             and not self._ends_in_pooling
         ):
-            return "The model shows no layers. Give it as a torch module or a torch.export file."
+            return "The model's layers cannot be read. Give a torch module or a torch.export file."
         if need is Need.HEAD and headless:
             return "The model's logits do not come straight from a linear layer."
         if need is Need.TRUE_LOGITS and self._lost_offset and headless and self._outputs > 1:

@@ -38,14 +38,22 @@ def run(
         list[str] | None,
         typer.Argument(
             metavar="[TARGET]... [SNAKEMAKE OPTIONS]",
-            help="For example: dvn_table5 --config preset=quick. The default target is all.",
+            help="What to build, such as dvn_table5 or leaderboard, followed by Snakemake's "
+            "options. The default target is all.",
         ),
     ] = None,
     profile: Annotated[
-        list[str] | None, typer.Option(help="slurm, or the folder of a Snakemake profile of yours.")
+        list[str] | None,
+        typer.Option(help="A Snakemake profile: slurm, or the folder of your own."),
     ] = None,
 ) -> None:
-    """Run the benchmark in this folder, with its config.yaml if it has one."""
+    """Run the benchmark: train, attack, score and report.
+
+    This starts Snakemake in the current folder, and passes its options on. Settings come from
+    config.yaml in this folder, if there is one, and from --config. The default preset, demo, runs
+    everything on toy images and needs no network. Results go to results/PRESET. After an
+    interruption, give the same command again.
+    """
     # Ours come first, so that the user's own options override them.
     words = [*_options(profile or []), *(arguments or ())]
     os.execv(sys.executable, [sys.executable, "-m", "snakemake", *words])

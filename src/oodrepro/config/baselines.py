@@ -12,7 +12,7 @@ _T = TypeVar("_T")
 Choices = Annotated[tuple[_T, ...], Field(min_length=1)]
 
 
-class Odin(Section):
+class OdinSettings(Section):
     temperatures: Choices[PositiveFloat] = (1, 10, 100, 1000)
     steps: Choices[PixelStep] = (
         *(0, 0.0005, 0.001, 0.0014, 0.002, 0.0024),
@@ -20,55 +20,55 @@ class Odin(Section):
     )
 
 
-class SteppedAccuracy(Section):
+class SteppedAccuracySettings(Section):
     """The input step under which DVN's Table 4 reports the classifier's error."""
 
     temperature: PositiveFloat = 1000
     step: PixelStep = 0.0014
 
 
-class Mahalanobis(Section):
+class MahalanobisSettings(Section):
     steps: Choices[PixelStep] = (0, 0.0005, 0.001, 0.0014, 0.002, 0.005, 0.01)
 
 
-class Lid(Section):
+class LidSettings(Section):
     references: PositiveInt = 100
     neighbours: Choices[Annotated[int, Field(ge=2)]] = tuple(range(10, 100, 10))
 
     @model_validator(mode="after")
-    def _enough_references(self) -> "Lid":
+    def _enough_references(self) -> "LidSettings":
         if max(self.neighbours) > self.references:
             raise ValueError("neighbours must not exceed references")
         return self
 
 
-class KernelDensity(Section):
+class KernelDensitySettings(Section):
     # Multiples of the median distance between training images of one class.
     bandwidths: Choices[PositiveFloat] = (0.05, 0.1, 0.2, 0.5, 1)
 
 
-class Knn(Section):
+class KnnSettings(Section):
     neighbours: PositiveInt = 50
 
 
-class Vim(Section):
+class VimSettings(Section):
     # Of the last hidden layer's dimensions.
     principal_share: Share = 0.5
     # Takes the mean bias from every logit first, which the paper does not. The guard sets it.
     centred: Annotated[bool, Field(exclude_if=lambda centred: not centred)] = False
 
 
-class Gram(Section):
+class GramSettings(Section):
     # The highest power. Past 30, a power of a large activation would overflow.
     orders: Annotated[int, Field(ge=1, le=30)] = 10
 
 
-class McDropout(Section):
+class McDropoutSettings(Section):
     passes: PositiveInt = 100
     dropout: Share = 0.5
 
 
-class LearnedConfidence(Section):
+class LearnedConfidenceSettings(Section):
     budget: PositiveFloat = 0.3
     initial_weight: PositiveFloat = 0.1
     step: PixelStep = 0.00025
@@ -77,6 +77,6 @@ class LearnedConfidence(Section):
     cutout_share: Chance = 0.5
 
 
-class Semantic(Section):
+class SemanticSettings(Section):
     # One text file per head, in the GloVe or word2vec format. Empty means the shipped table.
     word_vectors: tuple[Path, ...] = ()

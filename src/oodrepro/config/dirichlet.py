@@ -44,7 +44,7 @@ class Released(Section):
     clip_norm: PositiveFloat = 5
 
 
-class Dirichlet(Section):
+class DirichletSettings(Section):
     loss: DirichletLoss = DirichletLoss()
     score: DirichletScore = DirichletScore()
     released: Released = Released()

@@ -42,7 +42,7 @@ class DvnScore(Section):
     keep: Share = 0.95
 
 
-class Dvn(Section):
+class DvnSettings(Section):
     # Our choice, and not tuned.
     recipe: Recipe = adam(100)
     # The recipe of every network of the methods `dvn_reading_*`.
@@ -59,7 +59,7 @@ class GlowNetwork(Section):
     depth: PositiveInt = 32
 
 
-class Glow(Section):
+class GlowSettings(Section):
     recipe: Recipe = adam(100, batch_size=64, clip_norm=50)
     network: GlowNetwork = GlowNetwork()
 
@@ -70,7 +70,7 @@ class PixelCnnNetwork(Section):
     mixtures: PositiveInt = 5
 
 
-class PixelCnn(Section):
+class PixelCnnSettings(Section):
     recipe: Recipe = adam(100, batch_size=64, clip_norm=5)
     network: PixelCnnNetwork = PixelCnnNetwork()
 
@@ -90,7 +90,7 @@ class CaptionVerifierNetwork(DvnNetwork):
     text_recipe: Recipe = adam(200, batch_size=64, clip_norm=5, shift=4, flip=True)
 
 
-class Captions(Section):
+class CaptionsSettings(Section):
     # These sets are too small for `splits.held_out`.
     held_out: ImageCount = 300
     captioner: CaptionerNetwork = CaptionerNetwork()

@@ -38,7 +38,7 @@ class VerifierScore(Section):
     keep: Share = 0.95
 
 
-class FeatureVerifier(Section):
+class FeatureVerifierSettings(Section):
     recipe: Recipe = Recipe(epochs=40, schedule="one_cycle", weight_decay=5e-4, shift=4, flip=True)
     network: EncoderNetwork = EncoderNetwork()
     score: VerifierScore = VerifierScore()

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from oodrepro.config.base import Caps
-from oodrepro.config.own import OwnDetector, OwnImages, OwnLoss, OwnModel
+from oodrepro.config.own import OwnDetectorSettings, OwnImages, OwnLoss, OwnModel
 from oodrepro.config.settings import Settings
 from oodrepro.core.errors import UserError, unknown
 
@@ -19,7 +19,7 @@ _FOLDERS = {"data_dir", "results_dir"}
 # The keys inside each entry of a section whose entries the user names.
 _NAMED_BY_USERS = {
     "caps": Caps.model_fields,
-    "detectors": OwnDetector.model_fields,
+    "detectors": OwnDetectorSettings.model_fields,
     "losses": OwnLoss.model_fields,
     "negatives": OwnImages.model_fields,
     "classifiers": OwnModel.model_fields,

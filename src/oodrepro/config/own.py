@@ -37,7 +37,7 @@ class OwnImages(_Titled):
     path: Folder
 
 
-class OwnDetector(_Titled):
+class OwnDetectorSettings(_Titled):
     """It is tested on every backbone's image sets and attacks, and on the user's own."""
 
     # `module:Class` or `file.py:Class`.
@@ -83,7 +83,7 @@ class OwnModel(_Titled):
 class Own(Section):
     """The names given here work in `methods`, `negatives` and `backbones`."""
 
-    detectors: dict[Name, Annotated[OwnDetector, _or_short_form("code")]] = Field(
+    detectors: dict[Name, Annotated[OwnDetectorSettings, _or_short_form("code")]] = Field(
         default_factory=dict
     )
     losses: dict[Name, Annotated[OwnLoss, _or_short_form("code")]] = Field(default_factory=dict)

@@ -28,7 +28,7 @@ class RestartedPgd(Section):
     images: PositiveInt = 200
 
 
-class PretrainedVerifier(Section):
+class PretrainedVerifierSettings(Section):
     # hf://ORG/NAME, or a folder of timm or transformers.
     encoder: str = DEFAULT_ENCODER
     # The share of in-distribution images that are accepted.

@@ -16,11 +16,11 @@ from oodrepro.config import baselines, lee
 from oodrepro.config.attacks import Attacks
 from oodrepro.config.base import Caps, Folder, Recipe, Section, Splits
 from oodrepro.config.classifiers import Classifiers
-from oodrepro.config.dirichlet import Dirichlet
-from oodrepro.config.dvn import Captions, Dvn, Glow, PixelCnn
-from oodrepro.config.feature_verifier import FeatureVerifier
+from oodrepro.config.dirichlet import DirichletSettings
+from oodrepro.config.dvn import CaptionsSettings, DvnSettings, GlowSettings, PixelCnnSettings
+from oodrepro.config.feature_verifier import FeatureVerifierSettings
 from oodrepro.config.own import Own
-from oodrepro.config.pretrained_verifier import PretrainedVerifier
+from oodrepro.config.pretrained_verifier import PretrainedVerifierSettings
 from oodrepro.core.cells import ATTACKS, architecture_of
 
 
@@ -95,24 +95,24 @@ class Settings(Section):
     caps: dict[str, Caps] = Field(default_factory=dict)
     classifiers: Classifiers = Classifiers()
     attacks: Attacks = Attacks()
-    dvn: Dvn = Dvn()
-    glow: Glow = Glow()
-    pixelcnn: PixelCnn = PixelCnn()
-    captions: Captions = Captions()
-    dirichlet: Dirichlet = Dirichlet()
-    feature_verifier: FeatureVerifier = FeatureVerifier()
-    pretrained_verifier: PretrainedVerifier = PretrainedVerifier()
-    odin: baselines.Odin = baselines.Odin()
-    stepped_accuracy: baselines.SteppedAccuracy = baselines.SteppedAccuracy()
-    mahalanobis: baselines.Mahalanobis = baselines.Mahalanobis()
-    lid: baselines.Lid = baselines.Lid()
-    kd_pu: baselines.KernelDensity = baselines.KernelDensity()
-    knn: baselines.Knn = baselines.Knn()
-    vim: baselines.Vim = baselines.Vim()
-    gram: baselines.Gram = baselines.Gram()
-    mc_dropout: baselines.McDropout = baselines.McDropout()
-    learned_confidence: baselines.LearnedConfidence = baselines.LearnedConfidence()
-    semantic: baselines.Semantic = baselines.Semantic()
+    dvn: DvnSettings = DvnSettings()
+    glow: GlowSettings = GlowSettings()
+    pixelcnn: PixelCnnSettings = PixelCnnSettings()
+    captions: CaptionsSettings = CaptionsSettings()
+    dirichlet: DirichletSettings = DirichletSettings()
+    feature_verifier: FeatureVerifierSettings = FeatureVerifierSettings()
+    pretrained_verifier: PretrainedVerifierSettings = PretrainedVerifierSettings()
+    odin: baselines.OdinSettings = baselines.OdinSettings()
+    stepped_accuracy: baselines.SteppedAccuracySettings = baselines.SteppedAccuracySettings()
+    mahalanobis: baselines.MahalanobisSettings = baselines.MahalanobisSettings()
+    lid: baselines.LidSettings = baselines.LidSettings()
+    kd_pu: baselines.KernelDensitySettings = baselines.KernelDensitySettings()
+    knn: baselines.KnnSettings = baselines.KnnSettings()
+    vim: baselines.VimSettings = baselines.VimSettings()
+    gram: baselines.GramSettings = baselines.GramSettings()
+    mc_dropout: baselines.McDropoutSettings = baselines.McDropoutSettings()
+    learned_confidence: baselines.LearnedConfidenceSettings = baselines.LearnedConfidenceSettings()
+    semantic: baselines.SemanticSettings = baselines.SemanticSettings()
 
     def splits_of(self, in_dist: str) -> Splits:
         if self.uncapped:
@@ -137,10 +137,12 @@ class Settings(Section):
         lowered = {"width": min(recipe.width, width), "epochs": min(recipe.epochs, epochs)}
         return recipe.model_copy(update=lowered)
 
-    def pretrained(self) -> PretrainedVerifier:
+    def pretrained(self) -> PretrainedVerifierSettings:
         """Uncapped, its sizes and its attack are the defaults."""
         own = self.pretrained_verifier
-        return PretrainedVerifier(encoder=own.encoder, keep=own.keep) if self.uncapped else own
+        if self.uncapped:
+            return PretrainedVerifierSettings(encoder=own.encoder, keep=own.keep)
+        return own
 
     def is_released(self, in_dist: str, backbone: str) -> bool:
         return backbone in self.released and lee.covers(in_dist, backbone)

@@ -11,7 +11,14 @@ _GPU_FULL = ("CUDA out of memory", "CUDA error: out of memory", "_STATUS_ALLOC_F
 
 
 class UserError(ValueError):
-    """Bad input or settings. The message names the cause and the mend; no traceback is shown."""
+    """Bad input or settings. The message names the cause, and what to do about it.
+
+    Example:
+        >>> try:
+        ...     oodrepro.info("photo.jpg")
+        ... except oodrepro.UserError as error:
+        ...     print(error)
+    """
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:

@@ -185,10 +185,11 @@ class Collection:
             white = max(own, known or own)
             self.depth = {**self.depth, kind: white}
             if known in (None, own):
-                logger.info("%s: %s values are read with white at %d.", self.path, kind, white)
+                logger.info("%s: %s pixels are scaled from 0 to %d.", self.path, kind, white)
             else:
                 logger.warning(
-                    "%s fits a white of %d, and the training images have %d. It is read at %d.",
+                    "%s fits the pixel range 0 to %d, but the training images use 0 to %d. "
+                    "It is scaled from 0 to %d.",
                     *(self.path, own, known, white),
                 )
 
@@ -197,8 +198,8 @@ class Collection:
         for kind, white in depth.items():
             if self.depth[kind] != white:
                 raise UserError(
-                    f"{self.path} has values above {white}, which is white in the training "
-                    "images. Save both at one depth, or train on some of these too."
+                    f"{self.path} has values above {white}, the top of the training images' "
+                    "range. Save both at the same bit depth, or train on some of these too."
                 )
 
     def usual_shape(self) -> Shape:

@@ -120,7 +120,7 @@ def _is_inverted(image: Image.Image) -> bool:
     if tags.get(ExifTags.Base.PhotometricInterpretation) != 0 or image.mode[0] not in "IF":
         return False
     if not image.mode.startswith("I;16"):
-        raise ValueError("its white is zero, and nothing says what black is; save it in 16 bits")
+        raise ValueError("it is inverted, and its range is unknown; save it in 16 bits")
     return True
 
 

@@ -48,8 +48,8 @@ def white_of(kind: str, peaks: Sequence[tuple[float, str]], *, strict: bool) -> 
     usual = float(np.median([each for each, _ in peaks]))
     if strict and 0 < usual < _ALMOST_BLACK * white and peak <= white + _slack(kind, white):
         raise UserError(
-            f"{name} reaches {peak:g}, so white is {white}, but most images reach only {usual:g} "
-            "and would be almost black. Remove it, or save them all in 8 bits."
+            f"{name} reaches {peak:g}, so the range is 0 to {white}. Most images reach only "
+            f"{usual:g}, and would be almost black. Remove it, or save them all in 8 bits."
         )
     return white
 

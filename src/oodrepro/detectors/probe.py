@@ -65,7 +65,7 @@ class Probe:
     @property
     def model(self) -> Model:
         if self._model is None:
-            raise TypeError("This detector reads a model's insides, and has only its answers.")
+            raise TypeError("This detector reads a model's layers, and has only its outputs.")
         return self._model
 
     @property

@@ -27,12 +27,20 @@ _STEPS, _TRACE = 30, 0.01
 
 @dataclass(frozen=True)
 class Drift:
+    """The result of a test for drift. `print` gives it as a sentence.
+
+    Attributes:
+        drifted: Whether `p_value` is 0.01 or less.
+        p_value: The chance that a batch of in-distribution images has at least as many low scores.
+        low: The share of the batch that scores below nearly all calibration images.
+        expected_low: The same share for in-distribution images.
+        noticeable: The smallest share of clearly OOD images that the test would usually detect.
+    """
+
     drifted: bool
     p_value: float
-    # The shares of the batch, and of good images, that score below nearly all calibration images.
     low: float
     expected_low: float
-    # The least share of plainly unwanted images that would be noticed. 1 if none would.
     noticeable: float
 
     def __str__(self) -> str:

@@ -140,9 +140,7 @@ def _calibration(
     if is_true:
         after = Calibration.under_true_labels(seen, accept, by_class, reads_model=guard.reads_model)
     else:
-        logger.info(
-            "The images lie in no class folders, so the rate for right labels is estimated."
-        )
+        logger.info("The images have no class folders, so the acceptance rate is only estimated.")
         after = Calibration.of(
             seen, _probably_right(seen, guard.header.agreement), accept, by_class
         )
@@ -175,11 +173,20 @@ def calibrate(
     encoder: Location | None = None,
     device: str = "auto",
 ) -> None:
-    """Write the guard to `out`, with p-values from `images`, which it was not fitted on.
+    """Set a guard's thresholds from new images, without training it again.
 
-    Their labels come from their classes, `predictions`, `model`, or else the guard itself.
-    `accept` and `per_class` stay as they were unless given. Images of one scene count once,
-    unless they are declared `independent`.
+    Args:
+        verifier: The guard's file.
+        images: In-distribution images that the guard was not fitted on. Their labels come from
+            their class subfolders, `predictions`, `model`, or else the guard itself.
+        out: The file to write the new guard to.
+        per_class: True needs a threshold for each class, and False sets one for all classes.
+            None keeps the guard's setting.
+        accept, independent, keep_examples, predictions, model, size, class_map, detector, encoder,
+            device: See `help(oodrepro)`.
+
+    Example:
+        >>> oodrepro.calibrate("guard", "test", "new_guard", accept=0.9)
     """
     require_one_source_of_labels(predictions, model)
     require_writable_file(Path(out), VERIFIER, verifier)
@@ -218,4 +225,6 @@ def calibrate(
     guard.calibration.tell(header.classes, seen)
     then = before.own or before.given
     accepted = then.accepts(then.p_values(seen.own_scores, seen.own_labels))
-    logger.info("Before, it accepted %.1f%% of these.", 100 * accepted.mean())
+    logger.info(
+        "Before this calibration, the guard accepted %.1f%% of these images.", 100 * accepted.mean()
+    )

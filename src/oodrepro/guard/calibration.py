@@ -180,7 +180,7 @@ class Calibration(NamedTuple):
         logger.info("The images that score lowest set the threshold: %s.", seen.lowest())
         if given.by_class != "never" and (rare := given.unpromised(classes)):
             logger.warning(
-                "It cannot promise that rate for %s. A class needs %d calibration images.",
+                "That rate is not guaranteed for %s. A class needs %d calibration images.",
                 some_of(rare),
                 references_needed(given.keep),
             )

@@ -63,9 +63,17 @@ def _were_judged_by(references: References, guard: Contents, verdicts: list[Verd
 
 
 def drift(verifier: Location, verdicts: Location) -> Drift | None:
-    """Test a file from `verify` or `serve.py`, with the guard or exported file that wrote it.
+    """Test whether a file of verdicts has drifted from the guard's calibration images.
 
-    It needs no model and no images. None if there are too few verdicts.
+    Args:
+        verifier: The guard or the exported file that gave the verdicts.
+        verdicts: The CSV file from `verify`, or the saved output of serve.py.
+
+    Returns:
+        A `Drift`, whose field `drifted` is the answer, or None for fewer than 20 verdicts.
+
+    Example:
+        >>> print(oodrepro.drift("guard", "verdicts.csv"))
     """
     guard = contents_of(Path(verifier))
     read = [each for each in read_verdicts(Path(verdicts), guard.classes) if not each.unreadable]

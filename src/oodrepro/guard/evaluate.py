@@ -186,15 +186,27 @@ def evaluate(
     seed: int = 0,
     device: str = "auto",
 ) -> Path:
-    """Test the detectors on `ood` and the attacks, with `model`, and return the report's path.
+    """Compare the detectors on your classifier, and write a report and a guard of each.
 
-    `train` and `id` are labelled in-distribution images: the first fit, the second are tested.
-    `near` and `far` are sets like `ood`, with columns of their own on the leaderboard.
-    `tune_on` is one more, which is not tested. It tunes in place of FGSM, and a list of values in a
-    class's settings is searched on it.
-    Each detector is left in `out/verifiers/`, ready for `verify`. Of the pretrained verifiers,
-    the black-box form runs by default, and all do if `encoder` is given. Other methods can be added
-    to the same `out` later. Only under `keep_examples` does `out` show or hold any image.
+    Args:
+        train: Labelled in-distribution images that the detectors are fitted on.
+        id: Labelled in-distribution test images, which `model` never trained on.
+        ood, near, far: Sets of OOD images, one or a list of each. The leaderboard has separate
+            columns for near and far OOD.
+        tune_on: An OOD set that tunes the detectors in place of FGSM, and is not tested.
+        out: The folder to write. A later call can add other methods to it.
+        methods: Detectors' names, your own classes, or "file.py:Class". The default is the built-in
+            ones, with all three pretrained verifiers only if `encoder` is given.
+        attacks: Any of "fgsm", "bim", "deepfool" and "cw". The default is all, and [] is none.
+        attacked: How many test images to attack.
+        model, epochs, encoder, keep_examples, size, class_map, layers, seed, device: See
+            `help(oodrepro)`.
+
+    Returns:
+        The path of report.html. The guards are beside it, in the folder verifiers.
+
+    Example:
+        >>> oodrepro.evaluate("model.pt2", train="train", id="test", ood="other", out="evaluation")
     """
     choices = _chosen_methods(methods, encoder is not None)
     attacks = _chosen("attack", attacks, ATTACKS)

@@ -141,10 +141,19 @@ def export(
     encoder: Location | None = None,
     accept: float | None = None,
 ) -> None:
-    """Write the guard to the ONNX file `out`, with `model` inside it if that is given.
+    """Export a guard as an ONNX file that runs without torch.
 
-    `int8` quantises the networks that the detector reads. The good images in `calibration` show
-    how far that moves the scores, and whether the file is still as good as the guard.
+    Args:
+        verifier: The guard's file.
+        out: The ONNX file to write.
+        model: A classifier to include in the file, which then needs only images as its input.
+        int8: Quantise the networks to 8 bits for speed.
+        calibration: For `int8`, at least 20 new in-distribution images. They show how far the
+            scores move. The file is refused if it is clearly worse than the guard.
+        size, class_map, encoder, accept: See `help(oodrepro)`.
+
+    Example:
+        >>> oodrepro.export("guard", "guard.onnx")
     """
     if int8 != (calibration is not None):
         raise UserError(

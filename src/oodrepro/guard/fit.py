@@ -63,10 +63,10 @@ def _require_model_and_fresh_images(
     name: str, model: ModelSource | None, calibration: Location | None
 ) -> None:
     if model is None:
-        raise UserError(f"{name} reads a model's insides. Give one, or fit {DEFAULT_GUARD}.")
+        raise UserError(f"{name} needs a classifier. Give --model, or fit {DEFAULT_GUARD}.")
     if calibration is None:
         raise UserError(
-            f"{name} reads the model, which is surer of the images that it trained on. Calibrated "
+            f"{name} reads the model, which is more confident on its training images. Calibrated "
             "on those, it would reject too many new ones. Give --calibration a folder of labelled "
             f"images that the model never trained on, or --calibration {SPLIT} if it trained on "
             "none of the given images."
@@ -91,7 +91,9 @@ def _tune_on_fgsm(
 def _require_scenes(good: Good, scenes: Indices, classes: Classes, fewest: int) -> None:
     counts = np.bincount(good.labels[one_of_each(scenes)])
     if counts.sum() < fewest:
-        finding = f"The images show only {counts.sum()} independent scenes, and it takes {fewest}"
+        finding = (
+            f"The images show only {counts.sum()} independent scenes, and a guard needs {fewest}"
+        )
     elif counts.min() < 2:
         finding = f"The images of '{classes.names[counts.argmin()]}' all show one scene"
     else:
@@ -150,12 +152,22 @@ def fit(
     seed: int = 0,
     device: str = "auto",
 ) -> dict[str, float]:
-    """Fit a detector on class folders, a plain folder or an `.npz`, and write it to `out`.
+    """Fit a detector on in-distribution images, and save it as a guard.
 
-    It accepts the share `accept` of good images whose label is right. `calibration` names other
-    labelled images to set that by, or is "split" if `model` trained on none of `images`.
-    Images of one scene count once, unless they are declared `independent`.
-    `encoder` replaces a pretrained verifier's own. Returns figures measured on held-out images.
+    Args:
+        images: A set of images with class subfolders, or a plain folder for a single class.
+        out: The file to write.
+        method: A detector's name, your own class, or "file.py:Class". The default needs no model.
+        calibration: Labelled images that `model` never trained on, to set the thresholds from, or
+            "split" if it trained on none of `images`. A detector that reads the model needs this.
+        accept, per_class, independent, keep_examples, epochs, encoder, model, size, class_map,
+            layers, seed, device: See `help(oodrepro)`.
+
+    Returns:
+        Figures measured while fitting, such as "model_accuracy", by name. There may be none.
+
+    Example:
+        >>> oodrepro.fit("train", "guard", accept=0.9)
     """
     choice = choose_method(method, FITTABLE)
     record, needed = choice.record, references_needed(accept)
@@ -169,10 +181,10 @@ def fit(
     )
     spec = choice.spec(seed, sized(FEWEST_IMAGES))
     if encoder is not None and not spec.encoder:
-        raise UserError(f"{record.name} has no pretrained encoder. Leave that out.")
+        raise UserError(f"{record.name} has no pretrained encoder. Leave out --encoder.")
     require_writable_file(Path(out), VERIFIER, images, calibration)
     if model is None and (class_map is not None or layers is not None):
-        raise UserError("A class map and layers say how to read a model. Give the model too.")
+        raise UserError("--class-map and --layers describe a model. Give the model too.")
     if reads := reads_model(record.name, spec):
         _require_model_and_fresh_images(record.name, model, calibration)
 

@@ -143,7 +143,7 @@ def distinct(
 def require_left(collection: Collection, good: Good, fewest: int) -> None:
     if len(good.names) < fewest:
         raise UserError(
-            f"{collection.path} has {len(good.names)} images that are no copies of training "
+            f"{collection.path} has {len(good.names)} images that are not copies of training "
             f"images or of each other. Supply at least {fewest}."
         )
 

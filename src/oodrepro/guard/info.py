@@ -97,6 +97,16 @@ def contents_of(path: Path) -> Contents:
 
 
 def info(verifier: Location) -> dict[str, str]:
-    """What a guard or an exported file is and holds, in words. A damaged one is refused."""
+    """Describe a guard or an exported file, without loading its model or its encoder.
+
+    Args:
+        verifier: The file. A damaged one is refused.
+
+    Returns:
+        Short texts by subject, such as "method", "classes", "accepts" and "needs".
+
+    Example:
+        >>> print(oodrepro.info("guard")["accepts"])
+    """
     path = Path(verifier)
     return contents_of(path).facts | {"size": f"{path.stat().st_size / 1e6:,.2f} MB"}

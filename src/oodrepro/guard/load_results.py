@@ -19,12 +19,25 @@ class ResultFrames(NamedTuple):
     comparison: pd.DataFrame
     claims: pd.DataFrame
 
+    def __repr__(self) -> str:
+        sizes = (f"{name}: {len(frame):,} rows" for name, frame in self._asdict().items())
+        return f"<ResultFrames {', '.join(sizes)}>"
+
 
 def load_results(folder: str | PathLike[str]) -> ResultFrames:
-    """Work out the metrics, the comparison and the claims from a folder's measurements.
+    """Read a folder of results as pandas data frames, with unrounded values.
 
-    The folder of several presets, such as `results`, gives each cell from its best evidence.
-    A folder from `evaluate` concerns no paper, so its comparison and claims have no rows.
+    Args:
+        folder: A folder from `evaluate`, one preset's folder, or a folder of several presets, such
+            as "results". In the last case, each number comes from its best evidence.
+
+    Returns:
+        The frames `metrics`, `comparison` and `claims`, with the columns of the CSV files of those
+        names. The last two concern the papers, so they are empty for a folder from `evaluate`.
+
+    Example:
+        >>> metrics = oodrepro.load_results("evaluation").metrics
+        >>> print(metrics.query("metric == 'auroc'").pivot_table("value", "method", "negative"))
     """
     if presets := presets_in(Path(folder)):
         results = merged(map(results_in, presets))

@@ -39,7 +39,9 @@ def _accepted_noise(guard: Guard, scores: Scores, labels: Labels) -> tuple[str, 
 def warn_of_noise(guard: Guard) -> None:
     """For a stored guard at another rate. Its file does not name its calibration images."""
     if found := _accepted_noise(guard, *_scored(guard, noise_images(*guard.shape))):
-        logger.warning("%s Accept less, or let `calibrate` name the images at fault.", found[0])
+        logger.warning(
+            "%s Lower --accept, or run `calibrate` to see which images cause this.", found[0]
+        )
 
 
 def checked_on_noise(guard: Guard, seen: Observed) -> Guard:

@@ -23,10 +23,10 @@ class Output(NamedTuple):
             return bool(re.match(self.start, file.read(_BYTES_THAT_TELL), re.DOTALL))
 
 
-VERIFIER = Output("guard", rb'.{8}\{"__metadata__":\{"header":".{0,200}\\"verifier\\": \{')
-VERDICTS = Output("file of verdicts", rb"image,label,score,p_value,accepted[,\r\n]")
-GRAPH = Output("exported guard", rb"\x08.\x12\x08oodrepro")
-PAGE = Output("page of verdicts", rb"<!(?i:doctype) html>.*<title>oodrepro: verdicts</title>")
+VERIFIER = Output("a guard", rb'.{8}\{"__metadata__":\{"header":".{0,200}\\"verifier\\": \{')
+VERDICTS = Output("a file of verdicts", rb"image,label,score,p_value,accepted[,\r\n]")
+GRAPH = Output("an exported guard", rb"\x08.\x12\x08oodrepro")
+PAGE = Output("a page of verdicts", rb"<!(?i:doctype) html>.*<title>oodrepro: verdicts</title>")
 
 
 def require_writable_folder(folder: Path, out: Path) -> None:
@@ -42,7 +42,9 @@ def _require_replaceable(out: Path, kind: Output) -> None:
     if not (out.stat().st_mode & stat.S_IWUSR and os.access(out, os.W_OK)):
         raise UserError(f"{out} is read-only. Name another file to write.")
     if out.stat().st_size and not kind.starts(out):
-        raise UserError(f"{out} is no {kind.title}, and would be lost. Name another file to write.")
+        raise UserError(
+            f"{out} is not {kind.title}, and would be lost. Name another file to write."
+        )
 
 
 def require_writable_file(out: Path, kind: Output, *inputs: object) -> None:

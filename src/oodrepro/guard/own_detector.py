@@ -9,7 +9,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from oodrepro.adapters.hub.encoder import pinned
-from oodrepro.config.own import OwnDetector
+from oodrepro.config.own import OwnDetectorSettings
 from oodrepro.config.pretrained_verifier import GUARD_BOUNDS, ONE_CLASS
 from oodrepro.config.settings import Settings
 from oodrepro.config.specs import MethodSpec
@@ -105,7 +105,7 @@ def choose_method(source: MethodSource, known: Sequence[str]) -> Choice:
     address = address_of(source)
     name, plain = address.rpartition(":")[2], load_plain(address)
     if isinstance(plain, type) and not hasattr(plain, "score"):
-        raise UserError(f"{address} is no detector. Give it a method score(images).")
+        raise UserError(f"{address} is not a detector. Give it a method score(images).")
     is_of_library = address.startswith(ADDRESS)
     if (name := method_name(name) if is_of_library else name) in METHODS:
         raise UserError(f"'{name}' is already a method. Give your class another name.")
@@ -121,7 +121,7 @@ def choose_method(source: MethodSource, known: Sequence[str]) -> Choice:
 
 def with_detectors(settings: Settings, choices: Iterable[Choice]) -> Settings:
     added = {
-        c.record.name: OwnDetector(code=c.address, settings=dict(c.settings))
+        c.record.name: OwnDetectorSettings(code=c.address, settings=dict(c.settings))
         for c in choices
         if c.address
     }

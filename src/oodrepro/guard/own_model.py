@@ -48,7 +48,7 @@ def open_model(
 ) -> TappedModel:
     if len(classes) == 1:
         raise UserError(
-            f"There is only the class '{classes.names[0]}', so a classifier has nothing to tell. "
+            f"There is only the class '{classes.names[0]}', so there is nothing to classify. "
             "The default guard of `fit` takes one class, and needs no model."
         )
     function = OwnFunction(source)
@@ -102,7 +102,7 @@ def checked(
     probe, labels = Probe(model, readers), sample.targets.numpy()
     predicted = probe.predict(sample.images).numpy()
     if may_reorder and (order := better_order(model, classes, predicted, labels)):
-        logger.info("The model's outputs follow the classes as text: %s.", ", ".join(order[:5]))
+        logger.info("The model orders the classes alphabetically: %s.", ", ".join(order[:5]))
         class_map = {name: str(output) for output, name in enumerate(order)}
         reading = model.reading.model_copy(update={"class_map": class_map})
         model = opened(model.function, model.shape, classes, reading).to(model.device)
@@ -123,7 +123,7 @@ _ATTACKS = "the attacks"
 
 def _warn_of_stand_in(methods: Iterable[Method], model: Model) -> None:
     if any(Need.STAGES in method.needs for method in methods) and (why := model.lacks(Need.HEAD)):
-        logger.warning("%s They stand for its last hidden layer.", why)
+        logger.warning("%s The logits are used in place of its last hidden layer.", why)
 
 
 def require_needs(method: Method, model: Model) -> None:

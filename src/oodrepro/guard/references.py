@@ -40,7 +40,7 @@ def require_enough(keep: float, count: int, whose: str = "") -> None:
         lower = f"Accept at most {most:g}, or give" if count else "Give"
         raise UserError(
             f"Accepting {keep} takes {needed:,} calibration images{whose}, and there are "
-            f"{count:,}, so nothing would be rejected. {lower} `oodrepro calibrate` more."
+            f"{count:,}, so nothing would be rejected. {lower} more to `oodrepro calibrate`."
         )
 
 

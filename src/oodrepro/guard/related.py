@@ -138,7 +138,7 @@ def new_scenes(detector: Detector, good: Good, labels: Labels, fewest: int) -> I
         )
     if len(rows := np.setdiff1d(one_of_each(scenes), scenes[is_known])) < fewest:
         raise UserError(
-            f"The calibration images show only {len(rows)} new, independent scenes, and it takes "
+            f"The calibration images show only {len(rows)} new, independent scenes. A guard needs "
             f"{fewest}. Supply other scenes. {IF_DISTINCT}"
         )
     return rows

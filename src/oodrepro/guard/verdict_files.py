@@ -62,7 +62,7 @@ def _number(row: CsvRow, column: str) -> float:
         # A spreadsheet leaves the cell of a NaN empty.
         return float(plain(row[column]).removeprefix("'").replace(",", ".") or math.nan)
     except ValueError:
-        raise row.refusal(f"the {column} '{row[column][:40]}' is no number.") from None
+        raise row.refusal(f"the {column} '{row[column][:40]}' is not a number.") from None
 
 
 def _class(row: CsvRow, column: str, classes: Classes) -> int:

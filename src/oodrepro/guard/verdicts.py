@@ -33,14 +33,23 @@ Shaped = Mapping[Shape, NDArray[np.uint8]]
 
 @dataclass(frozen=True)
 class Verdict:
+    """What a guard says about one image.
+
+    Attributes:
+        label: The class under which the image was judged.
+        score: The detector's score. Larger means more in-distribution.
+        p_value: The share of calibration images that score at least as low.
+        accepted: Whether the p-value is high enough, which is above 0.05 by default.
+        reason: For a rejected image, the strongest evidence against it.
+        looks_like: From a pretrained verifier, the class that fits the image best.
+        nearest: The names of the nearest training images, if the guard has kept them.
+    """
+
     label: str
-    # Larger means more in-distribution.
     score: float
     p_value: float
     accepted: bool
-    # For a rejected image, the evidence that speaks most against it.
     reason: str
-    # From a pretrained verifier: the class that fits best, and the nearest training images' names.
     looks_like: str = ""
     nearest: tuple[str, ...] = ()
     # The guard's own label and its score, by which a wrong label is no drift.
@@ -48,6 +57,7 @@ class Verdict:
 
     @property
     def unreadable(self) -> bool:
+        """Whether the image was rejected because it could not be read."""
         return self.reason.startswith(UNREADABLE)
 
 
@@ -127,6 +137,6 @@ def require_class_order(guard: Guard, by_model: Iterable[Verdict]) -> None:
         predicted, own = np.array(pairs[-MOST_TO_TELL:]).T
         if order := better_order(guard.model, guard.classes, predicted, own):
             raise UserError(
-                f"The model's outputs follow the classes as text: {', '.join(order[:5])}. "
+                f"The model orders the classes alphabetically: {', '.join(order[:5])}. "
                 "Give --class-map, or give the model to `fit` or `calibrate` first."
             )

@@ -17,10 +17,17 @@ from oodrepro.guard.verifier_file import read_guard
 
 
 class Verifier:
-    """A guard from `fit`, with the model that it checks if that is given.
+    """A guard, loaded to check images in your own program.
 
-    `accept` replaces its share of good images to accept. `detector` names a user's own again.
-    `encoder` says where a pretrained verifier's encoder lies now.
+    Args:
+        path: The file that `fit`, `calibrate` or `evaluate` wrote.
+        model: Your classifier, which then labels the images. A detector that reads the model needs
+            the one that it was fitted with.
+        size, class_map, detector, encoder, accept, device: See `help(oodrepro)`.
+
+    Example:
+        >>> guard = oodrepro.Verifier("guard")
+        >>> [verdict] = guard.check("photo.jpg")
     """
 
     @isolated()
@@ -49,17 +56,39 @@ class Verifier:
         # Under the model's labels.
         self._recent = deque[Verdict](maxlen=MOST_TO_TELL)
 
+    def __repr__(self) -> str:
+        given = self.guard.calibration.given
+        return (
+            f"<Verifier {self.guard.header.method}, classes: {len(self.classes):,}, "
+            f"accept: {given.keep:g}, calibration images: {len(given.scores):,}>"
+        )
+
     @property
     def classes(self) -> list[str]:
+        """The names of the guard's classes, in the order of their indices.
+
+        Example:
+            >>> print(guard.classes[0])
+        """
         return list(self.guard.header.classes)
 
     @isolated(draws=False)
     def check(self, images: GivenImage | Iterable[GivenImage], labels: Any = None) -> list[Verdict]:
-        """Judge one image or many under their labels, given as names or integer indices.
+        """Accept or reject one image or many. An image that cannot be read is rejected.
 
-        An image is a path, a file's bytes, a Pillow image, an array or a tensor. Without labels,
-        the model's predictions serve, or else the guard's own. An image that cannot be read is
-        rejected, and its verdict says why.
+        Args:
+            images: A path, a file's bytes, a Pillow image, an array or a tensor, or several of
+                these. An array is RGB, as H x W x 3 or 3 x H x W, or grey, as H x W.
+            labels: Each image's predicted class, by name or index. The default is the model's
+                prediction, or else the guard's own.
+
+        Returns:
+            A list with a `Verdict` for each image, whose fields include `label`, `score`,
+            `p_value`, `accepted` and `reason`.
+
+        Example:
+            >>> [verdict] = guard.check("photo.jpg")
+            >>> print(verdict.accepted or verdict.reason)
         """
         indices = None if labels is None else self._indices(labels)
         given = one_by_one(images, None if indices is None else len(indices))
@@ -73,9 +102,17 @@ class Verifier:
         return verdicts
 
     def drift(self, verdicts: Iterable[Verdict] | Iterable[float]) -> Drift | None:
-        """Whether these, as a whole, are worse than the calibration images. None if too few.
+        """Test whether a batch has drifted from the guard's calibration images.
 
-        The p-values of an exported file serve too, if the batch has the usual mix of classes.
+        Args:
+            verdicts: Verdicts from `check`, in the order in which the images were taken. The
+                p-values of an exported file work too, if the batch has the usual mix of classes.
+
+        Returns:
+            A `Drift`, whose field `drifted` is the answer, or None for fewer than 20 verdicts.
+
+        Example:
+            >>> print(guard.drift(guard.check(sorted(Path("new").rglob("*.jpg")))))
         """
         return drift_in(self.guard, verdicts)
 

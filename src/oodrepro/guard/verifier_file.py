@@ -79,7 +79,7 @@ def _try_out(path: Path, guard: Guard, device: torch.device) -> None:
     if not scores_alike(now, np.array(header.test_card_scores), guard.calibration.given.scores):
         whose = "model or the detector" if header.plugin else "model"
         raise UserError(
-            f"The {whose} computes something else than when {path} was fitted, so its "
+            f"The {whose} gives other outputs than when {path} was fitted, so its "
             "p-values do not hold. Give the same code, or fit again."
         )
 
@@ -107,7 +107,7 @@ def read_guard(
     header = load_detector_header(path, VerifierHeader, code)
     if encoder is not None:
         if not header.spec.encoder:
-            raise UserError(f"{path} has no pretrained encoder. Leave that out.")
+            raise UserError(f"{path} has no pretrained encoder. Leave out --encoder.")
         header.spec.settings["encoder"] = encoder_address(encoder)
     where, reading, opened = choose_device(device), _reading(header, class_map), None
     if model is not None:

@@ -32,11 +32,15 @@ from oodrepro.guard.verifier_file import read_guard
 
 
 class Tally(NamedTuple):
+    """What `verify` found: how many `images` there were, and how many it `accepted`.
+
+    `drift` is None for fewer than 20 images. `unreadable` gives the reason for each image that
+    could not be read, by its name.
+    """
+
     images: int
     accepted: int
-    # None for too few images.
     drift: Drift | None
-    # The reason for each image that could not be read, by its name.
     unreadable: dict[str, str]
 
 
@@ -79,19 +83,31 @@ def verify(
     report: Location | None = None,
     device: str = "auto",
 ) -> Tally:
-    """Write `image, label, score, p_value, accepted` to the CSV file `out`.
+    """Accept or reject each image of a set, and write the verdicts to a CSV file.
 
-    The labels come from `predictions`, from `model`, or else from the guard itself.
-    `explain` adds the column `reason`, as does an image that cannot be read. Such images are
-    rejected, and listed in the result's `unreadable`. Its `drift` judges the rest as a whole.
-    With a pretrained verifier, `explain` also adds `looks_like`, and the nearest training images
-    if it has kept them. Under labels from outside, a guard that reads no model adds `own_label`
-    and `own_score`, which `drift` tests.
-    `report` names an HTML page that shows the worst images.
+    Each image is judged under its label from `predictions`, from `model`, or else from the guard
+    itself. An image that cannot be read is rejected.
+
+    Args:
+        verifier: The guard's file.
+        images: A set of images, or one image file.
+        out: The CSV file to write, with the columns image, label, score, p_value and accepted.
+        explain: Add the reason for each rejection. A pretrained verifier also adds the class that
+            fits best, and the nearest training images if it has kept them.
+        report: An HTML page to write, which shows the lowest-scoring images.
+        predictions, model, size, class_map, detector, encoder, accept, device: See
+            `help(oodrepro)`.
+
+    Returns:
+        A `Tally`, with the fields `images`, `accepted`, `drift` and `unreadable`.
+
+    Example:
+        >>> tally = oodrepro.verify("guard", "new", "verdicts.csv")
+        >>> print(f"Accepted {tally.accepted} of {tally.images}")
     """
     require_one_source_of_labels(predictions, model)
     if report and Path(report).resolve() == Path(out).resolve():
-        raise UserError(f"{out} is named for the rows and for the report. Name two files.")
+        raise UserError(f"{out} is given as both --out and --report. Name two files.")
     require_writable_file(Path(out), VERDICTS, predictions)
     require_only_verdicts(Path(out))
     if report:

@@ -40,14 +40,14 @@ def added_detectors(cells: Iterable[Cell], settings: Settings) -> list[Cell]:
     for name in (*settings.methods, *settings.own.detectors):
         if own := own_detector(name, settings):
             tunings[name] = validations_of(own, settings)
-    contests = dict.fromkeys(
+    subjects = dict.fromkeys(
         (cell.in_dist, cell.backbone, without_positives(cell.negative))
         for cell in cells
         if tunings and not method_of(cell).reads_captions
     )
     return [
         Cell(in_dist, backbone, negative, name, validation)
-        for in_dist, backbone, negative in contests
+        for in_dist, backbone, negative in subjects
         if is_image_set(negative) or negative in ATTACKS
         for name, validations in tunings.items()
         for validation in validations

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from math import prod
 from typing import Any
 
-from oodrepro.config.own import OwnDetector
+from oodrepro.config.own import OwnDetectorSettings
 from oodrepro.config.settings import Settings
 from oodrepro.config.specs import MethodSpec
 from oodrepro.core.errors import UserError
@@ -13,12 +13,12 @@ from oodrepro.methods.library import ADDRESS, FITTED_ON_VALIDATION, LIBRARY, SEA
 _MOST_COMBINATIONS = 1000
 
 
-def own_detector(name: str, settings: Settings) -> OwnDetector | None:
-    of_library = OwnDetector(code=ADDRESS + LIBRARY[name]) if name in LIBRARY else None
+def own_detector(name: str, settings: Settings) -> OwnDetectorSettings | None:
+    of_library = OwnDetectorSettings(code=ADDRESS + LIBRARY[name]) if name in LIBRARY else None
     return settings.own.detectors.get(name, of_library)
 
 
-def searched(own: OwnDetector, settings: Settings) -> dict[str, list[Any]]:
+def searched(own: OwnDetectorSettings, settings: Settings) -> dict[str, list[Any]]:
     """The values to choose from, by setting."""
     usual: dict[str, list[Any]] = SEARCHED.get(own.code, {})
     found = {k: v for k, v in usual.items() if k not in own.settings}
@@ -32,7 +32,7 @@ def searched(own: OwnDetector, settings: Settings) -> dict[str, list[Any]]:
     return found
 
 
-def validations_of(own: OwnDetector, settings: Settings) -> tuple[str, ...]:
+def validations_of(own: OwnDetectorSettings, settings: Settings) -> tuple[str, ...]:
     """As a method's record has them. `tune_on` then takes the place of any but `none`."""
     if own.tuned:
         return ("ood", "adversarial")

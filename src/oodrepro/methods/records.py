@@ -97,7 +97,7 @@ def _pretrained(name: str, title: str, weights: Mapping[str, float], caution: st
 def _encoder_control(name: str, title: str, detector: str) -> Method:
     return _on_encoder(
         name,
-        f"{title} on its features",
+        f"{title} on the encoder's features",
         f"pretrained_controls:{detector}",
         needs=set(),
         settings=_encoder_options,
@@ -256,13 +256,13 @@ _RECORDS = (
     _retrained_dvn("label_encoder", "DVN with the label in the encoder"),
     _retrained_dvn("learned_variance", "DVN with a learned variance", is_reading=True),
     _retrained_dvn("bernoulli", "DVN with Bernoulli pixels", is_reading=True),
-    _reading("plain", "DVN on the readings' recipe"),
+    _reading("plain", "DVN, trained like the variants below"),
     _reading("lambda_100", "DVN with lambda 100 and five critic steps"),
     _reading("lambda_1000", "DVN with lambda 1,000 and five critic steps"),
     _reading("label_everywhere", "DVN with the label at every decoder layer"),
-    _reading("batch_statistics", "DVN normalising each batch by itself", "BatchBound"),
+    _reading("batch_statistics", "DVN with batch normalisation in training mode", "BatchBound"),
     _reading("reconstruction", "DVN's reconstruction error alone", "Reconstruction", "plain"),
-    _reading("ratio", "DVN's likelihood over that under any label", "LikelihoodRatio", "plain"),
+    _reading("ratio", "DVN's likelihood ratio against all labels", "LikelihoodRatio", "plain"),
     _reading("class_thresholds", "DVN with a threshold for each class", "ClassThresholds", "plain"),
     _variant(
         _DVN,
@@ -285,7 +285,7 @@ _RECORDS = (
         "plain", "Dirichlet without smoothing or perturbation", smoothing="identity", step=0
     ),
     _rescored_dirichlet("no_step", "Dirichlet without perturbation", step=0),
-    _rescored_dirichlet("literal_step", "Dirichlet perturbed by 0.01 px", step=0.01),
+    _rescored_dirichlet("literal_step", "Dirichlet with a step of 0.01 on raw pixels", step=0.01),
     *(
         _rescored_dirichlet(f"smoothing_{name}", f"Dirichlet smoothing {name}", smoothing=name)
         for name in _OTHER_SMOOTHINGS
@@ -306,7 +306,7 @@ _RECORDS = (
         {STAGES},
         lambda s: {"passes": s.mc_dropout.passes},
         classifier="mc_dropout",
-        guessed="the paper does not say where its dropout lies, and ours is in the head alone",
+        guessed="the paper does not say where it applies dropout, and ours is only in the head",
     ),
     Method(
         "learned_confidence",
@@ -346,7 +346,7 @@ FITTABLE = (
     *PRETRAINED,
     *(n for n in COMPARED if METHODS[n].verifier and n not in EVALUATED),
 )
-# Those that train no network and take no gradient. On grey images, the strict form's spectrum
+# Those that train no network and take no gradient. On grey images, the evidence `spectrum`
 # measures rounding, which differs from one runtime to another.
 EXPORTABLE = tuple(
     name

@@ -26,7 +26,7 @@ def advice(results: Results) -> list[str]:
         f"(95% interval {low:.1f} to {high:.1f}) {against}."
     )
     if name in run.milliseconds:
-        lines.append(f"It takes {run.milliseconds[name]:.3g} ms an image, the model included.")
+        lines.append(f"It takes {run.milliseconds[name]:.3g} ms per image, the model included.")
     lines.append(
         "It was picked on these same test images, so its figure is on the high side. "
         "Confirm it on new ones."

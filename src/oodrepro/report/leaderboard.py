@@ -132,7 +132,7 @@ def _grid(
     headings = [Heading("", title, numeric=False) for title in ("#", "Method")]
     headings += [Heading("", "Accuracy", numeric=True)] * board.has_accuracies
     headings += [Heading(column.group, column.title, numeric=True) for column in columns]
-    headings += [Heading("", "ms an image", numeric=True)] * timed
+    headings += [Heading("", "ms per image", numeric=True)] * timed
     notes = [
         Note("", text) for m, text in CONVENTIONS.items() if any(c.metric == m for c in columns)
     ]

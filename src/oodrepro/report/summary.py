@@ -109,7 +109,7 @@ def _evaluation(root: Path, results: Results) -> list[str]:
     negatives = image_sets_first({negative for _, negative in aurocs})
     costs = {name: f"{cost:.3g}" for name, cost in results.run.milliseconds.items()}
     ranked = [placing.method for placing in placings(results)]
-    rows = [["AUROC (%)", *negatives, "ms an image"]] + [
+    rows = [["AUROC (%)", *negatives, "ms per image"]] + [
         [f"  {name}", *(aurocs.get((name, n), "-") for n in negatives), costs.get(name, "-")]
         for name in dict.fromkeys((*ranked, *costs))
     ]

@@ -105,7 +105,7 @@ class Plan:
         if len(cells) < len(asked):
             lacking = ", ".join(sorted(selection.unavailable))
             self.notes[
-                f"Cells left out for lack of: {lacking}. To add one, put it in data_dir."
+                f"Some cells lack their data: {lacking}. To add one, put it in data_dir."
             ] = None
         self.notes |= dict.fromkeys(advice(target, cells, settings, self.layout.root))
         if not find_spec(PACKAGE):

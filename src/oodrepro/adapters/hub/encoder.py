@@ -82,7 +82,7 @@ def load_encoder(address: str, device: torch.device) -> ImageEncoder:
     place = None if address == UNTRAINED else hub_address(pinned(address))
     if place is None and address != UNTRAINED:
         raise UserError(
-            f"The encoder {address} is no folder. Give --encoder a model's folder or hf://ORG/NAME."
+            f"The encoder {address} is not a folder. Give --encoder a model's folder or hf://ORG/NAME."
         )
     # Building a network draws initial weights.
     with torch.random.fork_rng(devices=[]):

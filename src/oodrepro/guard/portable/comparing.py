@@ -132,7 +132,7 @@ def require_no_worse(exact: Outputs, rough: Outputs, graphs: list[bytes], guard:
     if (let_in := np.count_nonzero(after & ~before)) > _MOST_LET_IN:
         raise _worse(f"it accepts {let_in} images of noise or texture that the guard rejects")
     logger.info(
-        "In int8 it takes %.0f MB, from %.0f, and %.3g ms an image, from %.3g. %s.",
+        "In int8 it takes %.0f MB instead of %.0f, and %.3g ms per image instead of %.3g. %s.",
         *(len(graphs[1]) / 1e6, len(graphs[0]) / 1e6, rough.milliseconds, exact.milliseconds),
         changes.capitalize(),
     )
