@@ -39,7 +39,7 @@ def test_an_overwritten_verifier_is_refused(tmp_path, name, sealed):
         save_tensors(path, "verifier", *load_tensors(source, "verifier"))
     for contents in overwritten((path if sealed else source).read_bytes(), 6):
         path.write_bytes(contents)
-        with pytest.raises(UserError, match="not a whole guard"):
+        with pytest.raises(UserError, match="not a valid guard"):
             Verifier(path)
 
 
@@ -49,7 +49,7 @@ def test_a_file_without_a_checksum_must_make_sense(tmp_path, name):
     sound, metadata = tensors[name], {"header": json.dumps({"format": 1, **header})}
     for damaged in (sound * torch.nan, sound.long(), sound[..., :0], sound * 0):
         save_file(tensors | {name: damaged}, tmp_path / "v", metadata)
-        with pytest.raises(UserError, match="not a whole guard"):
+        with pytest.raises(UserError, match="not a valid guard"):
             Verifier(tmp_path / "v")
 
 
@@ -59,7 +59,7 @@ def test_a_file_without_a_checksum_must_make_sense(tmp_path, name):
 )
 def test_a_changed_header_without_a_checksum_gives_a_short_error(tmp_path, old, new):
     (tmp_path / "v").write_bytes(FORMAT_1.read_bytes().replace(old, new))
-    with pytest.raises(UserError, match="not a whole guard"):
+    with pytest.raises(UserError, match="not a valid guard"):
         Verifier(tmp_path / "v")
 
 

@@ -226,7 +226,7 @@ def test_any_changed_byte_is_refused(energy, model, tmp_path):
     for position, byte in [*enumerate(whole[:2500]), *list(enumerate(whole))[::37]]:
         changed = whole[:position] + bytes([byte ^ 1]) + whole[position + 1 :]
         (tmp_path / "v").write_bytes(changed)
-        with pytest.raises(UserError, match="not a whole guard"):
+        with pytest.raises(UserError, match="not a valid guard"):
             Verifier(tmp_path / "v", model)
 
 

@@ -228,6 +228,6 @@ def test_no_figure_comes_from_fewer_than_twenty_images(sets, tmp_path):
     evaluated(sets, "msp", ood=[sets["ood"], save_folders(tmp_path / "few", photographs(19))])
     assert set(oodrepro.load_results(sets["out"]).metrics.negative) == {"", "svhn"}
     text = summary(sets["out"])
-    assert "No figure for few: it has 19 images" in text
-    assert "No figure for mistakes" in text
+    assert "No result for few: it has 19 images" in text
+    assert "No result for mistakes" in text
     assert re.search(r"at 99%\n  msp +[\d.]+ +[\d.]+ +-\n", text)

@@ -166,5 +166,5 @@ def test_another_file_is_no_verifier(verifier, tmp_path):
     source = as_npz(tmp_path, photographs(1))
     (tmp_path / "cut").write_bytes(verifier.read_bytes()[:-100])
     for path in (source, tmp_path / "cut", tmp_path):
-        with pytest.raises(UserError, match="not a file" if path.is_dir() else "not a whole guard"):
+        with pytest.raises(UserError, match="not a file" if path.is_dir() else "not a valid guard"):
             verified(path, source)

@@ -49,5 +49,5 @@ def test_a_file_that_lacks_a_tensor_is_refused(tmp_path, missing):
     header, tensors = load_tensors(FORMAT_1, "verifier")
     del tensors[missing]
     save_tensors(tmp_path / "cut", "verifier", header, tensors)
-    with pytest.raises(oodrepro.UserError, match="not a whole guard"):
+    with pytest.raises(oodrepro.UserError, match="not a valid guard"):
         oodrepro.Verifier(tmp_path / "cut")

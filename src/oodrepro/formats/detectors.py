@@ -49,7 +49,7 @@ def refusal(path: Path) -> UserError:
         cause = "is not a file" if path.exists() else "does not exist"
         return UserError(f"{path} {cause}. Name a guard that `oodrepro fit` wrote.")
     return UserError(
-        f"{path} is not a whole guard. Name a file that `oodrepro fit` wrote, "
+        f"{path} is not a valid guard. Name a file that `oodrepro fit` wrote, "
         "or copy it anew if it was damaged."
     )
 

@@ -10,7 +10,7 @@ def advice(results: Results) -> list[str]:
     lines = [f"Not run: {name}. {reason}" for name, reason in run.left_out.items()]
     lines += [f"Not saved: {name}. {reason}" for name, reason in run.unsaved.items()]
     lines += [
-        f"No figure for {name}: it has {count} images, and a figure takes {FEWEST_FOR_A_FIGURE}."
+        f"No result for {name}: it has {count} images, and {FEWEST_FOR_A_FIGURE} are needed."
         for name, count in run.too_few.items()
     ]
     if not (ranked := placings(results)):
@@ -28,11 +28,11 @@ def advice(results: Results) -> list[str]:
     if name in run.milliseconds:
         lines.append(f"It takes {run.milliseconds[name]:.3g} ms per image, the model included.")
     lines.append(
-        "It was picked on these same test images, so its figure is on the high side. "
+        "It was picked on these same test images, so its AUROC is optimistic. "
         "Confirm it on new ones."
     )
     if level := [other.method for other in others if other.is_level]:
-        lines.append(f"These images do not tell it apart from: {', '.join(level)}.")
+        lines.append(f"On these images, it is not significantly better than: {', '.join(level)}.")
     if low == high:
         lines.append(
             "The interval has no width only because resampling these images changes nothing."

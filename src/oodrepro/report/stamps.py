@@ -16,7 +16,7 @@ from oodrepro.measurements import measurement_paths
 
 # Raise it with any change to a verdict, a table, a figure or the page, and then run
 # `oodrepro report results`.
-RENDERING = 1
+RENDERING = 2
 # Of a preset's CSV files, or of the one report. It is committed with them.
 STAMP = ".rendered.json"
 INDEX, PAGE = "index.html", "report.html"
