@@ -154,7 +154,7 @@ def test_a_users_detector_is_named_again_and_must_be_the_same(sets, model, tmp_p
         > 0.85
     )
     (tmp_path / "other.py").write_text(PLUGIN.replace("-self.scale", "-1"))
-    with pytest.raises(UserError, match="computes something else"):
+    with pytest.raises(UserError, match="gives other outputs"):
         Verifier(path, model, detector=f"{tmp_path / 'other.py'}:Nearest")
 
 
@@ -226,7 +226,7 @@ def test_any_changed_byte_is_refused(energy, model, tmp_path):
     for position, byte in [*enumerate(whole[:2500]), *list(enumerate(whole))[::37]]:
         changed = whole[:position] + bytes([byte ^ 1]) + whole[position + 1 :]
         (tmp_path / "v").write_bytes(changed)
-        with pytest.raises(UserError, match="not a whole guard"):
+        with pytest.raises(UserError, match="not a valid guard"):
             Verifier(tmp_path / "v", model)
 
 

@@ -118,7 +118,7 @@ def test_dvn_can_be_fitted_too(tmp_path):
 def test_the_white_box_works_only_with_its_own_model(exported, tmp_path):
     images, labels = digits("train", 30)
     source, out = as_npz(tmp_path, images, y=labels), tmp_path / "v"
-    with pytest.raises(UserError, match="reads a model's insides"):
+    with pytest.raises(UserError, match="needs a classifier"):
         oodrepro.fit(source, out, method="feature_verifier")
     oodrepro.fit(
         source, out, method="feature_verifier", model=exported, calibration="split", epochs=2
@@ -166,5 +166,5 @@ def test_another_file_is_no_verifier(verifier, tmp_path):
     source = as_npz(tmp_path, photographs(1))
     (tmp_path / "cut").write_bytes(verifier.read_bytes()[:-100])
     for path in (source, tmp_path / "cut", tmp_path):
-        with pytest.raises(UserError, match="not a file" if path.is_dir() else "not a whole guard"):
+        with pytest.raises(UserError, match="not a file" if path.is_dir() else "not a valid guard"):
             verified(path, source)

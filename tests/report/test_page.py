@@ -146,6 +146,13 @@ def test_everything_shows_in_plain_words(page):
     )
 
 
+def test_a_comparison_shows_the_widened_interval_that_decides_it(page):
+    visit(page, "dvn_detects_ood")
+    heads, row, *_ = page.locator("#dvn_detects_ood-comparisons tr").all_inner_texts()
+    entries = dict(zip(heads.split("\t"), row.split("\t"), strict=True))
+    assert re.fullmatch(r"\[-?[\d.]+, [\d.]+\]", entries["Widened interval"])
+
+
 def test_every_link_within_the_page_leads_somewhere(page):
     dead = page.eval_on_selector_all(
         "a[href^='#']",
@@ -369,13 +376,13 @@ def test_nothing_is_cut_off_at_the_side(page, width):
 
 def test_the_leaderboard_follows_the_answers_and_offers_each_set_and_openoods_fpr(page):
     board = page.locator("#summary + #leaderboard")
-    assert "when 95% of good images do" in (before := board.inner_text())
+    assert "when 95% of in-distribution images" in (before := board.inner_text())
     assert "SVHN\nAUROC" not in before
     board.get_by_label("OpenOOD's FPR").check()
     board.get_by_label("each set").check()
-    assert "to catch 95% of negatives" in (after := board.inner_text())
+    assert "when 95% of negatives are rejected" in (after := board.inner_text())
     assert "SVHN\nAUROC" in after
-    assert "when 95% of good images do" not in after
+    assert "when 95% of in-distribution images" not in after
     assert page.locator("li#dvn_table8").count() == 1
 
 

@@ -12,9 +12,8 @@ class DvnNetwork(Section):
     latent: PositiveInt = 128
     # Of a pixel, around a sigmoid in [0, 1]. The learned variance is one scalar.
     likelihood: Literal["unit_gaussian", "learned_variance", "bernoulli"] = "unit_gaussian"
-    # The paper's lambda, against a likelihood summed over pixels. The paper gives no value. With
-    # 0, 1, 10 and 100 at `quick`'s size, the true label had the best bound for 25.7%, 29.5%, 29.7%
-    # and 23.0% of the held-out CIFAR-10 training images.
+    # The paper's lambda, against a likelihood summed over pixels. The paper gives no value. Of
+    # 0, 1, 10 and 100, this gave the true label the best bound most often on held-out images.
     information_weight: NonNegativeFloat = 10
     # q(z|x,y) in place of q(z|x). The label enters at the last layer.
     encoder_sees_label: bool = False
@@ -43,7 +42,7 @@ class DvnScore(Section):
     keep: Share = 0.95
 
 
-class Dvn(Section):
+class DvnSettings(Section):
     # Our choice, and not tuned.
     recipe: Recipe = adam(100)
     # The recipe of every network of the methods `dvn_reading_*`.
@@ -60,7 +59,7 @@ class GlowNetwork(Section):
     depth: PositiveInt = 32
 
 
-class Glow(Section):
+class GlowSettings(Section):
     recipe: Recipe = adam(100, batch_size=64, clip_norm=50)
     network: GlowNetwork = GlowNetwork()
 
@@ -71,7 +70,7 @@ class PixelCnnNetwork(Section):
     mixtures: PositiveInt = 5
 
 
-class PixelCnn(Section):
+class PixelCnnSettings(Section):
     recipe: Recipe = adam(100, batch_size=64, clip_norm=5)
     network: PixelCnnNetwork = PixelCnnNetwork()
 
@@ -91,7 +90,7 @@ class CaptionVerifierNetwork(DvnNetwork):
     text_recipe: Recipe = adam(200, batch_size=64, clip_norm=5, shift=4, flip=True)
 
 
-class Captions(Section):
+class CaptionsSettings(Section):
     # These sets are too small for `splits.held_out`.
     held_out: ImageCount = 300
     captioner: CaptionerNetwork = CaptionerNetwork()

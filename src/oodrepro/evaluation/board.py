@@ -27,7 +27,7 @@ MARKS = {
 
 
 class Sample(Protocol):
-    """One seed's scores against one set: a `Scores`, or a measurement's `Trial`."""
+    """One seed's scores against one set: a `ScoreSample`, or a measurement's `Trial`."""
 
     @property
     def scores(self) -> tuple[Floats, Floats] | None: ...
@@ -37,7 +37,7 @@ class Sample(Protocol):
 
 
 @dataclass(frozen=True)
-class Scores:
+class ScoreSample:
     # The positives' and the negatives'.
     scores: tuple[Floats, Floats]
 
