@@ -37,7 +37,7 @@ class Sizes:
 
 SIZES = {
     "demo": Sizes(train=640, epochs=2, test=60, attacked=(10, 2), verified=20, repeats=1),
-    "quick": Sizes(train=6400, epochs=2, test=2000, attacked=(100, 20), verified=400, repeats=2),
+    "quick": Sizes(train=2560, epochs=2, test=2000, attacked=(100, 20), verified=400, repeats=2),
     "standard": Sizes(
         train=50_000, epochs=3, test=10_000, attacked=(256, 256), verified=2000, repeats=2
     ),

@@ -34,8 +34,13 @@ class BatchedDeepFool(torchattacks.attack.Attack):  # type: ignore[misc]
                 break
             # The last few images take most steps. Copies of them refill the batch.
             copies = max(1, min(len(images) // len(active), logits.shape[1] // _CLASSES_PER_COPY))
-            step = step_to_nearest_boundary(self.get_logits, images[active], labels[active], copies)
-            images[active] = (images[active] + (1 + self.overshoot) * step).clamp(0, 1)
+            before = images[active]
+            step = step_to_nearest_boundary(self.get_logits, before, labels[active], copies)
+            images[active] = after = (before + (1 + self.overshoot) * step).clamp(0, 1)
+            # On the boundary a step rounds to nothing, and so would each of the remaining ones.
+            active = active[(after != before).flatten(1).any(1)]
+            if not len(active):
+                break
         return images
 
 
