@@ -1,7 +1,7 @@
 """Time ours and a baseline on the same work, and check that both give the same answer.
 
 It reads CIFAR-10, CIFAR-100 and SVHN from --data-dir, or downloads them; --preset demo needs no
-data. check_one and evaluate_200 download a model. Training is timed once, without any compiling. A
+data. The rows on pretrained models download them. Training is timed once, without any compiling. A
 run replaces only its own device's rows.
 """
 
@@ -14,39 +14,45 @@ from pathlib import Path
 import torch
 
 from benchmarks import (
-    baselines,
     deepfool,
     densenet,
     dvn,
+    leaderboard,
     precision,
     pretrained,
+    reporting,
     scaling,
     serving,
+    thousands,
     training,
     waiting,
     work,
 )
 from benchmarks.race import Race
-from benchmarks.tables import record
+from benchmarks.tables import COLUMNS, record
 from benchmarks.workload import SIZES, Workload
 from oodrepro.compute.runtime import choose_device, environment, make_repeatable
 from oodrepro.core.errors import explained, unknown
 from oodrepro.core.processors import keep_freed_memory, usable_cpus
 from oodrepro.networks.backbones import ARCHITECTURES
 
-COLUMNS = ("name", "device", "ours", "baseline", "speedup")
-
 RACES: dict[str, Callable[[Workload], Race]] = {
     **{f"train_{name}": partial(training.race, backbone=name) for name in ARCHITECTURES},
     "frozen_densenet100": densenet.race,
     "deepfool_10": partial(deepfool.race, in_dist="cifar10"),
     "deepfool_100": partial(deepfool.race, in_dist="cifar100"),
-    "score_baselines": baselines.race,
+    "leaderboard": leaderboard.race,
+    "leaderboard_one_pass": partial(leaderboard.race, one_pass=True),
+    "rank": reporting.rank,
+    "render": reporting.render,
     "dvn_score": dvn.race,
     **{f"pretrained_verify_{n}": partial(pretrained.race, count=n) for n in (1, 25)},
     "serve_cold_start": serving.cold_start,
     "serve_cold_start_mb": partial(serving.cold_start, memory=True),
     "serve_int8": serving.int8,
+    "export": thousands.export,
+    "verify_2000": thousands.verify,
+    "int8_2000": thousands.int8,
     "check_one": waiting.check_one,
     "evaluate_200": waiting.evaluate,
 }

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from pytorch_ood import detector as theirs
 from pytorch_ood.benchmark import Benchmark
-from torch import Tensor, nn
+from torch import nn
 from torch.utils.data import DataLoader, TensorDataset
 
 from benchmarks.race import AUROC_TOLERANCE, Race, auroc, fastest_kernels, timed
@@ -52,10 +52,10 @@ class _Sets(Benchmark):  # type: ignore[misc]
     ood_names = ("svhn",)
 
     def __init__(self, workload: Workload) -> None:
-        self.count = (trained := len(workload.train.images)) // 5
+        trained = len(workload.train.images)
         self.train = Examples(*(tensor[trained // 10 :] for tensor in workload.train))
         self.held_out = Examples(*(tensor[: trained // 10] for tensor in workload.train))
-        clean, negatives = workload.test.images[: self.count], workload.negatives[: self.count]
+        clean, negatives = workload.test.images[: trained // 5], workload.negatives[: trained // 5]
         self.count, self.tested = len(clean), torch.cat([clean, negatives])
 
     def train_set(self, *, held_out: bool = False) -> TensorDataset:

@@ -12,7 +12,7 @@ from PIL import Image
 
 import oodrepro
 from benchmarks.race import Race, auroc, timed
-from benchmarks.workload import Workload
+from benchmarks.workload import Workload, as_pixels
 from oodrepro.detectors.encoded import evenly_chosen
 from oodrepro.guard.portable.runtime import session
 from oodrepro.training.objective import Examples
@@ -24,11 +24,8 @@ _PEAK = (
     "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
     "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
 )
-_FITTED, _AUROC_LOSS = 200, 0.5
-
-
-def _pixels(images: torch.Tensor) -> np.ndarray:
-    return images.permute(0, 2, 3, 1).contiguous().numpy()
+_FITTED = 200
+INT8_AUROC_LOSS = 0.5
 
 
 @cache
@@ -36,12 +33,12 @@ def _exported(workload: Workload) -> TemporaryDirectory[str]:
     root = Path((folder := TemporaryDirectory()).name)
     for name, (images, labels) in (("train", workload.train), ("test", workload.test)):
         rows = evenly_chosen(labels, _FITTED)
-        np.savez(root / name, x=_pixels(images[rows]), y=labels[rows].numpy())
+        np.savez(root / name, x=as_pixels(images[rows]), y=labels[rows].numpy())
     encoder = workload.settings.pretrained_verifier.encoder
     oodrepro.fit(root / "train.npz", root / "guard", encoder=encoder, device="cpu")
     oodrepro.export(root / "guard", root / "guard.onnx")
     oodrepro.export(root / "guard", root / "int8.onnx", int8=True, calibration=root / "test.npz")
-    Image.fromarray(_pixels(workload.test.images[-1:])[0]).save(root / "image.jpg")
+    Image.fromarray(as_pixels(workload.test.images[-1:])[0]).save(root / "image.jpg")
     return folder
 
 
@@ -73,7 +70,7 @@ def cold_start(workload: Workload, *, memory: bool = False) -> Race:
 def int8(workload: Workload) -> Race:
     root, half = Path(_exported(workload).name), workload.sizes.verified // 2
     similar: Examples = workload.examples("cifar100", "test", half)
-    images = _pixels(torch.cat([workload.test.images[-half:], similar.images]))
+    images = as_pixels(torch.cat([workload.test.images[-half:], similar.images]))
     graph = session((root / "int8.onnx").read_bytes())
     guard = oodrepro.Verifier(root / "guard", device="cpu")
     inputs = {"images": images, "labels": np.full(len(images), -1)}
@@ -81,4 +78,4 @@ def int8(workload: Workload) -> Race:
     their_time, verdicts = timed(lambda: guard.check(images))
     rough, exact = auroc(ours, half), auroc([verdict.score for verdict in verdicts], half)
     answers = f"{len(images) / our_time:.3g} images a second, AUROC {rough:.2f} for {exact:.2f}"
-    return Race(our_time, their_time, rough >= exact - _AUROC_LOSS, answers)
+    return Race(our_time, their_time, rough >= exact - INT8_AUROC_LOSS, answers)

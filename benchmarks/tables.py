@@ -7,6 +7,9 @@ import pandas as pd
 
 from oodrepro.core.storage import write_text
 
+# Of benchmarks.csv.
+COLUMNS = ("name", "device", "ours", "baseline", "speedup")
+
 
 def record(path: Path, columns: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
     """Replace the rows of these names and this device, and keep all others."""

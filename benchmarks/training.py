@@ -85,6 +85,7 @@ def race(workload: Workload, backbone: str) -> Race:
         side(Examples(*(tensor[:warm_up] for tensor in workload.train)))
     our_time, our_network = timed(lambda: ours(workload.train))
     their_time, their_network = timed(lambda: usual(workload.train))
+    workload.keep(our_network)
     first, second = (n.assess(workload.test)["accuracy"] for n in (our_network, their_network))
     agree = abs(first - second) <= _ACCURACY_TOLERANCE
     return Race(our_time, their_time, agree, f"accuracy {first:.1f}% against {second:.1f}%")

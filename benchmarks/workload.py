@@ -4,7 +4,9 @@ import copy
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from oodrepro.compute.runtime import as_tensor
@@ -31,15 +33,21 @@ class Sizes:
     attacked: tuple[int, int]
     # Scored by DVN, half of them negatives.
     verified: int
-    # A race other than training is run this often, and each side keeps its best time.
+    # Files that `verify` reads, half of them negatives.
+    files: int
+    # Of each method on each set, for `rank`.
+    scores: int
+    # A short race is run this often, and each side keeps its best time.
     repeats: int
 
 
 SIZES = {
-    "demo": Sizes(train=640, epochs=2, test=60, attacked=(10, 2), verified=20, repeats=1),
-    "quick": Sizes(train=2560, epochs=2, test=2000, attacked=(100, 20), verified=400, repeats=2),
+    "demo": Sizes(640, 2, test=60, attacked=(10, 2), verified=20, files=20, scores=200, repeats=1),
+    "quick": Sizes(
+        2560, 2, test=2000, attacked=(100, 20), verified=400, files=2000, scores=10_000, repeats=2
+    ),
     "standard": Sizes(
-        train=50_000, epochs=3, test=10_000, attacked=(256, 256), verified=2000, repeats=2
+        50_000, 3, 10_000, attacked=(256, 256), verified=2000, files=2000, scores=10_000, repeats=2
     ),
 }
 
@@ -52,7 +60,7 @@ class Workload:
         self.sizes = SIZES[preset]
         self.device = device
         self.compiled = compiled
-        self._trained: dict[str, Objective] = {}
+        self._trained: dict[tuple[int, str], Objective] = {}
         self.train = self.examples("cifar10", "train", self.sizes.train)
         self.test = self.examples("cifar10", "test", self.sizes.test)
         name = TOY_NEGATIVES["svhn"] if self.settings.toy_data else "svhn"
@@ -81,11 +89,14 @@ class Workload:
 
     def trained(self, name: str, backbone: str = "", in_dist: str = "cifar10") -> Objective:
         network = self.untrained(name, backbone, in_dist)
-        key = f"{in_dist} {network.spec.key}"
-        if key not in self._trained:
+        if (key := (network.classes, network.spec.key)) not in self._trained:
             train(network, self.examples(in_dist, "train", self.sizes.train))
-            self._trained[key] = network
+            self.keep(network)
         return self._trained[key]
+
+    def keep(self, network: Objective) -> None:
+        """A network that one benchmark has trained serves the others."""
+        self._trained[network.classes, network.spec.key] = network
 
 
 def as_loaded(network: Objective) -> Objective:
@@ -102,3 +113,7 @@ def as_usual(network: Objective) -> Objective:
 
 def as_floats(images: Tensor) -> Tensor:
     return (images / 255).contiguous()
+
+
+def as_pixels(images: Tensor) -> NDArray[np.uint8]:
+    return images.permute(0, 2, 3, 1).contiguous().numpy()

@@ -19,10 +19,15 @@ from oodrepro.training.objective import Examples
 
 # Keeps a deviation from a bound of zero finite.
 _GUARD = 1e-6
+# A CPU takes so many values through all the powers at once, so that they stay in its cache.
+_VALUES_AT_ONCE = 2**19
 
 
 def gram_sums(feature_map: Tensor, orders: int) -> Tensor:
     """The p-th root of each row sum of F^p (F^p)^T, for p from 1 to `orders`, side by side."""
+    size = max(1, _VALUES_AT_ONCE // feature_map.shape[1:].numel())
+    if feature_map.is_cpu and len(feature_map) > size:
+        return torch.cat([gram_sums(part, orders) for part in torch.split(feature_map, size)])
     pixels = feature_map.permute(0, 2, 3, 1).flatten(1, 2).double()
     power, sums = torch.ones_like(pixels), []
     for order in range(1, orders + 1):

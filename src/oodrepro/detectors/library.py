@@ -31,7 +31,7 @@ class _Function(nn.Module):
 
 class _OfLibrary:
     theirs: Any
-    reads = "hidden"
+    reads = learns_from = "hidden"
 
     def __init__(self, model: Model, **settings: Any) -> None:
         self.model, self.head = model, deepcopy(model.head)
@@ -79,9 +79,7 @@ class _OfLibrary:
 
     def fit(self, batches: Iterable[tuple[Tensor, Tensor]]) -> None:
         if self.detector.requires_fit:
-            with torch.no_grad():
-                embed = self.model.embed if self.reads == "images" else lambda hidden: hidden
-                hidden, labels = zip(*((embed(x), y) for x, y in batches), strict=True)
+            hidden, labels = zip(*batches, strict=True)
             self.known |= {"hidden": torch.cat(hidden), "labels": torch.cat(labels)}
         self.load_state_dict(self.known)
 

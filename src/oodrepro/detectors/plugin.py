@@ -6,6 +6,7 @@ fit(batches)                    optional: training inputs with their labels
 tune(positives, negatives)      optional: two sets of batches of validation inputs
 state_dict(), load_state_dict() what those two have learned, as named tensors
 reads                           what its inputs are: one of `_READINGS`
+learns_from                     optional: what they are in `fit`, where that differs
 """
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -45,6 +46,10 @@ class _Batches:
         return iter(self.start())
 
 
+def _count(inputs: Tensor | list[Tensor]) -> int:
+    return len(inputs[0] if isinstance(inputs, list) else inputs)
+
+
 class OwnDetector(Detector):
     """Runs a plain class.
 
@@ -81,9 +86,11 @@ class OwnDetector(Detector):
         own = self.own
         return self._guarded(step, lambda: getattr(own, step)(*arguments))
 
-    def _each(self, use: Callable[..., Any], images: Tensor, *others: Tensor) -> Iterator[Any]:
+    def _each(
+        self, use: Callable[..., Any], images: Tensor, *others: Tensor, reads: str = ""
+    ) -> Iterator[Any]:
         """`use` gets copies, so that a detector which writes to them harms no other."""
-        reads, sources = getattr(self.own, "reads", "images"), [images]
+        reads, sources = reads or getattr(self.own, "reads", "images"), [images]
         if reads not in _READINGS:
             raise UserError(f"{self.name}: {unknown('value of `reads`', str(reads), _READINGS)}")
         if reads != "images":
@@ -97,8 +104,8 @@ class OwnDetector(Detector):
 
         return shown_batches(f"Running {self.name}", of_batch, self.probe.device, *sources, *others)
 
-    def _inputs(self, images: Tensor, *others: Tensor) -> Iterator[tuple[Any, ...]]:
-        return self._each(lambda *inputs: inputs, images, *others)
+    def _inputs(self, *tensors: Tensor, reads: str = "") -> Iterator[tuple[Any, ...]]:
+        return self._each(lambda *inputs: inputs, *tensors, reads=reads)
 
     def _unlabelled(self, sets: Sequence[Tensor]) -> _Batches:
         return _Batches(lambda: (inputs for (inputs,) in chain(*map(self._inputs, sets))))
@@ -106,7 +113,8 @@ class OwnDetector(Detector):
     def fit(self, train: Examples, held_out: Examples) -> Self:
         examples = held_out if self.name in FITTED_ON_VALIDATION else train
         if hasattr(self.own, "fit"):
-            self._call("fit", _Batches(lambda: self._inputs(*examples)))
+            reads = getattr(self.own, "learns_from", "")
+            self._call("fit", _Batches(lambda: self._inputs(*examples, reads=reads)))
         self._key, self._tuned_on, self._is_unchecked = object(), None, True
         return self
 
@@ -135,7 +143,7 @@ class OwnDetector(Detector):
         return self
 
     def _score(self, inputs: Any) -> Tensor:
-        own, count = self.own, len(inputs[0] if isinstance(inputs, list) else inputs)
+        own, count = self.own, _count(inputs)
         scores: Tensor = self._guarded("score", lambda: torch.as_tensor(own.score(inputs)))
         if scores.shape != (count,) or not scores.isfinite().all():
             raise UserError(f"{self.name} must return one finite score for each image.")
@@ -147,11 +155,11 @@ class OwnDetector(Detector):
         scores = self.probe.store.get(images, self._key, lambda: as_scores(joined(batches())))
         if self._is_unchecked and len(images) > _RESCORED:
             with kept_random_state(self.probe.device):
-                self._refuse_batch_dependence(images)
+                self._refuse_batch_dependence(images, scores)
             self._is_unchecked = False
         return scores
 
-    def _refuse_batch_dependence(self, images: Tensor) -> None:
+    def _refuse_batch_dependence(self, images: Tensor, found: Scores) -> None:
         """Scores the first images in their batch, and two by two."""
 
         def scores(rows: slice) -> Tensor:
@@ -159,15 +167,17 @@ class OwnDetector(Detector):
             part = [each[rows] for each in inputs] if isinstance(inputs, list) else inputs[rows]
             return self._score(part).double()
 
-        whole, again = scores(slice(None)), scores(slice(None))
-        count = min(_RESCORED, len(whole) // 2 * 2)
-        pairs = [scores(slice(start, start + 2)) for start in range(0, count, 2)]
-        if not pairs:
-            return
-        # One that draws random numbers differs from itself in the same batch too.
-        slack = _ROUNDING * (whole.max() - whole.min()) + 3 * (whole - again).abs().max()
-        moved = ~torch.isclose(torch.cat(pairs), whole[:count], 1e-5, float(slack))
-        if moved.sum() > 1:
+        def differs(whole: Tensor, again: Tensor) -> bool:
+            starts = range(0, min(_RESCORED, len(whole) - 1), 2)
+            pairs = torch.cat([whole[:0], *(scores(slice(start, start + 2)) for start in starts)])
+            # One that draws random numbers differs from itself in the same batch too.
+            slack = _ROUNDING * (whole.max() - whole.min()) + 3 * (whole - again).abs().max()
+            return bool((~torch.isclose(pairs, whole[: len(pairs)], 1e-5, float(slack))).sum() > 1)
+
+        (first,) = next(self._inputs(images))
+        known = torch.tensor(found[: _count(first)])
+        # The scores at hand clear most detectors, which then need not run the batch twice more.
+        if differs(known, known) and differs(scores(slice(None)), scores(slice(None))):
             raise UserError(
                 f"{self.name} gives an image another score when other images share its batch, "
                 "so it cannot be ranked. Take statistics in fit, and none in score."
