@@ -1,8 +1,8 @@
 """Time ours and a baseline on the same work, and check that both give the same answer.
 
 It reads CIFAR-10, CIFAR-100 and SVHN from --data-dir, or downloads them; --preset demo needs no
-data. The rows on pretrained models download them. Training is timed once, without any compiling. A
-run replaces only its own device's rows.
+data. The rows on pretrained models download them. Long rows are timed once, and training without
+any compiling. A run replaces only its own device's rows.
 """
 
 import argparse

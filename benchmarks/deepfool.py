@@ -22,9 +22,9 @@ def race(workload: Workload, in_dist: str) -> Race:
     labels = usual(images).argmax(1)
     batched = BatchedDeepFool(loaded, settings.steps, settings.overshoot)
     looped = torchattacks.DeepFool(usual, settings.steps, settings.overshoot)
-    our_time, ours = timed(lambda: batched(as_input(images), labels), sizes.repeats)
+    our_time, ours = timed(lambda: batched(as_input(images), labels))
     with fastest_kernels():
-        their_time, theirs = timed(lambda: looped(images, labels), sizes.repeats)
+        their_time, theirs = timed(lambda: looped(images, labels))
     apart = (ours - theirs).abs().amax(dim=(1, 2, 3))
     same = int((apart < _SAME_PIXEL).sum())
     answers = f"{same} of {count} images within 0.1 grey levels, median {apart.median():.0e}"

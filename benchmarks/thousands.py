@@ -119,7 +119,9 @@ def verify(workload: Workload) -> Race:
     paths = root / "guard", root / "new", root / "verdicts.csv"
     seconds, _ = timed(lambda: oodrepro.verify(*paths, device="cpu"))
     scores = pd.read_csv(paths[-1]).sort_values("image").score.to_numpy()
-    return _against_by_hand(workload, seconds, scores, AUROC_TOLERANCE)
+    race = _against_by_hand(workload, seconds, scores, AUROC_TOLERANCE)
+    correlation = np.corrcoef(scores, _by_hand(workload)[1])[0, 1]
+    return race._replace(agree=race.agree and correlation >= _LEAST_CORRELATION)
 
 
 def int8(workload: Workload) -> Race:

@@ -8,11 +8,22 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import timm
 from PIL import Image
 
 import toys
 from benchmarks import __main__ as benchmarks
-from benchmarks import folder_jobs, folders, photographs, precision, training, work
+from benchmarks import (
+    folder_jobs,
+    folders,
+    photographs,
+    precision,
+    reporting,
+    thousands,
+    training,
+    two_cores,
+    work,
+)
 from benchmarks.race import AUROC_TOLERANCE, Race
 from benchmarks.workload import Workload, as_usual
 from oodrepro.config.pretrained_verifier import UNTRAINED
@@ -29,13 +40,35 @@ def workload():
 @pytest.mark.parametrize(
     "name",
     [
-        *("frozen_densenet100", "deepfool_10", "score_baselines", "dvn_score"),
+        *("frozen_densenet100", "deepfool_10", "leaderboard", "dvn_score"),
         *("pretrained_verify_25", "serve_int8"),
     ],
 )
 def test_both_sides_give_the_same_answer(workload, name):
     race = benchmarks.RACES[name](workload)
     assert race.agree, race.answers
+
+
+@pytest.mark.parametrize("command", [reporting.rank, reporting.render])
+def test_our_tables_hold_scikit_learns_figures(workload, command, monkeypatch):
+    monkeypatch.setattr(reporting, "RESAMPLES", 60)
+    monkeypatch.setattr(reporting, "_BY_CHANCE", 0.25)
+    race = command(workload, ["msp"])
+    assert race.agree, race.answers
+
+
+def test_a_guard_on_files_ranks_as_nearest_neighbours_by_hand(workload, monkeypatch):
+    def offline(name, pretrained, create=timm.create_model, **options):
+        return create(name, pretrained and name.startswith("local-dir:"), **options)
+
+    monkeypatch.setattr(timm, "create_model", offline)
+    monkeypatch.setattr(thousands, "_ENCODER", "test_vit")
+    race = thousands.verify(workload)
+    assert race.agree, race.answers
+
+
+def test_two_cores_give_the_logits_of_one(workload):
+    assert two_cores.race(workload.settings, count=30, repeats=1).agree
 
 
 def test_the_usual_loop_learns(workload):

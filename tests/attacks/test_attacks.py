@@ -157,6 +157,15 @@ def test_batched_deepfool_gives_the_pixels_of_torchattacks(model, batch):
     torch.testing.assert_close(ours, theirs, rtol=0, atol=1e-12)
 
 
+def test_deepfool_leaves_an_image_on_the_boundary_after_one_step():
+    model, passes = nn.Sequential(nn.Flatten(), nn.Linear(48, 3, bias=False)).eval(), []
+    images, labels = torch.zeros(1, 3, 4, 4), torch.tensor([0])
+    theirs = torchattacks.DeepFool(model, steps=5)(images, labels)
+    model.register_forward_hook(lambda *_: passes.append(1))
+    assert torch.equal(BatchedDeepFool(model, steps=5)(images, labels), theirs)
+    assert len(passes) == 2
+
+
 @pytest.mark.parametrize("classes", [37, 100])
 def test_copies_that_share_many_classes_give_the_pixels_of_torchattacks(classes):
     model = nn.Sequential(nn.Flatten(), nn.Linear(48, 32), nn.Tanh(), nn.Linear(32, classes))
