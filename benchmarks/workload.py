@@ -42,7 +42,7 @@ class Sizes:
 
 
 SIZES = {
-    "demo": Sizes(640, 2, test=60, attacked=(10, 2), verified=20, files=20, scores=200, repeats=1),
+    "demo": Sizes(640, 4, test=60, attacked=(10, 2), verified=20, files=20, scores=200, repeats=1),
     "quick": Sizes(
         2560, 2, test=2000, attacked=(100, 20), verified=200, files=2000, scores=10_000, repeats=2
     ),
