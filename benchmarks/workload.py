@@ -42,12 +42,28 @@ class Sizes:
 
 
 SIZES = {
-    "demo": Sizes(640, 4, test=60, attacked=(10, 2), verified=20, files=20, scores=200, repeats=1),
+    "demo": Sizes(
+        train=640, epochs=4, test=60, attacked=(10, 2), verified=20, files=20, scores=200, repeats=1
+    ),
     "quick": Sizes(
-        2560, 2, test=2000, attacked=(100, 20), verified=200, files=2000, scores=10_000, repeats=2
+        train=2560,
+        epochs=2,
+        test=2000,
+        attacked=(100, 20),
+        verified=200,
+        files=2000,
+        scores=10_000,
+        repeats=2,
     ),
     "standard": Sizes(
-        50_000, 3, 10_000, attacked=(256, 256), verified=2000, files=2000, scores=10_000, repeats=2
+        train=50_000,
+        epochs=3,
+        test=10_000,
+        attacked=(256, 256),
+        verified=2000,
+        files=2000,
+        scores=10_000,
+        repeats=2,
     ),
 }
 
