@@ -93,7 +93,7 @@ def test_the_reference_explains_a_setting_or_links_to_its_fields(key):
 
 
 def test_the_reference_names_every_target():
-    page = manual.text(REFERENCE)
+    page = manual.text(REFERENCE).partition("## Settings")[0]
     ranges = re.findall(r"`(\w+?)(\d)` to `\1(\d)`", page)
     named = {f"{name}{n}" for name, low, high in ranges for n in range(int(low), int(high) + 1)}
     assert named <= set(ARTEFACTS) <= named | set(re.findall(r"`(\w+)`", page))

@@ -164,7 +164,9 @@ def test_a_large_set_keeps_no_gradient_signs_and_gets_the_same_scores(name, monk
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("name", ONE_OF_EACH_CLASS)
-def test_a_gpu_gives_the_scores_of_the_cpu(name, tmp_path):
+def test_a_gpu_gives_the_scores_of_the_cpu(name, tmp_path, monkeypatch):
+    # As the jobs and the commands do. The rounding of TF32 drowns a spectrum's faint frequencies.
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     (on_cpu, _, images), (on_gpu, classifier, _) = ready(name), ready(name, torch.device("cuda"))
     loaded = reloaded(name, on_gpu, classifier, tmp_path / "saved")
     for each in (on_gpu, loaded):

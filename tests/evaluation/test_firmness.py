@@ -120,6 +120,14 @@ def test_one_seed_borrows_the_spread_of_its_architecture(lender, aurocs, doubts)
     assert row(DIRICHLET, with_peers(both)[0]).doubts == doubts
 
 
+def test_a_spread_is_borrowed_from_the_same_negatives_if_it_can_be():
+    on_noise = seeds(MSP._replace(negative="gaussian_noise"), 80, 90, **NARROW)
+    for lenders, spread in ((on_noise, 10), ([*on_noise, *seeds(MSP, 90, 91, **NARROW)], 1)):
+        best = merged([run(at(DIRICHLET, 98)), run(*lenders, name="small")])
+        borrowed = seed_spread([best.by_cell[DIRICHLET]], "auroc", best)
+        assert borrowed == pytest.approx(spread / 2**0.5, abs=0.02)
+
+
 def test_three_seeds_have_a_spread_of_their_own_and_a_lead_has_that_of_its_differences():
     full = run(*seeds(DIRICHLET, 95, 96, 97), *seeds(MSP, 91, 92.5, 94))
     best = merged([full, run(*seeds(DIRICHLET, 60, 90, **NARROW), name="small")])

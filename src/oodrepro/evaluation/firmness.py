@@ -63,6 +63,7 @@ def seed_spread(sides: Sequence[Result], metric: str, results: Results) -> float
 
     With fewer than three of its own, a figure borrows the largest that any run measured: for the
     same cells, or else for the same method on that architecture, or else for any main method on it.
+    Of those it takes the ones against the same negatives, if there are any.
     """
     kinds = list(map(_architectures, sides))
     if not any(kinds):
@@ -81,6 +82,8 @@ def seed_spread(sides: Sequence[Result], metric: str, results: Results) -> float
     lenders = [r for r in lenders if r.cell.method == sides[0].cell.method] or [
         r for r in lenders if method_of(r.cell).purpose in (Purpose.COMPARED, Purpose.ACCURACY)
     ]
+    # Seeds differ ten times as much on noise as on photographs.
+    lenders = [r for r in lenders if r.cell.negative == sides[0].cell.negative] or lenders
     return _largest_spread(([lender] for lender in lenders), metric)
 
 

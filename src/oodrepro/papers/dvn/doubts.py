@@ -33,5 +33,5 @@ def doubt(number: Published) -> str:
 
 
 def caveat(number: Published) -> str:
-    """Table 4 exists to show a difference of 0.3 points. Its claim tests that."""
+    """Table 4 exists to show a difference of 0.3 points."""
     return "the table's effect is smaller than the tolerance" if number.table == "4" else ""

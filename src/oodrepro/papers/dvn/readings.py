@@ -9,10 +9,13 @@ from oodrepro.papers.table import DASH, Best, Column, InDist, Negative, Number, 
 _OOD = ("svhn", "tinyimagenet_resize", "lsun_resize")
 _ATTACKS = ("bim", "deepfool", "cw")
 _DIAGNOSTIC = "dvn_normalised_negatives"
+# These are measured with the paper's own variants, on its ResNet-34.
+_LIKELIHOODS = ("dvn_learned_variance", "dvn_bernoulli")
 
 
 def _cell(method: str, negative: str) -> Cell:
-    return measured_cell("cifar10", "densenet100", negative, method)
+    backbone = "resnet34" if method in _LIKELIHOODS else "densenet100"
+    return measured_cell("cifar10", backbone, negative, method)
 
 
 def _same_images() -> Table:
@@ -51,7 +54,7 @@ def _same_images() -> Table:
 
 def _readings() -> Table:
     narrow = (m.name for m in family("dvn") if m.group == READINGS and m.name != _DIAGNOSTIC)
-    methods = ("dvn", "dvn_learned_variance", "dvn_bernoulli", *narrow)
+    methods = ("dvn", *_LIKELIHOODS, *narrow)
     negatives = (*_OOD, *_ATTACKS)
     figures = ("probe_accuracy", "label_accuracy", "bits_per_dimension")
 
@@ -68,6 +71,7 @@ def _readings() -> Table:
             held_out[figures.index("bits_per_dimension")] = DASH
         has_control = method in ("dvn_reading_plain", _DIAGNOSTIC)
         title = "Diagnostic: " * (method == _DIAGNOSTIC) + METHODS[method].title
+        title += " (on ResNet-34)" * (method in _LIKELIHOODS)
         return (title, *aurocs(method), control(method) if has_control else DASH, *held_out)
 
     best = (Best(tuple(_cell(m, negative) for m in methods), "auroc") for negative in negatives)
