@@ -156,8 +156,8 @@ def test_learned_confidence_steps_towards_more_confidence(images):
 def test_mc_dropout_agrees_with_dropout_left_on(images):
     model = toys.trained("mc_dropout")
     head, features = copy.deepcopy(model.backbone.head).train(), model.backbone.embed(images)
-    votes = head(features.expand(4000, -1, -1)).argmax(2)
-    agreement = (votes == votes.mode(0).values).double().mean(0)
+    predictions = head(features.expand(4000, -1, -1)).argmax(2)
+    agreement = (predictions == predictions.mode(0).values).double().mean(0)
     np.testing.assert_allclose(McDropout(Probe(model), 4000).score(images), agreement, atol=0.04)
 
 

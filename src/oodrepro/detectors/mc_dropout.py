@@ -13,7 +13,7 @@ from oodrepro.training.dropout import DropoutClassifier
 
 
 class McDropout(TensorDetector):
-    """score = the share of passes that vote for the commonest class: 1 - the variation ratio."""
+    """score = the share of passes that predict the commonest class: 1 - the variation ratio."""
 
     def __init__(self, probe: Probe, passes: int) -> None:
         self.probe = probe
@@ -31,8 +31,8 @@ class McDropout(TensorDetector):
                 hidden = hidden * kept.to(hidden.device) / (1 - layer.p)
             else:
                 hidden = layer(hidden)
-        votes = nn.functional.one_hot(hidden.argmax(2), hidden.shape[2]).sum(0)
-        return votes.amax(1).double() / self.passes
+        counts = nn.functional.one_hot(hidden.argmax(2), hidden.shape[2]).sum(0)
+        return counts.amax(1).double() / self.passes
 
     def formula(self, tensors: Tensors) -> Tensor:
         return map_batches(self._agreement, self.probe.device, tensors.hidden)

@@ -27,7 +27,6 @@ from oodrepro.data.splits import train_and_held_out
 from oodrepro.detectors.base import readers_of
 from oodrepro.evaluation.results import results_in
 from oodrepro.evaluation.run import Run, save_run
-from oodrepro.guard.contest import Contest
 from oodrepro.guard.evaluation_folder import (
     MODEL,
     adding_to,
@@ -35,6 +34,7 @@ from oodrepro.guard.evaluation_folder import (
     earlier_run,
     require_addable,
 )
+from oodrepro.guard.evaluator import Evaluator
 from oodrepro.guard.good_images import class_indices, distinct, require_left, training_images
 from oodrepro.guard.making import TrainingSet
 from oodrepro.guard.own_detector import Choice, MethodSource, choose_method, with_detectors
@@ -309,8 +309,10 @@ def evaluate(
         titles = run.titles.setdefault("detectors", {})
         titles |= {c.record.name: c.record.title for c in choices if c.settings}
         seed_on(where, seed)
-        measuring = Contest(classifier, record, probe, sets, training_set, new, settings, root, run)
-        measuring.run(cells, specs)
+        evaluator = Evaluator(
+            classifier, record, probe, sets, training_set, new, settings, root, run
+        )
+        evaluator.run(cells, specs)
         if lost := [name for name in broken if name not in run.milliseconds]:
             raise UserError(f"{lost[0]} cannot be measured again. {run.left_out[lost[0]]}")
         save_run(root, run)

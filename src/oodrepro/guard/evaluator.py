@@ -45,7 +45,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass
-class Contest:
+class Evaluator:
     model: TappedModel
     classifier: NetworkRecord
     probe: Probe
