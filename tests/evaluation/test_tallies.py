@@ -17,6 +17,10 @@ def tallied(*measurements):
     return {tally.title: tally for tally in tallies(compare(results))}
 
 
+def counted_aurocs(tally):
+    return [row for row in tally.rows if row.counted and row.published.metric == "auroc"]
+
+
 def test_every_printed_number_is_in_one_tally():
     found = tallied(measurement(DVN), measurement(SUF))
     assert sum(tally.verdicts.total() for tally in found.values()) == len(published())
@@ -30,21 +34,19 @@ def test_a_method_gets_no_credit_for_its_baselines_variants_or_classifier():
         measurement(Cell("cifar10", "densenet100", "", "cross_entropy", ""), accuracy=95.5),
     )
     titles = ("DVN itself", "DVN's variants", "DVN's baselines")
-    verdicts = [[row.verdict for row in found[title].distinct_aurocs] for title in titles]
+    verdicts = [[row.verdict for row in counted_aurocs(found[title])] for title in titles]
     assert verdicts == [["worse"], ["reproduced"], ["reproduced"]]
 
 
 def test_every_place_that_prints_a_number_counts_but_its_auroc_is_distinct_once():
     tally = tallied(measurement(DVN, scores=REVERSED))["DVN itself"]
-    assert (tally.verdicts["worse"], len(tally.distinct_aurocs)) == (11, 1)
+    assert (tally.verdicts["worse"], len(counted_aurocs(tally))) == (11, 1)
 
 
-def test_stand_ins_and_untested_numbers_are_no_distinct_aurocs():
-    stand_in = measurement(SUF._replace(negative="tinyimagenet_rebuilt"), scores=PERFECT)
+def test_untested_numbers_are_not_counted():
     weak = measurement(SUF, scores=PERFECT, record={"held_out": {"accuracy": 50}})
-    tally = tallied(stand_in, weak)["DVN's baselines"]
-    assert (tally.distinct_aurocs, tally.verdicts["untested"]) == ([], 3)
-    assert tally.verdicts["reproduced"] > 0
+    tally = tallied(weak)["DVN's baselines"]
+    assert (counted_aurocs(tally), tally.verdicts["untested"]) == ([], 3)
 
 
 @pytest.mark.parametrize(
@@ -56,16 +58,16 @@ def test_one_verifier_on_the_same_images_counts_once_under_two_classifiers(
 ):
     first = DVN._replace(negative=negative)
     second = measurement(first._replace(backbone="densenet100"), verifier_record=weights)
-    assert len(tallied(measurement(first), second)["DVN itself"].distinct_aurocs) == count
+    assert len(counted_aurocs(tallied(measurement(first), second)["DVN itself"])) == count
 
 
 def test_an_untested_twin_does_not_use_up_the_count():
     weak = measurement(DVN._replace(backbone="densenet100"), record={"held_out": {"accuracy": 50}})
-    assert len(tallied(weak, measurement(DVN))["DVN itself"].distinct_aurocs) == 1
+    assert len(counted_aurocs(tallied(weak, measurement(DVN))["DVN itself"])) == 1
 
 
 @pytest.mark.parametrize(("scores", "count"), [(PERFECT, 1), (REVERSED, 2)])
 def test_two_tunings_that_give_the_same_scores_count_once(scores, count):
     other = measurement(SUF._replace(validation="adversarial"), scores=scores)
     found = tallied(measurement(SUF, scores=PERFECT), other)
-    assert len(found["DVN's baselines"].distinct_aurocs) == count
+    assert len(counted_aurocs(found["DVN's baselines"])) == count

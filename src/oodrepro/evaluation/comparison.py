@@ -7,7 +7,7 @@ from functools import partial
 from typing import NamedTuple
 
 from oodrepro.evaluation.accuracy_check import UNTESTED, why_untested
-from oodrepro.evaluation.deviations import STAND_IN, Deviation
+from oodrepro.evaluation.deviations import Deviation
 from oodrepro.evaluation.evidence import measured_together
 from oodrepro.evaluation.firmness import Range, assess_firmness
 from oodrepro.evaluation.metrics import LOWER_IS_BETTER
@@ -157,12 +157,6 @@ class VerdictTally(NamedTuple):
     @property
     def judged(self) -> int:
         return sum(row.judged for row in self.rows)
-
-    @property
-    def distinct_aurocs(self) -> list[Comparison]:
-        """Those that are judged on the official sets, with each set of scores once."""
-        aurocs = (row for row in self.rows if row.counted and row.published.metric == "auroc")
-        return [row for row in aurocs if all(d.kind != STAND_IN for d in row.deviations)]
 
 
 def tallies(comparisons: Sequence[Comparison]) -> list[VerdictTally]:
