@@ -1,4 +1,4 @@
-"""Every image set: its official size, its authors and where it comes from."""
+"""Every image set: its official size and where it comes from."""
 
 from dataclasses import dataclass
 
@@ -34,7 +34,6 @@ class DataSet:
     title: str
     # A split with fewer images than this is partial.
     sizes: dict[str, int]
-    credit: str
     # A set of caption verification, in-distribution or not. No classifier is tested on it.
     for_captions: bool = False
     classes: int = 0
@@ -61,7 +60,6 @@ _CIFAR = "https://www.cs.toronto.edu/~kriz"
 _SVHN = "http://ufldl.stanford.edu/housenumbers"
 _FLOWERS = "https://www.robots.ox.ac.uk/~vgg/data/flowers/102"
 _DRIVE = "https://drive.google.com/open?id="
-_DIGITS_CREDIT = "Alpaydin and Kaynak, as shipped in scikit-learn"
 _TINY_IMAGENET = OfficialFile(
     "http://cs231n.stanford.edu/tiny-imagenet-200.zip",
     "90528d7ca1a48142e341f4ef8d21d0de",
@@ -69,21 +67,16 @@ _TINY_IMAGENET = OfficialFile(
 )
 
 
-def _from_odin(
-    name: str, title: str, size: int, authors: str, *, key: str, md5: str, folder: str
-) -> DataSet:
+def _from_odin(name: str, title: str, size: int, *, key: str, md5: str, folder: str) -> DataSet:
     url = f"https://www.dropbox.com/s/raw/{key}/{folder.partition('/')[0]}.tar.gz"
-    credit = f"{authors}; prepared by Liang et al."
-    return DataSet(name, title, {"test": size}, credit, files=(OfficialFile(url, md5, folder),))
+    return DataSet(name, title, {"test": size}, files=(OfficialFile(url, md5, folder),))
 
 
-def _toy_patches(subject: str, credit: str) -> list[DataSet]:
+def _toy_patches(subject: str) -> list[DataSet]:
     name, title = f"{subject}_patches", f"{subject.capitalize()} patches"
     return [
-        DataSet(name, title, {"test": 300}, credit, toy=True, generated=True),
-        DataSet(
-            f"{name}_64", title, {"test": 300}, credit, for_captions=True, toy=True, generated=True
-        ),
+        DataSet(name, title, {"test": 300}, toy=True, generated=True),
+        DataSet(f"{name}_64", title, {"test": 300}, for_captions=True, toy=True, generated=True),
     ]
 
 
@@ -92,7 +85,6 @@ _LABELLED = [
         "cifar10",
         "CIFAR-10",
         {"train": 50_000, "test": 10_000},
-        "Krizhevsky",
         classes=10,
         files=(
             OfficialFile(
@@ -106,7 +98,6 @@ _LABELLED = [
         "cifar100",
         "CIFAR-100",
         {"train": 50_000, "test": 10_000},
-        "Krizhevsky",
         classes=100,
         files=(
             OfficialFile(
@@ -120,7 +111,6 @@ _LABELLED = [
         "svhn",
         "SVHN",
         {"train": 73_257, "test": 26_032},
-        "Netzer et al.",
         classes=10,
         files=(
             OfficialFile(
@@ -135,7 +125,6 @@ _LABELLED = [
         "tinyimagenet",
         "Tiny-ImageNet",
         {"train": 100_000, "test": 10_000},
-        "Stanford CS231n, from ImageNet (Deng et al.)",
         classes=200,
         files=(_TINY_IMAGENET,),
     ),
@@ -146,7 +135,6 @@ _NEGATIVES = [
         "tinyimagenet_resize",
         "Tiny-ImageNet (resize)",
         10_000,
-        "Deng et al.",
         key="kp3my3412u5k9rl",
         md5="0f9ff11d45babf2eff5fe12281d1ac31",
         folder="Imagenet_resize/Imagenet_resize",
@@ -155,7 +143,6 @@ _NEGATIVES = [
         "tinyimagenet_crop",
         "Tiny-ImageNet (crop)",
         10_000,
-        "Deng et al.",
         key="avgm2u562itwpkl",
         md5="7c0827e4246c3718a5ee076e999e52e5",
         folder="Imagenet/test",
@@ -164,7 +151,6 @@ _NEGATIVES = [
         "lsun_resize",
         "LSUN (resize)",
         10_000,
-        "Yu et al.",
         key="moqh2wh8696c3yl",
         md5="278b7b31c8cb7e804a1465a8ce03a2dc",
         folder="LSUN_resize/LSUN_resize",
@@ -173,7 +159,6 @@ _NEGATIVES = [
         "lsun_crop",
         "LSUN (crop)",
         10_000,
-        "Yu et al.",
         key="fhtsw1m3qxlwj6h",
         md5="458a0a0ab8e5f1cb4516d7400568e460",
         folder="LSUN/test",
@@ -182,18 +167,16 @@ _NEGATIVES = [
         "isun",
         "iSUN",
         8_925,
-        "Xu et al.",
         key="ssz7qxfqae0cca5",
         md5="be77b0f2c26fda898afac5f99645ee70",
         folder="iSUN/iSUN_patches",
     ),
-    DataSet("gaussian_noise", "Gaussian noise", {"test": 10_000}, "generated", generated=True),
-    DataSet("uniform_noise", "Uniform noise", {"test": 10_000}, "generated", generated=True),
+    DataSet("gaussian_noise", "Gaussian noise", {"test": 10_000}, generated=True),
+    DataSet("uniform_noise", "Uniform noise", {"test": 10_000}, generated=True),
     DataSet(
         "tinyimagenet_rebuilt",
         "Tiny-ImageNet (rebuilt)",
         {"test": 10_000},
-        "Deng et al.",
         stands_in_for="tinyimagenet_resize",
         files=(_TINY_IMAGENET,),
     ),
@@ -201,7 +184,6 @@ _NEGATIVES = [
         "tinyimagenet_smooth",
         "Tiny-ImageNet (smooth)",
         {"test": 2_500},
-        "Deng et al.",
         files=(_TINY_IMAGENET,),
     ),
 ]
@@ -211,7 +193,6 @@ _CAPTIONING = [
         "cub200",
         "CUB-200",
         {"all": 11_788},
-        "Wah et al.; captions by Reed et al.",
         for_captions=True,
         classes=200,
         captioned=True,
@@ -228,7 +209,6 @@ _CAPTIONING = [
         "flowers102",
         "Flowers-102",
         {"all": 8_189},
-        "Nilsback and Zisserman; captions by Reed et al.",
         for_captions=True,
         classes=102,
         captioned=True,
@@ -245,7 +225,6 @@ _CAPTIONING = [
         "coco",
         "COCO",
         {"test": 5_000},
-        "Lin et al.",
         for_captions=True,
         files=(
             OfficialFile(
@@ -255,7 +234,7 @@ _CAPTIONING = [
             ),
         ),
     ),
-    DataSet("lsun", "LSUN", {"test": NO_OFFICIAL_SIZE}, "Yu et al.", for_captions=True),
+    DataSet("lsun", "LSUN", {"test": NO_OFFICIAL_SIZE}, for_captions=True),
 ]
 
 _TOYS = [
@@ -263,7 +242,6 @@ _TOYS = [
         "digits",
         "Digits",
         {"train": 1_200, "test": 597},
-        _DIGITS_CREDIT,
         classes=10,
         toy=True,
         generated=True,
@@ -272,16 +250,15 @@ _TOYS = [
         "captioned_digits",
         "Captioned digits",
         {"all": 1_797},
-        f"{_DIGITS_CREDIT}; captions generated from templates",
         for_captions=True,
         classes=10,
         captioned=True,
         toy=True,
         generated=True,
     ),
-    *_toy_patches("pagoda", "danielbuechele (CC BY 2.0), as shipped in scikit-learn"),
-    *_toy_patches("flower", "vultilion (CC BY 2.0), as shipped in scikit-learn"),
-    *_toy_patches("portrait", "a photograph of Grace Hopper, as shipped in matplotlib"),
+    *_toy_patches("pagoda"),
+    *_toy_patches("flower"),
+    *_toy_patches("portrait"),
 ]
 
 SETS = {entry.name: entry for entry in (*_LABELLED, *_NEGATIVES, *_CAPTIONING, *_TOYS)}
