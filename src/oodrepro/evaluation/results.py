@@ -131,6 +131,13 @@ class Result:
         return deviations(self.cell, self.trials[0].provenance) + self.mixtures
 
     @property
+    def scores(self) -> tuple[Scores, Scores]:
+        """The positives and negatives of the lowest seed."""
+        scores = self.trials[0].scores
+        assert scores is not None, "an accuracy has no scores"
+        return scores
+
+    @property
     def seeds(self) -> list[int]:
         return [trial.description.seed for trial in self.trials]
 

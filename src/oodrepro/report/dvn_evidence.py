@@ -26,13 +26,6 @@ _DVN, _ROUGHNESS = "dvn", "roughness"
 _QUANTILES = np.linspace(0, 1, 1001)[1::2]
 
 
-def scores_of(result: Result) -> tuple[Scores, Scores]:
-    """The positives and negatives of the lowest seed."""
-    scores = result.trials[0].scores
-    assert scores is not None, "an accuracy has no scores"
-    return scores
-
-
 def rank_correlation(first: Scores, second: Scores) -> float:
     """Spearman's. NaN if either is constant."""
     return float(pd.DataFrame({0: first, 1: second}).corr("spearman").to_numpy()[0, 1])
@@ -122,7 +115,7 @@ class DvnEvidence:
             if (control := each.roughness) and images_of(each.result.trials[0]) == images_of(
                 control.trials[0]
             ):
-                correlation = rank_correlation(scores_of(each.result)[0], -scores_of(control)[0])
+                correlation = rank_correlation(each.result.scores[0], -control.scores[0])
                 return Smoothness(each, control, correlation) if isfinite(correlation) else None
         return None
 
@@ -137,7 +130,7 @@ class DvnEvidence:
         if not attacks:
             return None
         each, attack = min(attacks, key=lambda a: (not a[0].published, a[1].results["mean_l2"]))
-        positives, attacked = scores_of(each.result)
+        positives, attacked = each.result.scores
         # Either way, the positives start with the images that were attacked.
         count = len(attacked) if lee.is_followed(attack.settings) else attack.results["attacked"]
         originals = positives[: int(count)]

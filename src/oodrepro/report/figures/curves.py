@@ -16,7 +16,7 @@ def draw(page: SubFigure, sheet: Sheet) -> None:
     for colour, (method, title) in zip(COLOURS, sheet.figure.methods.items(), strict=False):
         if not (series := sheet.series(negative, method)):
             continue
-        points, values = curve(*series.scores), series.result.values
+        points, values = curve(*series.result.scores), series.result.values
         recall = 100 * np.r_[0, points.tpr]
         label = f"{title}, AUROC {values['auroc']:.1f}{series.marks}"
         roc.plot(100 * np.r_[0, points.fpr], recall, color=colour, label=label)

@@ -30,7 +30,7 @@ def _concentrations(axes: Axes, series: Series, labels: list[str]) -> None:
 
 
 def _confidences(axes: Axes, series: Series, labels: list[str]) -> None:
-    pooled = np.concatenate(series.scores)
+    pooled = np.concatenate(series.result.scores)
     low, lower, upper, high = np.quantile(pooled[np.isfinite(pooled)], [0.005, 0.25, 0.75, 0.995])
     if high - low > _HEAVY_TAIL * max(upper - lower, 1):
         axes.set_xscale("symlog")
@@ -38,7 +38,9 @@ def _confidences(axes: Axes, series: Series, labels: list[str]) -> None:
     else:
         edges = np.histogram_bin_edges([low, high], _BINS)
     # The outermost bins take in the tails.
-    counts = [np.histogram(s.clip(edges[0], edges[-1]), edges)[0] * 1.0 for s in series.scores]
+    counts = [
+        np.histogram(s.clip(edges[0], edges[-1]), edges)[0] * 1.0 for s in series.result.scores
+    ]
     _histograms(axes, counts, edges, labels)
 
 

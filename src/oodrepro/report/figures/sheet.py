@@ -8,7 +8,6 @@ from matplotlib.figure import Figure as Page
 from matplotlib.figure import SubFigure
 
 from oodrepro.evaluation.results import NOT_RUN, Result, Results
-from oodrepro.measurements import Scores
 from oodrepro.papers.figures import Figure
 from oodrepro.papers.names import backbone_title, set_title
 from oodrepro.report.footnotes import Footnotes
@@ -24,13 +23,6 @@ class Series(NamedTuple):
     result: Result
     # Footnote marks, to follow the series' label.
     marks: str
-
-    @property
-    def scores(self) -> tuple[Scores, Scores]:
-        """The positives and negatives of the lowest seed."""
-        scores = self.result.trials[0].scores
-        assert scores is not None, "an accuracy has no scores"
-        return scores
 
 
 class Sheet:

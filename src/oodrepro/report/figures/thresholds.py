@@ -26,14 +26,17 @@ def draw(page: SubFigure, sheet: Sheet) -> None:
     drawn = {name: series for name in sheet.negatives if (series := sheet.series(name, method))}
     if drawn:
         first = next(iter(drawn.values()))
-        every_set = [first.scores[0], *(series.scores[1] for series in drawn.values())]
+        every_set = [
+            first.result.scores[0],
+            *(series.result.scores[1] for series in drawn.values()),
+        ]
         thresholds = np.unique(np.concatenate([_steps(scores) for scores in every_set]))
         label = f"TPR, {sheet.in_dist_title}"
         axes.plot(thresholds, accepted(every_set[0], thresholds), "--", color=RED, label=label)
         for name, series in drawn.items():
             axes.plot(
                 thresholds,
-                accepted(series.scores[1], thresholds),
+                accepted(series.result.scores[1], thresholds),
                 color=COLOURS[sheet.negatives.index(name)],
                 label=f"FPR, {set_title(series.result.cell.negative)}{series.marks}",
             )

@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 
 from oodrepro.evaluation.results import Results
 from oodrepro.papers.names import set_title
-from oodrepro.report.dvn_evidence import DvnEvidence, LabelEffect, Smoothness, scores_of
+from oodrepro.report.dvn_evidence import DvnEvidence, LabelEffect, Smoothness
 from oodrepro.report.figures.sheet import COLOURS, RED, WIDTH, entitle, finish, panels
 
 FILES = ("figures/why_dvn.png", "figures/why_dvn.pdf")
@@ -50,7 +50,7 @@ def _aurocs(axes: Axes, evidence: DvnEvidence) -> None:
 def _against_roughness(axes: Axes, found: Smoothness) -> None:
     versus, control, correlation = found
     clean = f"{set_title(control.cell.in_dist)}: rank correlation {correlation:z.2f}"
-    sets = zip(scores_of(control), scores_of(versus.result), strict=True)
+    sets = zip(control.scores, versus.result.scores, strict=True)
     for (smooth, scores), label, colour in zip(sets, (clean, versus.title), COLOURS, strict=False):
         axes.plot(-smooth[:_POINTS], scores[:_POINTS], ".", ms=3, alpha=0.5, c=colour, label=label)
     axes.set(xlabel="Roughness of the image", ylabel="DVN's score (nats)")
