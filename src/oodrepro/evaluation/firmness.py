@@ -27,13 +27,6 @@ class Range(NamedTuple):
     high: float
 
 
-class Firmness(NamedTuple):
-    # The interval, widened by the spread between seeds.
-    widened: Range
-    # Each thing that could explain the verdict, in a few words. A firm verdict has none.
-    doubts: tuple[str, ...]
-
-
 def _architectures(result: Result) -> tuple[str, ...]:
     """Of the networks that were trained here, and that another seed would change."""
     trained = (network for network in result.trials[0].provenance.networks if network.recipe)
@@ -105,8 +98,11 @@ def assess_firmness(
     figure: Interval,
     outcome: Callable[[Range], str],
     results: Results,
-) -> Firmness:
-    """`figure` is one side's value, or its lead over another. `outcome` judges a range of it."""
+) -> tuple[Range, tuple[str, ...]]:
+    """The interval widened by the spread between seeds, and the doubts. A firm verdict has none.
+
+    `figure` is one side's value, or its lead over another. `outcome` judges a range of it.
+    """
     departures = (found for side in sides for found in side.deviations if found.material)
     doubts = [found.kind for found in departures]
     if (spread := seed_spread(sides, metric, results)) is None:
@@ -122,4 +118,4 @@ def assess_firmness(
             doubts.append("no other interpretation was run")
         elif any(outcome(each) != outcome(widened) for each in moved):
             doubts.append("another interpretation changes it")
-    return Firmness(widened, tuple(dict.fromkeys(doubts)))
+    return widened, tuple(dict.fromkeys(doubts))
