@@ -3,6 +3,7 @@
 import copy
 import json
 from dataclasses import replace
+from pkgutil import resolve_name
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ import torch
 import toys
 from oodrepro.compute.runtime import as_input
 from oodrepro.config import lee
-from oodrepro.config.specs import MethodSpec, resolve
+from oodrepro.config.specs import MethodSpec
 from oodrepro.core.cells import CAPTIONER, Cell
 from oodrepro.core.storage import load_tensor_header
 from oodrepro.detectors.base import BatchDependent, Detector, TensorDetector, build_detector
@@ -132,7 +133,7 @@ def test_a_detector_has_at_most_six_public_members():
 
 def test_a_record_names_a_tuning_only_if_its_class_is_tuned():
     for name, method in EVERY_METHOD.items():
-        is_tuned = issubclass(resolve(f"oodrepro.detectors.{method.detector}"), Tunable)
+        is_tuned = issubclass(resolve_name(f"oodrepro.detectors.{method.detector}"), Tunable)
         assert is_tuned == (method.validations != ("none",)), name
 
 

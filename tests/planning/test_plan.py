@@ -1,6 +1,7 @@
 import subprocess
 import sys
 from collections import Counter
+from pkgutil import resolve_name
 
 import numpy as np
 import pytest
@@ -12,7 +13,6 @@ from oodrepro.config.specs import (
     ImagesSpec,
     NetworkSpec,
     ScoringSpec,
-    resolve,
 )
 from oodrepro.core.errors import UserError
 from oodrepro.data.splits import train_and_held_out, validation_and_test
@@ -59,7 +59,7 @@ def test_every_address_names_a_class(plan):
     demo = plan(preset="demo")
     addresses = {spec.objective for spec in specs(demo, NetworkSpec)}
     addresses |= {m.detector for spec in specs(demo, ScoringSpec) for m in spec.methods.values()}
-    assert all(isinstance(resolve(address), type) for address in addresses)
+    assert all(isinstance(resolve_name(address), type) for address in addresses)
 
 
 def test_a_table_builds_only_what_it_needs(plan):

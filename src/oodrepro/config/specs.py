@@ -1,6 +1,5 @@
 """What each job is made from: only the settings that it depends on."""
 
-import pkgutil
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -80,7 +79,7 @@ class AttackSpec(Spec):
 
 
 class MethodSpec(Spec):
-    # `module:Class` of a `Detector`.
+    # `module:Class` of a `Detector`, so that planning imports no torch. No stored file names it.
     detector: str
     settings: dict[str, Any]
     verifier: TrainingSpec | None = None
@@ -115,11 +114,3 @@ class RenderSpec(Spec):
     # The methods that the settings name, which the summary shows even if they are ablations.
     methods: tuple[str, ...]
     negatives: tuple[str, ...] = ()
-
-
-def resolve(address: str) -> Any:
-    """The class at `module:Class`, which one of our records names, and never a stored file.
-
-    Records hold addresses so that planning imports no torch.
-    """
-    return pkgutil.resolve_name(address)

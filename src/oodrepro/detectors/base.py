@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping
+from pkgutil import resolve_name
 from typing import Any, Protocol, Self, runtime_checkable
 
 import numpy as np
@@ -9,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from oodrepro.adapters.hub.encoder import load_encoder
-from oodrepro.config.specs import MethodSpec, resolve
+from oodrepro.config.specs import MethodSpec
 from oodrepro.detectors.probe import Probe, Reader, Tensors
 from oodrepro.detectors.state import flattened, learned_attributes, rebuilt
 from oodrepro.measurements import Scores
@@ -97,7 +98,7 @@ def build_detector(spec: MethodSpec, probe: Probe, network: nn.Module | None = N
     keywords = {key: value for key, value in spec.settings.items() if key not in _NOT_KEYWORDS}
     if network is not None:
         keywords["network"] = network
-    detector: Detector = resolve(spec.detector)(probe, **keywords)
+    detector: Detector = resolve_name(spec.detector)(probe, **keywords)
     return detector
 
 
@@ -105,7 +106,7 @@ def readers_of(methods: Iterable[MethodSpec]) -> dict[str, Reader]:
     """What these methods want of a model's stages, so that one pass can serve them all."""
     readers: dict[str, Reader] = {}
     for spec in methods:
-        if issubclass(kind := resolve(spec.detector), ReadsStages):
+        if issubclass(kind := resolve_name(spec.detector), ReadsStages):
             readers |= kind.stage_readers(spec.settings)
     return readers
 
