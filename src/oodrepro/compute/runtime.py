@@ -136,16 +136,6 @@ def batch_size(device: torch.device, images: Tensor | None = None) -> int:
     return max(1, size * _LARGE_IMAGE // max(pixels, _LARGE_IMAGE))
 
 
-def batches(
-    device: torch.device, images: Tensor, *others: Tensor, size: int | None = None
-) -> Iterator[tuple[Tensor, ...]]:
-    """Matching slices of images and of any other per-image tensors, on the device."""
-    size = size or batch_size(device, images)
-    for start in range(0, len(images), size):
-        first, *rest = (tensor[start : start + size].to(device) for tensor in (images, *others))
-        yield as_input(first), *rest
-
-
 def each_batch(
     function: Callable[..., T],
     device: torch.device,
@@ -160,9 +150,9 @@ def each_batch(
     """
     size, done = size or batch_size(device, images), 0
     while size := min(size, len(images) - done):
-        part = (tensor[done : done + size] for tensor in (images, *others))
+        part = (tensor[done : done + size].to(device) for tensor in (images, *others))
         try:
-            result = function(*next(batches(device, *part, size=size)))
+            result = function(as_input(next(part)), *part)
         except (RuntimeError, UserError) as error:
             if not (divisible and size > 1 and is_gpu_full(error)):
                 raise

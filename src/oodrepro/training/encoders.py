@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from oodrepro.compute.runtime import as_input, batches
+from oodrepro.compute.runtime import as_input, each_batch
 from oodrepro.compute.stored import stored
 from oodrepro.config.specs import TrainingSpec
 from oodrepro.networks.encoder import FeatureEncoder, shrunk
@@ -32,7 +32,7 @@ class Encoders(Objective):
         """Large images are shrunk once, and not at every step."""
         if shrunk(first := as_input(examples.images[:1])) is first:
             return examples
-        small = stored(shrunk(batch) for (batch,) in batches(self.device, examples.images))
+        small = stored(each_batch(shrunk, self.device, examples.images))
         return Examples(small, examples.targets)
 
     def loss(self, images: Tensor, targets: Tensor) -> Tensor:
