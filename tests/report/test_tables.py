@@ -103,7 +103,7 @@ def test_each_published_table_fits_two_pages_when_all_is_measured(tmp_path):
         for trial in (t for r in results.by_cell.values() for t in r.trials if t.scores):
             object.__setattr__(trial, "_replicates", shared[trial.scores[1].tobytes()])
         compared = Compared(TABLES[name], results, compare(results, name))
-        files |= table_forms(TABLES[name], results, compared)
+        files |= table_forms(TABLES[name], compared)
     pages = pages_of({name: text for name, text in files.items() if name.endswith("tex")}, tmp_path)
     assert len(pages) == 2 * len(PUBLISHED)
     assert max(pages.values()) == pages["tables/dvn_table2.tex"] == 2

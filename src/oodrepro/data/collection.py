@@ -257,11 +257,9 @@ class Collection:
             return self.path.absolute().as_posix()
         return "" if self._is_tree or self.is_npz else self.path.absolute().parent.as_posix()
 
-    def decoded(
-        self, names: list[str], shape: Shape, labels: NDArray[np.int64] | None = None
-    ) -> ImageSource:
-        """All the images at one shape, well mixed. `labels` follow `names`."""
-        return self.decoded_at(names, {shape: shuffled_order(names)}, labels)[shape]
+    def decoded(self, names: list[str], shape: Shape) -> ImageSource:
+        """All the images at one shape, well mixed."""
+        return self.decoded_at(names, {shape: shuffled_order(names)})[shape]
 
     def decoded_at(
         self,

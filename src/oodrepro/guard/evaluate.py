@@ -53,10 +53,10 @@ logger = logging.getLogger(__name__)
 _FEWEST_VALIDATION = _FEWEST_TESTED = 20
 
 
-def _chosen(kind: str, wanted: Iterable[str] | None, known: Sequence[str]) -> list[str]:
-    names = list(dict.fromkeys(known if wanted is None else wanted))
-    if strange := [name for name in names if name not in known]:
-        raise UserError(unknown(kind, strange[0], known))
+def _chosen_attacks(wanted: Iterable[str] | None) -> list[str]:
+    names = list(dict.fromkeys(ATTACKS if wanted is None else wanted))
+    if strange := [name for name in names if name not in ATTACKS]:
+        raise UserError(unknown("attack", strange[0], ATTACKS))
     return names
 
 
@@ -209,7 +209,7 @@ def evaluate(
         >>> oodrepro.evaluate("model.pt2", train="train", id="test", ood="other", out="evaluation")
     """
     choices = _chosen_methods(methods, encoder is not None)
-    attacks = _chosen("attack", attacks, ATTACKS)
+    attacks = _chosen_attacks(attacks)
     out, where = Path(out).absolute(), choose_device(device)
     if broken := broken_methods(out):
         choices = _mending(out, choices, broken)

@@ -61,7 +61,6 @@ class Inputs(NamedTuple):
     shape: Shape
     encoder: ImageEncoder | None
     data: DataRecord
-    device: torch.device
 
 
 def _opened(
@@ -119,4 +118,4 @@ def read_inputs(
     counted = "one class" if len(classes) == 1 else f"{len(classes)} classes"
     logger.info("%d images of %s, read at %s", len(good.names), counted, shape)
     depth, data = (other or images).depth, good.images.record(IMAGES, "train")
-    return Inputs(classes, good, new, depth, model, for_model, shape, encoder, data, device)
+    return Inputs(classes, good, new, depth, model, for_model, shape, encoder, data)

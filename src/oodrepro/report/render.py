@@ -39,7 +39,7 @@ def _remove(root: Path, files: Iterable[str]) -> None:
 
 def _table(root: Path, table: Table, results: Results, rows: list[Comparison]) -> Compared:
     compared = Compared(table, results, rows)
-    _write(root, table_forms(table, results, compared))
+    _write(root, table_forms(table, compared))
     return compared
 
 

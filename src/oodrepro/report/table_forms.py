@@ -2,7 +2,6 @@
 
 from oodrepro.core.cells import Cell
 from oodrepro.core.spreadsheets import csv_text
-from oodrepro.evaluation.results import Results
 from oodrepro.papers.table import Number, Table
 from oodrepro.report.boxes import Box, Grid
 from oodrepro.report.compared import Compared
@@ -51,7 +50,7 @@ def as_csv(grid: Grid) -> str:
     return csv_text([map(str, grid.headings), *([box.text for box in row] for row in grid.rows)])
 
 
-def table_forms(table: Table, results: Results, compared: Compared) -> dict[str, str]:
+def table_forms(table: Table, compared: Compared) -> dict[str, str]:
     """Each file's text, by its path under the results folder."""
     plain = as_csv(compared.grid), as_markdown(compared.grid), as_latex(compared.measured())
     return dict(zip(table.files, (*plain, as_latex(compared.side_by_side())), strict=True))

@@ -75,7 +75,7 @@ def pinned(address: str) -> str:
     place = hub_address(f"{address}@{DEFAULT_REVISION}" if address == DEFAULT_ENCODER else address)
     if place is None or place.is_folder:
         return address
-    return str(replace(place, revision=commit_of(place, "--encoder FOLDER")))
+    return str(replace(place, revision=commit_of(place)))
 
 
 def load_encoder(address: str, device: torch.device) -> ImageEncoder:

@@ -27,9 +27,9 @@ def _configuration_file(address: HubAddress, named_as: str) -> Path:
         raise failure(f"Cannot fetch {address}. {mend}", error) from error
 
 
-def commit_of(address: HubAddress, named_as: str) -> str:
+def commit_of(address: HubAddress) -> str:
     """The one that the address stands for today. The cache calls a snapshot after it."""
-    return _configuration_file(address, named_as).parent.name
+    return _configuration_file(address, "--encoder FOLDER").parent.name
 
 
 def _configuration(address: HubAddress) -> dict[str, Any]:
