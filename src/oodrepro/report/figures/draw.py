@@ -82,8 +82,6 @@ def save(make: Callable[[], pages.Figure], paths: list[Path]) -> None:
             ending = path.suffix.removeprefix(".")
             with atomic(path) as partial:
                 page.savefig(partial, format=ending, metadata=_METADATA[ending])
-            # Laying it out costs as much as drawing it.
-            page.set_layout_engine("none")
 
 
 def for_a_phone(compose: Callable[..., pages.Figure]) -> bytes:
