@@ -43,7 +43,7 @@ def _path_and_label(line: str) -> tuple[str, str]:
     return line[: len(line) - end.end()].removeprefix('"'), (end["label"] or "")[::-1]
 
 
-def read_labels(path: Path) -> dict[str, str | None]:
+def read_list(path: Path) -> ImageList:
     labels: dict[str, str | None] = {}
     for number, line in enumerate(map(str.strip, lines_of(read_text(path, _LIMIT_MB))), 1):
         spelled, digits = _path_and_label(line)
@@ -59,9 +59,4 @@ def read_labels(path: Path) -> dict[str, str | None]:
         limits.require_within(len(labels), limits.MAX_FILES, "files", path)
     if not labels:
         raise UserError(f"{path} lists no images. Write a path and a label on each line.")
-    return labels
-
-
-def read_list(path: Path) -> ImageList:
-    labels = read_labels(path)
     return ImageList(_root(path, list(labels)), labels)

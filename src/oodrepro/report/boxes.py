@@ -12,7 +12,7 @@ from oodrepro.evaluation.results import Result
 from oodrepro.papers.published import Published
 from oodrepro.papers.registry import ARTEFACTS, published
 from oodrepro.papers.table import Number, Table
-from oodrepro.report.footnotes import INDICATIVE, Note
+from oodrepro.report.footnotes import Note
 
 # The headings of two columns that belong together.
 OURS, PAPER = "Ours", "Paper"
@@ -45,10 +45,6 @@ class Box(NamedTuple):
     @property
     def seeds(self) -> int:
         return len(self.by_seed)
-
-    @property
-    def is_indicative(self) -> bool:
-        return INDICATIVE in self.marks
 
 
 def measured_box(by_seed: dict[int, float], decimals: int) -> Box:

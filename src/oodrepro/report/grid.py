@@ -134,7 +134,9 @@ class _Filler:
         } | _MEANINGS
         used = {mark for box in boxes for mark in box.marks}
         return [
-            *star_note(doubt for box in boxes if box.is_indicative for doubt in doubts_of(box)),
+            *star_note(
+                doubt for box in boxes if INDICATIVE in box.marks for doubt in doubts_of(box)
+            ),
             *(Note(mark, text) for mark, text in meanings.items() if mark in used),
             *(Note("", text) for text in legend if legend[text]),
         ]

@@ -32,7 +32,7 @@ def commit_of(address: HubAddress) -> str:
     return _configuration_file(address, "--encoder FOLDER").parent.name
 
 
-def _configuration(address: HubAddress) -> dict[str, Any]:
+def library_of(address: HubAddress) -> str:
     path = _configuration_file(address, "that")
     try:
         config = json.loads(path.read_bytes())
@@ -43,11 +43,6 @@ def _configuration(address: HubAddress) -> dict[str, Any]:
             f"{address} has no config.json of timm or transformers. Name a folder that "
             "save_pretrained or timm's save_for_hf wrote."
         )
-    return config
-
-
-def library_of(address: HubAddress) -> str:
-    config = _configuration(address)
     if "architecture" in config:
         return "timm"
     if "auto_map" in config:

@@ -43,7 +43,9 @@ def _opened(path: Path) -> Iterator[NpzFile]:
 def read_npz(path: Path, entry: DataSet) -> ImageSource:
     with _opened(path) as arrays:
         x, side = _array(path, arrays, "x"), entry.side
-        _require_bytes(path, x.size, x.dtype)
+        _require_some(path, x.size)
+        if x.dtype != np.uint8:
+            raise UserError(f"'x' in {path} is {x.dtype}. Save it as uint8, from 0 to 255.")
         if x.shape[1:] != (side, side, 3):
             form = f"N x {side} x {side} x 3"
             raise UserError(f"'x' in {path} has shape {x.shape}. Save it as {form}.")
@@ -136,12 +138,6 @@ def _array(path: Path, arrays: Mapping[str, Any], key: str) -> NDArray[Any]:
 def _require_some(path: Path, size: int) -> None:
     if size == 0:
         raise UserError(f"{path} holds no images. Fill it or remove it.")
-
-
-def _require_bytes(path: Path, size: int, dtype: np.dtype[Any]) -> None:
-    _require_some(path, size)
-    if dtype != np.uint8:
-        raise UserError(f"'x' in {path} is {dtype}. Save it as uint8, from 0 to 255.")
 
 
 def _labels(path: Path, y: NDArray[Any], count: int, classes: int) -> NDArray[np.int64]:
