@@ -7,6 +7,7 @@ import runpy
 import subprocess
 import sys
 import tomllib
+from importlib.util import find_spec
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -152,7 +153,9 @@ def test_a_long_command_is_understood(words, tmp_path, monkeypatch):
             subprocess.run(["make", "--dry-run", *targets], cwd=REPOSITORY, check=True)
         case ["python", "-m", "benchmarks", *names]:
             monkeypatch.setattr(sys, "argv", words[2:])
-            assert benchmarks._arguments().names == names
+            assert benchmarks._arguments().names == names[: names.index("--threads")]
+        case ["python", "-m", "benchmarks.two_cores"]:
+            assert find_spec(words[2])
         case ["python", "-m", "benchmarks.streaming", *_]:
             monkeypatch.setattr(sys, "argv", words[2:])
             assert list(streaming._arguments().jobs) == words[words.index("--jobs") + 1 :]

@@ -17,6 +17,7 @@ from PIL import Image
 from torch import nn
 from torchvision.transforms import functional
 
+import hub_models
 import oodrepro
 import own_files
 from oodrepro.config.pretrained_verifier import UNTRAINED
@@ -294,6 +295,14 @@ def test_the_example_resizes_as_timm_does(size, part, mode, example):
     for sides in ((333, 500), (200, 71), (20, 21)):
         image = Image.fromarray(np.random.default_rng(0).integers(0, 256, (*sides, 3), np.uint8))
         assert np.array_equal(example["resized"](image, how), shape.frame(image))
+
+
+def test_a_hub_model_keeps_its_own_resizing_through_the_export(guard, tmp_path):
+    hub_models.save_timm("resnet", tmp_path / "model")
+    oodrepro.export(guard, tmp_path / "guard.onnx", model=tmp_path / "model")
+    about = {each.key: each.value for each in onnx.load(tmp_path / "guard.onnx").metadata_props}
+    # timm resizes to 32 / 0.8, and then crops.
+    assert json.loads(about["resize"])["model_images"]["first"] == 40
 
 
 def test_a_graph_that_computes_something_else_is_not_kept(guard, tmp_path, monkeypatch):

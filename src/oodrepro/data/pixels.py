@@ -50,9 +50,9 @@ class Framed(Shape):
     def by(
         cls, frame: Callable[[Image.Image], NDArray[np.uint8]], height: int, width: int
     ) -> "Framed":
-        shape = cls(height, width)
-        shape.frame = frame
-        return shape
+        # torch.export rebuilds a module's named tuples from their class and their fields alone.
+        own: type[Framed] = type(cls.__name__, (cls,), {"frame": staticmethod(frame)})
+        return own(height, width)
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Framed) and self.frame is other.frame
@@ -62,9 +62,6 @@ class Framed(Shape):
 
     def __hash__(self) -> int:
         return hash(tuple(self))
-
-    def __deepcopy__(self, _: object) -> "Framed":
-        return self
 
 
 BENCHMARK_SHAPE = Shape(BENCHMARK_SIDE, BENCHMARK_SIDE)
