@@ -1,6 +1,6 @@
 # Any key of docs/reference.md can go here, or after `--config`. Both override the preset.
 
-preset: demo  # demo, quick, reference, standard or paper
+preset: demo  # demo, quick, reference, standard, standard_lee or paper
 data_dir: data
 results_dir: results
 offline: false  # true: download nothing, and let the cells of missing sets read "not run"

@@ -1,5 +1,5 @@
 # In this folder: `python make_inputs.py`, then `oodrepro run compare`.
-# The new numbers are in results/demo/tables/own_auroc.md.
+# The new numbers are in results/demo/tables/leaderboard.md.
 
 own:
   detectors:

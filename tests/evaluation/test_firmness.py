@@ -1,6 +1,6 @@
 """Which run is the best evidence, and which of its verdicts are firm."""
 
-from itertools import permutations
+from itertools import chain, permutations
 
 import numpy as np
 import pytest
@@ -120,12 +120,17 @@ def test_one_seed_borrows_the_spread_of_its_architecture(lender, aurocs, doubts)
     assert row(DIRICHLET, with_peers(both)[0]).doubts == doubts
 
 
-def test_a_spread_is_borrowed_from_the_same_negatives_if_it_can_be():
-    on_noise = seeds(MSP._replace(negative="gaussian_noise"), 80, 90, **NARROW)
-    for lenders, spread in ((on_noise, 10), ([*on_noise, *seeds(MSP, 90, 91, **NARROW)], 1)):
-        best = merged([run(at(DIRICHLET, 98)), run(*lenders, name="small")])
-        borrowed = seed_spread([best.by_cell[DIRICHLET]], "auroc", best)
-        assert borrowed == pytest.approx(spread / 2**0.5, abs=0.02)
+def test_a_spread_is_borrowed_from_the_same_negatives_or_else_from_photographs():
+    def borrowed(**gaps):
+        lenders = (
+            seeds(MSP._replace(negative=n), 80, 80 + gap, **NARROW) for n, gap in gaps.items()
+        )
+        best = merged([run(at(DIRICHLET, 98)), run(*chain(*lenders), name="small")])
+        return seed_spread([best.by_cell[DIRICHLET]], "auroc", best)
+
+    assert borrowed(gaussian_noise=10) is None
+    assert borrowed(gaussian_noise=10, svhn=4) == pytest.approx(4 / 2**0.5, abs=0.02)
+    assert borrowed(svhn=4, isun=1) == pytest.approx(1 / 2**0.5, abs=0.02)
 
 
 def test_three_seeds_have_a_spread_of_their_own_and_a_lead_has_that_of_its_differences():

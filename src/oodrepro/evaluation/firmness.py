@@ -9,6 +9,7 @@ from math import hypot, sqrt
 from statistics import stdev
 from typing import NamedTuple
 
+from oodrepro.data.catalogue import SETS
 from oodrepro.evaluation.bootstrap import Interval
 from oodrepro.evaluation.deviations import OPEN_RECIPE
 from oodrepro.evaluation.evidence import measured_together
@@ -46,6 +47,10 @@ def _by_seed(sides: Sequence[Result], metric: str) -> list[float]:
     return list(figures.values())
 
 
+def _is_noise(negative: str) -> bool:
+    return negative in SETS and SETS[negative].generated
+
+
 def _largest_spread(candidates: Iterator[Sequence[Result]], metric: str) -> float | None:
     figures = (_by_seed(sides, metric) for sides in candidates)
     return max((stdev(each) for each in figures if len(each) > 1), default=None)
@@ -56,7 +61,7 @@ def seed_spread(sides: Sequence[Result], metric: str, results: Results) -> float
 
     With fewer than three of its own, a figure borrows the largest that any run measured: for the
     same cells, or else for the same method on that architecture, or else for any main method on it.
-    Of those it takes the ones against the same negatives, if there are any.
+    It prefers those against the same negatives, and noise lends only to noise.
     """
     kinds = list(map(_architectures, sides))
     if not any(kinds):
@@ -75,8 +80,11 @@ def seed_spread(sides: Sequence[Result], metric: str, results: Results) -> float
     lenders = [r for r in lenders if r.cell.method == sides[0].cell.method] or [
         r for r in lenders if method_of(r.cell).purpose in (Purpose.COMPARED, Purpose.ACCURACY)
     ]
-    # Seeds differ ten times as much on noise as on photographs.
-    lenders = [r for r in lenders if r.cell.negative == sides[0].cell.negative] or lenders
+    negative = sides[0].cell.negative
+    # Seeds differ many times as much on noise as on photographs.
+    lenders = [r for r in lenders if r.cell.negative == negative] or [
+        r for r in lenders if _is_noise(negative) or not _is_noise(r.cell.negative)
+    ]
     return _largest_spread(([lender] for lender in lenders), metric)
 
 
