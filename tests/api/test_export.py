@@ -256,7 +256,7 @@ def test_int8_and_calibration_come_together(options, guard, tmp_path):
 
 def test_it_replaces_only_an_exported_guard(guard, tmp_path):
     (out := tmp_path / "model.onnx").write_bytes(onnx.ModelProto(ir_version=9).SerializeToString())
-    with pytest.raises(oodrepro.UserError, match="no exported guard"):
+    with pytest.raises(oodrepro.UserError, match="not an exported guard"):
         oodrepro.export(guard, out)
     out.write_bytes(guard.with_suffix(".onnx").read_bytes())
     oodrepro.export(guard, out, accept=0.9)
