@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tomllib
 from importlib.util import find_spec
+from itertools import takewhile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -153,7 +154,7 @@ def test_a_long_command_is_understood(words, tmp_path, monkeypatch):
             subprocess.run(["make", "--dry-run", *targets], cwd=REPOSITORY, check=True)
         case ["python", "-m", "benchmarks", *names]:
             monkeypatch.setattr(sys, "argv", words[2:])
-            assert benchmarks._arguments().names == names[: names.index("--threads")]
+            assert benchmarks._arguments().names == list(takewhile(str.isidentifier, names))
         case ["python", "-m", "benchmarks.two_cores"]:
             assert find_spec(words[2])
         case ["python", "-m", "benchmarks.streaming", *_]:

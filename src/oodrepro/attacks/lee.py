@@ -104,7 +104,7 @@ _ATTACKS: dict[str, Callable[..., Tensor]] = {f.__name__: f for f in (fgsm, bim,
 
 
 class Triples(NamedTuple):
-    """Every image, right or wrong, with its noisy twin and the attack's attempt on it."""
+    """Every image, right or wrong, with its noisy copy and the attack's attempt on it."""
 
     clean: Tensor
     noisy: Tensor
