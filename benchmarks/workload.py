@@ -12,6 +12,7 @@ from torch import Tensor
 from oodrepro.compute.runtime import as_tensor
 from oodrepro.config.load import load_settings
 from oodrepro.config.specs import TrainingSpec
+from oodrepro.core.installation import PRESETS
 from oodrepro.data.catalogue import SETS, TOY_IN_DIST, TOY_NEGATIVES
 from oodrepro.data.obtain import prepare
 from oodrepro.measure.examples import as_examples
@@ -19,8 +20,6 @@ from oodrepro.methods.networks import training_spec
 from oodrepro.training.loop import train
 from oodrepro.training.networks import build_network, frozen
 from oodrepro.training.objective import Examples, Objective
-
-_PRESETS = Path(__file__).parents[1] / "workflow" / "presets"
 
 
 @dataclass(frozen=True)
@@ -72,7 +71,7 @@ class Workload:
     """CIFAR-10 against SVHN, with the networks of one preset."""
 
     def __init__(self, preset: str, data_dir: Path, device: torch.device, compiled: bool) -> None:
-        self.settings = load_settings({"preset": preset, "data_dir": data_dir}, _PRESETS)
+        self.settings = load_settings({"preset": preset, "data_dir": data_dir}, PRESETS)
         self.sizes = SIZES[preset]
         self.device = device
         self.compiled = compiled

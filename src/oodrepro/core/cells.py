@@ -58,6 +58,10 @@ def is_adaptive(negative: str) -> bool:
     return negative == ADAPTIVE or negative in BUDGETS
 
 
+def is_noise(negative: str) -> bool:
+    return negative.endswith("_noise")
+
+
 def is_image_set(negative: str) -> bool:
     """Whether these negatives are read from files, and not made with the classifier."""
     made = negative in ("", MISTAKES, MISMATCHED_CAPTIONS, TEST_IMAGES, *HARMLESS)

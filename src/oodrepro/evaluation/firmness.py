@@ -9,7 +9,7 @@ from math import hypot, sqrt
 from statistics import stdev
 from typing import NamedTuple
 
-from oodrepro.data.catalogue import SETS
+from oodrepro.core.cells import is_noise
 from oodrepro.evaluation.bootstrap import Interval
 from oodrepro.evaluation.deviations import OPEN_RECIPE
 from oodrepro.evaluation.evidence import measured_together
@@ -47,10 +47,6 @@ def _by_seed(sides: Sequence[Result], metric: str) -> list[float]:
     return list(figures.values())
 
 
-def _is_noise(negative: str) -> bool:
-    return negative in SETS and SETS[negative].generated
-
-
 def _largest_spread(candidates: Iterator[Sequence[Result]], metric: str) -> float | None:
     figures = (_by_seed(sides, metric) for sides in candidates)
     return max((stdev(each) for each in figures if len(each) > 1), default=None)
@@ -83,7 +79,7 @@ def seed_spread(sides: Sequence[Result], metric: str, results: Results) -> float
     negative = sides[0].cell.negative
     # Seeds differ many times as much on noise as on photographs.
     lenders = [r for r in lenders if r.cell.negative == negative] or [
-        r for r in lenders if _is_noise(negative) or not _is_noise(r.cell.negative)
+        r for r in lenders if is_noise(negative) or not is_noise(r.cell.negative)
     ]
     return _largest_spread(([lender] for lender in lenders), metric)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from oodrepro.core.cells import Cell, is_image_set
+from oodrepro.core.cells import Cell, is_image_set, is_noise
 from oodrepro.core.storage import load_arrays, save_arrays
 
 # Under a results folder.
@@ -27,7 +27,7 @@ def illustrated(cells: Iterable[Cell]) -> list[Cell]:
     """Those of one classifier that the report shows: two methods, each under one tuning."""
     by_method: dict[str, list[Cell]] = {name: [] for name in _PREFERRED}
     for cell in cells:
-        if is_image_set(cell.negative) and not cell.negative.endswith("_noise"):
+        if is_image_set(cell.negative) and not is_noise(cell.negative):
             by_method.setdefault(cell.method, []).append(cell)
     shown = [group for group in by_method.values() if group][:2]
     return [cell for group in shown for cell in group if cell.validation == group[0].validation]

@@ -1,6 +1,6 @@
 """Every file of the leaderboard."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from statistics import fmean, pstdev, stdev
 
@@ -25,14 +25,17 @@ _HEADER = (
 Fields = dict[str, object]
 
 
+def _spreads(seeds: Collection[float]) -> Fields:
+    return {"seed_sd": stdev(seeds), "seed_sd_openood": pstdev(seeds)} if len(seeds) > 1 else {}
+
+
 def _figures(board: Board, entrant: Entrant, scope: Scope, metric: str) -> Fields:
     if not (found := board.interval(entrant, scope, metric)):
         return {}
     fields: Fields = dict(zip(("value", "ci_low", "ci_high"), found, strict=True))
     fields |= {"negative": scope.negative, "group": scope.group or "overall", "metric": metric}
     fields["marks"] = "; ".join(MARKS[m] for m in entrant.marks + board.marks(entrant, scope))
-    if len(seeds := board.by_seed(entrant, scope, metric).values()) > 1:
-        fields |= {"seed_sd": stdev(seeds), "seed_sd_openood": pstdev(seeds)}
+    fields |= _spreads(board.by_seed(entrant, scope, metric).values())
     if not scope.negative:
         fields["best"] = entrant in board.best(scope, metric)
         fields["level_with_best"] = board.is_level(entrant, scope) if metric == AUROC else None
@@ -59,10 +62,7 @@ def _rows(board: Board, printed: Mapping[tuple[Cell, str], float]) -> Iterator[F
                     fields |= dict(zip(_AGAINST_RIVAL, compared.get(entrant, ()), strict=False))
                 yield row | fields | {"published": printed.get((cell, metric))}
         if seeds := entrant.accuracies:
-            spreads = (
-                {"seed_sd": stdev(seeds), "seed_sd_openood": pstdev(seeds)} if seeds[1:] else {}
-            )
-            yield row | {"metric": "test_accuracy", "value": fmean(seeds), **spreads}
+            yield row | {"metric": "test_accuracy", "value": fmean(seeds), **_spreads(seeds)}
         if entrant.milliseconds:
             marks = "; ".join(MARKS[mark] for mark in entrant.marks)
             yield row | {"metric": "milliseconds", "value": entrant.milliseconds, "marks": marks}

@@ -6,7 +6,14 @@ from collections.abc import Collection
 from pathlib import Path
 from shlex import quote
 
-from oodrepro.core.cells import ADAPTIVE, ATTACKS, MISTAKES, image_sets_first, is_image_set
+from oodrepro.core.cells import (
+    ADAPTIVE,
+    ATTACKS,
+    MISTAKES,
+    image_sets_first,
+    is_image_set,
+    is_noise,
+)
 from oodrepro.data.catalogue import SETS
 from oodrepro.evaluation.accuracy_check import UNTESTED
 from oodrepro.evaluation.claims import CLAIM_VERDICTS, Finding, findings
@@ -65,7 +72,7 @@ def _main_results(results: Results, asked: Collection[str]) -> list[list[Result]
 
 def _column_order(negative: str) -> tuple[bool, bool, bool, str]:
     """Real images, then attacks, and the rest if there is room."""
-    return negative in _NOT_IN_A_SET, negative.endswith("_noise"), negative in ATTACKS, negative
+    return negative in _NOT_IN_A_SET, is_noise(negative), negative in ATTACKS, negative
 
 
 def _aligned(rows: list[list[str]]) -> list[str]:
